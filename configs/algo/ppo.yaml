@@ -1,0 +1,17 @@
+# @package _global_
+# Proximal policy optimisation: several passes over each batch, with a clipped objective.
+defaults:
+  - _policy_gradient@algo
+  - _ascent@algo
+  - _self_
+  - override /baseline: mlp
+
+batch_size: 2048
+env:
+  normalize_reward: true
+algo:
+  _target_: rlrun.parts.PPO
+  update_epochs: 10
+  minibatch_size: 128
+  clip_range: 0.2  # how far from 1 the probability ratio is worth pushing
+  clip_range_schedule: constant  # or linear or cosine, down to zero

@@ -1,0 +1,13 @@
+# Trust region policy optimisation: the largest natural-gradient step within a KL limit.
+defaults:
+  - _policy_gradient
+  - _self_
+
+_target_: rlrun.parts.TRPO
+gae_lambda: 0.98
+max_kl_step: 0.01  # the limit on the mean KL from the old policy to the new
+cg_iterations: 10  # of conjugate gradient
+cg_damping: 0.1  # added to the Fisher matrix's diagonal
+fisher_fraction: 0.2  # the share of the batch that estimates that matrix
+backtrack_ratio: 0.8  # shrinks the step at each try of the line search
+max_backtracks: 15  # tries, before the old policy is kept

@@ -1,0 +1,2 @@
+# No baseline: advantages are plain returns.
+_target_: rlrun.parts.Baseline

@@ -1,0 +1,2 @@
+# Classic control: swing two links above a line.
+id: Acrobot-v1

@@ -1,0 +1,2 @@
+# MuJoCo: a quadruped walks.
+id: Ant-v5

@@ -1,0 +1,2 @@
+# MuJoCo: a planar cat runs.
+id: HalfCheetah-v5

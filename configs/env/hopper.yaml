@@ -1,0 +1,2 @@
+# MuJoCo: one leg hops forwards.
+id: Hopper-v5

@@ -1,0 +1,2 @@
+# MuJoCo: a humanoid walks.
+id: Humanoid-v5

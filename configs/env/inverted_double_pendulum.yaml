@@ -1,0 +1,2 @@
+# MuJoCo: balance two joined poles on a cart.
+id: InvertedDoublePendulum-v5

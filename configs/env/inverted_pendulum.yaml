@@ -1,0 +1,2 @@
+# MuJoCo: balance a pole on a cart.
+id: InvertedPendulum-v5

@@ -1,0 +1,2 @@
+# Classic control: swing a pendulum up and hold it.
+id: Pendulum-v1

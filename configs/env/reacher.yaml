@@ -1,0 +1,2 @@
+# MuJoCo: a two-joint arm reaches a target.
+id: Reacher-v5

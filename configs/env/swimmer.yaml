@@ -1,0 +1,2 @@
+# MuJoCo: a three-link snake swims forwards.
+id: Swimmer-v5

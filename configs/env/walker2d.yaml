@@ -1,0 +1,2 @@
+# MuJoCo: a planar biped walks.
+id: Walker2d-v5

@@ -1,0 +1,3 @@
+# Every environment in the learner's own process.
+_target_: rlrun.parts.LocalSampler
+n_envs: 8

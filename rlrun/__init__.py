@@ -1,0 +1,23 @@
+"""rlrun: a reinforcement-learning trainer. `__all__` is its whole public Python surface.
+
+Each name is imported when first used, so that `rlrun --help` does not wait for torch.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "train": "cli.train",
+    "load_policy": "cli.evaluate",
+    "InputError": "errors",
+    "RunError": "errors",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rlrun' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rlrun.{_MODULES[name]}"), name)

@@ -1,0 +1,85 @@
+"""Following a policy's objective by minibatch gradient steps."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from rlrun.algos.entropy import Entropy
+from rlrun.algos.samples import Samples
+from rlrun.nets.baseline import Baseline
+from rlrun.nets.descent import Descent
+from rlrun.nets.distributions import Distribution
+from rlrun.nets.policy import Policy
+from rlrun.nets.shared_baseline import SharedBaseline
+from rlrun.types import Metrics, Settings, State
+
+# (the policy now, a minibatch, progress) -> what to maximise, and figures for the log
+Objective = Callable[[Distribution, Samples, float], tuple[Tensor, Metrics]]
+
+KL_TOLERANCE = 1.5  # how far from `adaptive_lr_kl`, as a factor, before the learning rate changes
+LR_FACTOR_LIMIT = 32.0  # and how far it may then stray from `lr`, either way
+
+
+@dataclass(kw_only=True)
+class Ascent(Settings):
+    policy: Policy
+    baseline: Baseline
+    rng: np.random.Generator
+    entropy: Entropy
+    descent: Descent
+    target_kl: PositiveFloat | None
+    adaptive_lr_kl: PositiveFloat | None
+
+    def __post_init__(self) -> None:
+        parameters = self.policy.trainable()
+        if isinstance(self.baseline, SharedBaseline):
+            self.baseline.trained_with_policy = True
+            parameters += self.baseline.network.parameters()
+        self.descent.attach(parameters, "algo")
+        self._lr_factor = 1.0
+
+    def follow(self, objective: Objective, samples: Samples, progress: float) -> Metrics:
+        lr = self.descent.schedule(progress, self._lr_factor if self.adaptive_lr_kl else 1.0)
+        figures: dict[str, list[float]] = defaultdict(list)
+        for index in self.descent.minibatches(len(samples), len(samples.reset), self.rng):
+            minibatch = samples.select(index)
+            new, value_loss, value_metrics = self._forward(minibatch)
+            if self.target_kl and figures and minibatch.kl(new) > self.target_kl:
+                break
+            gain, metrics = objective(new, minibatch, progress)
+            loss = value_loss - gain - self.entropy.bonus(new, minibatch, progress)
+            metrics |= {"policy_loss": -gain.item(), "grad_norm": self.descent.step(loss)}
+            for name, figure in (metrics | value_metrics).items():
+                figures[name].append(figure)
+        if self.adaptive_lr_kl:
+            self._adapt_lr(samples.measure_kl(self.policy), self.adaptive_lr_kl)
+        means = {name: fmean(values) for name, values in figures.items()}
+        return means | {"lr": lr, "updates": len(figures["grad_norm"])}
+
+    def _forward(self, samples: Samples) -> tuple[Distribution, Tensor | float, Metrics]:
+        """The policy on `samples`, and the loss of a value head that shares its trunk."""
+        if not isinstance(self.baseline, SharedBaseline):
+            return samples.under(self.policy), 0.0, {}
+        policy = self.baseline.policy
+        features, _ = policy.trunk(samples.observation, samples.state[0], samples.reset)
+        loss = samples.mean(self.baseline.loss(features, samples.target, samples.value))
+        new = policy.distribution(features, samples.observation)
+        return new, self.baseline.value_coeff * loss, {"value_loss": loss.item()}
+
+    def _adapt_lr(self, kl: float, target: float) -> None:
+        if kl > target * KL_TOLERANCE:
+            self._lr_factor = max(self._lr_factor / 2, 1 / LR_FACTOR_LIMIT)
+        elif kl < target / KL_TOLERANCE:
+            self._lr_factor = min(self._lr_factor * 2, LR_FACTOR_LIMIT)
+
+    def state_dict(self) -> State:
+        return {"descent": self.descent.state_dict(), "lr_factor": self._lr_factor}
+
+    def load_state_dict(self, state: State) -> None:
+        self.descent.load_state_dict(state["descent"])
+        self._lr_factor = state["lr_factor"]

@@ -1,0 +1,132 @@
+"""What all policy-gradient algorithms do: collect, estimate advantages, improve, fit the baseline."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import nn
+
+from rlrun.algos.algorithm import Algorithm
+from rlrun.algos.entropy import Entropy
+from rlrun.algos.samples import Layout, Samples
+from rlrun.maths.flat import flatten
+from rlrun.maths.returns import advantages, explained_variance
+from rlrun.nets.baseline import Baseline, Points
+from rlrun.types import Array, Batch, Fraction, Metrics, Sampler
+
+
+@dataclass(kw_only=True)
+class PolicyGradient(Algorithm):
+    """A subclass supplies `improve`."""
+
+    baseline: Baseline
+    discount: Fraction
+    gae_lambda: Fraction
+    bootstrap_time_limit: Literal["auto", True, False]
+    center_adv: bool
+    positive_adv: bool
+    entropy: Entropy
+
+    def improve(self, samples: Samples, progress: float) -> Metrics:
+        """Change the policy so that actions of high advantage become likelier."""
+        raise NotImplementedError
+
+    def epoch(self, sampler: Sampler, progress: float) -> Metrics:
+        batch = sampler.collect(self.policy.actor(), self.batch_size)
+        with self.normalising(batch, self.discount):
+            return self.learn(batch, progress)
+
+    def learn(self, batch: Batch, progress: float) -> Metrics:
+        points = _points(batch.observation, batch.state, batch.step, batch.valid)
+        samples, value, target = self.estimate(batch, points, progress)
+        metrics = {
+            "entropy": float(samples.mean(samples.old.entropy())),
+            "explained_variance": explained_variance(value, target),
+        }
+        before = flatten(self.policy.trainable())
+        # With no gradient to follow, momentum alone would still move the weights.
+        if (
+            samples.advantage.any()
+            or self.entropy.entropy_coeff
+            or self.baseline.trained_with_policy
+        ):
+            metrics |= self.improve(samples, progress)
+        after = flatten(self.policy.trainable())
+        metrics["policy_changed"] = int(not before.equal(after))
+        metrics["kl"] = samples.measure_kl(self.policy)
+        if not self.baseline.trained_with_policy:
+            metrics |= self.baseline.fit(
+                points, torch.from_numpy(target).float(), torch.from_numpy(value).float(), progress
+            )
+        return metrics
+
+    def estimate(
+        self, batch: Batch, points: Points, progress: float
+    ) -> tuple[Samples, Array, Array]:
+        """The samples with their advantages, and the baseline's value and target at `points`."""
+        layout = Layout(batch, self.policy.sequence_length)
+        samples = Samples.of(batch, layout, self.policy)
+        reward = self.rewards(batch.reward)
+        if coeff := self.entropy.coeff("max", progress):
+            reward = reward + coeff * layout.join(self.entropy.of(samples.old, samples))
+        value, next_value = self._values(batch, points)
+
+        def gae(gae_lambda: float) -> Array:
+            return advantages(
+                reward=reward,
+                value=value,
+                next_value=next_value,
+                terminated=batch.terminated if self._bootstraps_time_limit() else batch.done,
+                done=batch.done,
+                discount=self.discount,
+                gae_lambda=gae_lambda,
+            )
+
+        advantage = gae(self.gae_lambda)
+        target = value + (gae(1.0) if self.baseline.fits_whole_returns else advantage)
+        samples = replace(
+            samples,
+            advantage=layout.cut(self._shape(advantage, batch.valid)),
+            value=layout.cut(value),
+            target=layout.cut(target),
+        )
+        return samples, value[batch.valid], target[batch.valid]
+
+    def _bootstraps_time_limit(self) -> bool:
+        """A baseline that sees the clock has no value to give for a time beyond the limit."""
+        if self.bootstrap_time_limit == "auto":
+            return not self.baseline.sees_clock
+        return self.bootstrap_time_limit
+
+    @torch.no_grad()
+    def _values(self, batch: Batch, points: Points) -> tuple[Array, Array]:
+        """V(s) and V(s') [T, B]. Only where the next row is not s' does that take more work."""
+
+        def predict(points: Points) -> Array:
+            return torch.cat([self.baseline.predict(chunk) for chunk in points.chunks()]).numpy()
+
+        value = np.zeros(batch.reward.shape)
+        value[batch.valid] = predict(points)
+        next_value = np.roll(value, -1, axis=0)
+        cut = batch.done.copy()
+        cut[-1] = True
+        ends = _points(batch.next_observation, batch.next_state, batch.step + 1, cut)
+        next_value[cut] = predict(ends)
+        return value, next_value
+
+    def _shape(self, advantage: Array, valid: Array) -> Array:
+        if self.center_adv:
+            mean, std = advantage[valid].mean(), advantage[valid].std()
+            varies = std > 1e-9 * abs(mean)  # or else scaling up would only magnify rounding
+            advantage = (advantage - mean) / std if varies else np.zeros_like(advantage)
+        if self.positive_adv:
+            advantage = advantage - advantage[valid].min()
+        return advantage * valid
+
+    def networks(self) -> dict[str, nn.Module]:
+        return super().networks() | {"baseline": self.baseline.network}
+
+
+def _points(observation: Array, state: Array, step: Array, where: Array) -> Points:
+    return Points(*(torch.from_numpy(array[where]) for array in (observation, state, step)))

@@ -1,0 +1,110 @@
+"""A batch laid out for learning: N sequences of L steps. Without memory, L is 1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlrun.nets.baseline import CHUNK
+from rlrun.nets.distributions import Distribution
+from rlrun.nets.policy import Policy
+from rlrun.types import Array, Batch
+
+
+class Layout:
+    """Cuts each environment's steps into sequences, and leaves out those with no valid step."""
+
+    def __init__(self, batch: Batch, length: int) -> None:
+        steps, n_envs = batch.valid.shape
+        length = min(length, steps)
+        starts, envs = np.divmod(np.arange(-(-steps // length) * n_envs), n_envs)
+        time = np.arange(length)[:, None] + starts * length
+        valid = (time < steps) & batch.valid[time.clip(max=steps - 1), envs]
+        kept = valid.any(axis=0)
+        self._time, self._envs = time.clip(max=steps - 1)[:, kept], envs[kept]
+        self._shape, self.valid = batch.valid.shape, valid[:, kept]
+
+    def cut(self, array: Array) -> Tensor:
+        """[T, B, ...] -> [L, N, ...]"""
+        sequences = torch.from_numpy(array[self._time, self._envs])
+        return sequences.float() if sequences.dtype == torch.float64 else sequences
+
+    def join(self, sequences: Tensor) -> Array:
+        """[L, N] -> [T, B], with zero at invalid steps."""
+        array = np.zeros(self._shape)
+        envs = np.broadcast_to(self._envs, self._time.shape)
+        array[self._time[self.valid], envs[self.valid]] = sequences.numpy()[self.valid]
+        return array
+
+
+@dataclass(frozen=True)
+class Samples:
+    observation: Tensor  # [L, N, D]
+    state: Tensor  # [1, N, S] the policy's memory as each sequence begins
+    reset: Tensor  # [L, N] where an episode begins
+    action: Tensor  # [L, N, A]
+    weight: Tensor  # [L, N] each step's share in a mean; 0 for padding
+    old: Distribution  # [L, N] the policy before this update
+    old_log_prob: Tensor  # [L, N]
+    advantage: Tensor  # [L, N]
+    value: Tensor  # [L, N] the baseline's prediction
+    target: Tensor  # [L, N] and what it should have been
+
+    @staticmethod
+    @torch.no_grad()
+    def of(batch: Batch, layout: Layout, policy: Policy) -> "Samples":
+        """The batch as `policy` sees it now, with the advantages and values still zero."""
+        observation, action = layout.cut(batch.observation), layout.cut(batch.action)
+        state, reset = layout.cut(batch.state)[:1], layout.cut(batch.step == 0)
+        parts = [
+            policy(observation[:, i], state[0, i], reset[:, i])[0] for i in _chunks(observation)
+        ]
+        columns = zip(*(part.tensors() for part in parts), strict=True)
+        old = parts[0].like([torch.cat(column, 1) for column in columns])
+        weight, zero = torch.from_numpy(layout.valid).float(), torch.zeros(reset.shape)
+        log_prob = old.log_prob(action)
+        return Samples(observation, state, reset, action, weight, old, log_prob, zero, zero, zero)
+
+    def __len__(self) -> int:
+        return self.reset.shape[1]
+
+    def select(self, index: Tensor | slice) -> "Samples":
+        """Some of the sequences."""
+
+        def pick(tensor: Tensor) -> Tensor:
+            return tensor[:, index] if isinstance(index, slice) else tensor.index_select(1, index)
+
+        picked = {name: pick(getattr(self, name)) for name in _TENSORS}
+        return replace(self, old=self.old.like([pick(x) for x in self.old.tensors()]), **picked)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Of values [L, N]."""
+        return (values * self.weight).sum() / self.weight.sum()
+
+    def under(self, policy: Policy) -> Distribution:
+        return policy(self.observation, self.state[0], self.reset)[0]
+
+    def ratio(self, new: Distribution) -> Tensor:
+        """How much likelier each action has become."""
+        return (new.log_prob(self.action) - self.old_log_prob).exp()
+
+    def kl(self, new: Distribution) -> Tensor:
+        return self.mean(self.old.kl(new))
+
+    @torch.no_grad()
+    def measure_kl(self, policy: Policy) -> float:
+        """How far the policy has moved, worked out in pieces that fit in memory."""
+        parts = (self.select(index) for index in _chunks(self.observation))
+        total = sum((part.old.kl(part.under(policy)) * part.weight).sum() for part in parts)
+        return float(total / self.weight.sum())
+
+
+_TENSORS = [field.name for field in fields(Samples) if field.name != "old"]
+
+
+def _chunks(observation: Tensor) -> Iterator[slice]:
+    length, count, size = observation.shape
+    stride = max(1, CHUNK // (length * size))
+    return (slice(i, i + stride) for i in range(0, count, stride))

@@ -1,0 +1,60 @@
+"""Trust region policy optimisation: Schulman et al. (2015).
+
+Maximises E[A pi(a|s) / pi_old(a|s)] subject to E[KL(pi_old || pi)] <= max_kl_step.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.samples import Samples
+from rlrun.maths.flat import assign, flat_gradient, flatten
+from rlrun.maths.trust_region import Product, backtrack, natural_step
+from rlrun.types import Metrics
+
+
+@dataclass(kw_only=True)
+class TRPO(PolicyGradient):
+    max_kl_step: PositiveFloat
+    cg_iterations: PositiveInt
+    cg_damping: NonNegativeFloat
+    fisher_fraction: Annotated[float, Field(gt=0, le=1)]
+    backtrack_ratio: Annotated[float, Field(gt=0, lt=1)]
+    max_backtracks: PositiveInt
+
+    def improve(self, samples: Samples, progress: float) -> Metrics:
+        parameters = self.policy.trainable()
+        start = flatten(parameters)
+        before, _ = self._gain_and_kl(samples, progress)
+        gradient = flat_gradient(before, parameters)
+        fisher = self.fisher_product(samples)
+        step = natural_step(fisher, gradient, self.max_kl_step, self.cg_iterations)
+
+        @torch.no_grad()
+        def accept(scale: float) -> bool:
+            assign(parameters, start + scale * step)
+            gain, kl = self._gain_and_kl(samples, progress)
+            return bool(gain > before and kl <= self.max_kl_step)
+
+        scale = backtrack(accept, self.backtrack_ratio, self.max_backtracks)
+        if not scale:
+            assign(parameters, start)
+        return {"grad_norm": float(gradient.norm()), "line_search_scale": scale}
+
+    def fisher_product(self, samples: Samples) -> Product:
+        """v -> (F + damping I) v, where F is the Hessian of the KL on a share of the samples."""
+        count = math.ceil(self.fisher_fraction * len(samples))
+        subset = samples.select(torch.from_numpy(self.rng.permutation(len(samples))[:count]))
+        parameters = self.policy.trainable()
+        slope = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
+        return lambda v: flat_gradient(slope @ v, parameters) + self.cg_damping * v
+
+    def _gain_and_kl(self, samples: Samples, progress: float) -> tuple[Tensor, Tensor]:
+        new = samples.under(self.policy)
+        gain = samples.mean(samples.ratio(new) * samples.advantage)
+        return gain + self.entropy.bonus(new, samples, progress), samples.kl(new)

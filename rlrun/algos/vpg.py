@@ -1,0 +1,27 @@
+"""The vanilla policy gradient: Williams (1992), with a baseline.
+
+Maximises E[A log pi(a|s)].
+"""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from rlrun.algos.ascent import Ascent
+from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.samples import Samples
+from rlrun.nets.distributions import Distribution
+from rlrun.types import Metrics
+
+
+@dataclass(kw_only=True)
+class VPG(PolicyGradient):
+    ascent: Ascent
+
+    def improve(self, samples: Samples, progress: float) -> Metrics:
+        return self.ascent.follow(self.objective, samples, progress)
+
+    def objective(
+        self, new: Distribution, samples: Samples, progress: float
+    ) -> tuple[Tensor, Metrics]:
+        return samples.mean(samples.advantage * new.log_prob(samples.action)), {}

@@ -1,0 +1,44 @@
+"""A trained policy, for use from Python."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.nets.policy import Policy
+
+
+class TrainedPolicy:
+    """Takes the environment's own observations and gives members of its action space.
+
+    It applies the checkpoint's normalisation, frozen. It keeps any memory between calls, so call
+    `reset` at the start of each episode.
+    """
+
+    def __init__(self, network: Policy, env: EnvFactory, seed: int) -> None:
+        self.network, self._env = network, env
+        self._actor, self._rng = network.actor(), np.random.default_rng(seed)
+        self.reset()
+
+    def make_env(self) -> gym.Env[Any, Any]:
+        """The environment that it was trained in, with the same wrappers."""
+        return self._env.make()
+
+    def reset(self) -> None:
+        self._state = np.zeros((1, self._actor.state_size), np.float32)
+        self._row = self.network.spaces.observation.empty(1)
+
+    def act(
+        self, observation: Any, info: dict[str, Any] | None = None, *, stochastic: bool = False
+    ) -> Any:
+        """The likeliest action, or a sampled one. `info` matters if it holds an action mask."""
+        spaces = self.network.spaces
+        spaces.observation.encode(observation, info or {}, self._row[0])
+        sample = stochastic or not self.network.has_likeliest_action
+        noise = self._actor.draw_noise(self._rng, 1) if sample else None
+        action, self._state = self._actor.act(self._row, self._state, noise)
+        spaces.observation.remember(action, self._row)
+        return spaces.action.decode(action)[0]
+
+    __call__ = act

@@ -1,0 +1,1 @@
+"""The entry point and its verbs: the only code that knows Hydra."""

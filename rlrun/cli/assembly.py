@@ -1,0 +1,107 @@
+"""From a config to the parts of a run."""
+
+import inspect
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from rlrun.cli.construct import build, check, construct
+from rlrun.cli.keys import GROUPS, Config
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.generators import GlobalGenerators
+from rlrun.errors import InputError
+from rlrun.maths.seeds import Stream, derive_rng, derive_seed
+from rlrun.nets.inputs import Preprocessor
+from rlrun.nets.policy import Policy
+from rlrun.nets.rewards import RewardScaler
+from rlrun.run.loop import Loop
+from rlrun.run.settings import RunSettings
+from rlrun.sampling.evaluation import Evaluator
+
+log = logging.getLogger(__name__)
+
+_REWARD_KEYS = tuple(inspect.signature(RewardScaler).parameters)
+
+
+def read_settings(config: Config) -> RunSettings:
+    own = {key: value for key, value in config.items() if key not in (*GROUPS, "init_from")}
+    settings = construct(RunSettings, "", own, {})
+    config |= own
+    return settings
+
+
+@contextmanager
+def numerics(settings: RunSettings) -> Iterator[None]:
+    """Fix what could make one run's bits differ from another's, and put it back afterwards."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(settings.threads)
+    seed = derive_seed(settings.seed, Stream.GLOBAL)
+    try:
+        with threadpool_limits(settings.threads, "blas"), GlobalGenerators().borrowed(seed):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def make_policy(config: Config, seed: int) -> tuple[Policy, EnvFactory]:
+    """An untrained policy, and the environments that it is for."""
+    env_config = {k: v for k, v in config["env"].items() if k not in _REWARD_KEYS}
+    policy_config = dict(config["policy"])
+    normalize = check("env.normalize_obs", env_config.pop("normalize_obs", None), bool)
+    remembers = check("policy.previous_action", policy_config.pop("previous_action", False), bool)
+    env = build("env", env_config, {})
+    spaces = env.probe(previous_action=remembers)
+    torch.manual_seed(derive_seed(seed, Stream.WEIGHTS))
+    inputs = Preprocessor(spaces.observation, normalize)
+    return build("policy", policy_config, {"spaces": spaces, "inputs": inputs}), env
+
+
+@contextmanager
+def assemble(config: Config) -> Iterator[Loop]:
+    """The whole run, checked and ready. Nothing is written."""
+    settings = read_settings(config)
+    with numerics(settings):
+        policy, env = make_policy(config, settings.seed)
+        _check_memory(settings, policy)
+        rng = derive_rng(settings.seed, Stream.LEARNER)
+        offered: dict[str, object] = {"policy": policy, "rng": rng}
+        reward_config = {key: config["env"][key] for key in _REWARD_KEYS if key in config["env"]}
+        offered |= {
+            "baseline": build("baseline", config["baseline"], offered),
+            "rewards": construct(RewardScaler, "env", reward_config, {}),
+            "batch_size": settings.batch,
+        }
+        algorithm = build("algo", config["algo"], offered)
+        algorithm.check()
+        offered |= {"env": env, "spaces": policy.spaces, "seed": settings.seed}
+        with closing(build("sampler", config["sampler"], offered)) as sampler:
+            if settings.batch_size and settings.batch_size % sampler.n_envs:
+                log.info(
+                    "batch_size %d is rounded up to %d, to share equally among %d environments.",
+                    settings.batch_size,
+                    settings.batch.steps_each(sampler.n_envs) * sampler.n_envs,
+                    sampler.n_envs,
+                )
+            evaluate = Evaluator(
+                env=env,
+                seed=settings.seed,
+                n_envs=sampler.n_envs,
+                episodes=settings.eval.episodes,
+                stochastic=settings.eval.stochastic,
+            )
+            yield Loop(settings, algorithm, sampler, evaluate)
+
+
+def _check_memory(settings: RunSettings, policy: Policy) -> None:
+    observation = policy.spaces.observation
+    row = observation.size * observation.dtype.itemsize + 4 * policy.state_size
+    needed = (settings.batch_size or 0) * (4 * row + 100)  # twice in the batch, twice in the update
+    if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+        raise InputError(
+            f"batch_size={settings.batch_size} needs about {needed / 1e9:,.0f} GB, and this machine "
+            f"has {memory / 1e9:,.0f} GB. Use a smaller batch; the budget is total_steps."
+        )

@@ -1,0 +1,138 @@
+"""Calling a constructor with a section of the config, checked against its signature.
+
+A constructor's annotations are its schema, and pydantic does the checking. So a part needs no
+decorator or config class, and a user's own part gets the same messages as a built-in one.
+"""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+import re
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import pydantic
+
+from rlrun import parts
+from rlrun.cli.keys import Config, as_override, unknown_key
+from rlrun.errors import InputError, suggest
+from rlrun.types import Settings
+
+T = TypeVar("T")
+_RULES = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+
+
+def locate(name: object, key: str) -> Any:
+    """The object that a `_target_` names."""
+    if not isinstance(name, str):
+        raise InputError(f"{key} must name a class, as in my_module.MyClass.")
+    module, _, part = name.rpartition(".")
+    if module == parts.__name__ and part not in parts.MODULES:
+        raise InputError(f"{key}: there is no {name}. {suggest(part, parts.MODULES, module + '.')}")
+    try:
+        return getattr(importlib.import_module(module), part)
+    except (ModuleNotFoundError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{key}: cannot import {name} ({error}). Modules are looked for in the working "
+            "directory, in --config-dir and among the installed packages."
+        ) from None
+
+
+def build(section: str, config: Config, offered: Mapping[str, Any]) -> Any:
+    """The part that `config["_target_"]` names."""
+    target = locate(config.get("_target_"), f"{section}._target_")
+    return construct(target, section, config, offered)
+
+
+def construct(
+    target: Callable[..., T], section: str, config: Config, offered: Mapping[str, Any]
+) -> T:
+    """Each parameter comes from the run (`offered`) or else from the config.
+
+    Numbers are written back to `config` as they were understood, so that 1e6 is saved as 1000000.
+    """
+    prefix = f"{section}." * bool(section)
+    accepted = _accepted(target, offered)
+    unknown = [key for key in config if key not in accepted and key != "_target_"]
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(target).parameters.values())
+    if unknown and not takes_any:
+        raise unknown_key(f"{prefix}{unknown[0]}", {prefix + key: None for key in accepted})
+    arguments = _arguments(target, prefix, config, offered)
+    return target(**arguments, **{key: config[key] for key in unknown})
+
+
+def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(target, eval_str=True).parameters
+    return {n: p for n, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+
+
+def _is_shared(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Settings)
+
+
+def _accepted(target: Callable[..., Any], offered: Mapping[str, Any]) -> list[str]:
+    names = []
+    for name, parameter in _parameters(target).items():
+        if _is_shared(parameter.annotation):
+            names += _accepted(parameter.annotation, offered)
+        elif name not in offered:
+            names.append(name)
+    return names
+
+
+def _arguments(
+    target: Callable[..., Any], prefix: str, config: Config, offered: Mapping[str, Any]
+) -> dict[str, Any]:
+    arguments = {}
+    for name, parameter in _parameters(target).items():
+        kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+        if name in offered:
+            arguments[name] = offered[name]
+        elif _is_shared(kind):
+            arguments[name] = kind(**_arguments(kind, prefix, config, offered))
+        elif name in config:
+            arguments[name] = check(prefix + name, config[name], kind)
+            if isinstance(arguments[name], int | float):
+                config[name] = arguments[name]
+        elif parameter.default is parameter.empty:
+            raise InputError(f"{prefix}{name} needs a value: add +{prefix}{name}=...")
+    return arguments
+
+
+def check(key: str, value: Any, kind: Any) -> Any:
+    """`value` as a `kind`."""
+    if isinstance(value, dict) and "_target_" not in value and dataclasses.is_dataclass(kind):
+        return construct(typing.cast(Any, kind), key, value, {})
+    objects = _objects(key, value)
+    try:
+        # Inside a tuple, since pydantic lets no rules be set for a bare dataclass.
+        result = pydantic.TypeAdapter(tuple[kind], config=_RULES).validate_python([objects])[0]
+    except pydantic.ValidationError as error:
+        wanted = dict.fromkeys(e["msg"].removeprefix("Input should be ") for e in error.errors())
+        message = f"{as_override(key, value)} is not allowed: it should be {' or '.join(wanted)}."
+        raise InputError(message) from None
+    if isinstance(value, bool) and not isinstance(result, bool):
+        raise InputError(f"{as_override(key, value)} is not allowed: it should be a number.")
+    return result
+
+
+def _objects(key: str, value: Any) -> Any:
+    """`value` with each `_target_` inside it built. A wrapper waits for its environment."""
+    if isinstance(value, list):
+        return [_objects(f"{key}[{i}]", item) for i, item in enumerate(value)]
+    is_wrapper = re.fullmatch(r"env\.wrappers\[\d+]", key)
+    if is_wrapper and not isinstance(value, dict):
+        value = {"_target_": value}
+    if not isinstance(value, dict):
+        return value
+    items = {
+        name: _objects(f"{key}.{name}", item)
+        for name, item in value.items()
+        if name not in ("_target_", "_partial_")
+    }
+    if "_target_" not in value and not is_wrapper:
+        return items
+    call = functools.partial(locate(value.get("_target_"), f"{key}._target_"), **items)
+    return call if is_wrapper or value.get("_partial_") else call()

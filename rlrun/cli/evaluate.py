@@ -1,0 +1,98 @@
+"""`rlrun eval` and `rlrun.load_policy`: using what a run has learned."""
+
+import json
+import os
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import NonNegativeInt
+
+from rlrun.analysis.trained import TrainedPolicy
+from rlrun.cli.assembly import make_policy, numerics, read_settings
+from rlrun.cli.construct import check
+from rlrun.cli.trust import admit
+from rlrun.envs.factory import EnvFactory
+from rlrun.errors import InputError
+from rlrun.nets.policy import Policy
+from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
+from rlrun.run.directory import RunDirectory
+from rlrun.run.display import number
+from rlrun.run.messages import printable, showing_messages
+from rlrun.run.settings import Episodes, RunSettings
+from rlrun.sampling.evaluation import Evaluator
+from rlrun.sampling.local import EnvCount
+
+
+@dataclass(frozen=True)
+class Saved:
+    policy: Policy
+    env: EnvFactory
+    settings: RunSettings
+    n_envs: int
+    checkpoint: Checkpoint
+
+
+def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -> Saved:
+    run, epoch = RunDirectory.find(path.expanduser())
+    if None not in (which, epoch) and which != epoch:
+        raise InputError(f"{path} is already one checkpoint, so do not choose another.")
+    run.record()
+    config = run.config()
+    unused = ("algo", "baseline", "sampler")
+    admit(run, {k: v for k, v in config.items() if k not in unused}, trusted=trusted, remedy=remedy)
+    chosen = next(choice for choice in (which, epoch, "last") if choice is not None)
+    checkpoint = Checkpoints(run).find(check("checkpoint", chosen, Which))
+    settings = read_settings(config)
+    with numerics(settings):
+        policy, env = make_policy(config, settings.seed)
+    checkpoint.load_networks({"policy": policy})
+    n_envs = check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
+    return Saved(policy, env, settings, n_envs, checkpoint)
+
+
+def load_policy(
+    path: str | os.PathLike[str], *, checkpoint: Which | None = None, trust: bool = False
+) -> TrainedPolicy:
+    """The policy of a run, or of one of its checkpoints.
+
+    `checkpoint` is "last" (the default), "best" or an epoch. `trust` allows importing the code that
+    the run names outside rlrun.
+    """
+    saved = open_saved(Path(path), checkpoint, trusted=trust, remedy="trust=True")
+    return TrainedPolicy(saved.policy, saved.env, saved.settings.seed)
+
+
+def evaluate(
+    path: Path,
+    *,
+    checkpoint: Which | None,
+    episodes: str | None,
+    seed: int | None,
+    stochastic: bool,
+    trust: bool,
+    as_json: bool,
+) -> None:
+    # Only the result goes to standard output, whatever the environment prints.
+    with showing_messages(), redirect_stdout(sys.stderr):
+        count = episodes and check("--episodes", episodes, Episodes)
+        saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
+        evaluator = Evaluator(
+            env=saved.env,
+            seed=saved.settings.seed if seed is None else check("--seed", seed, NonNegativeInt),
+            n_envs=saved.n_envs,
+            episodes=count or saved.settings.eval.episodes,
+            stochastic=stochastic or saved.settings.eval.stochastic,
+        )
+        with numerics(saved.settings):
+            result = evaluator(saved.policy)
+    if as_json:
+        where = {"epoch": saved.checkpoint.epoch, "steps": saved.checkpoint.steps}
+        print(json.dumps(result | {"episodes": evaluator.episodes} | where))
+        return
+    print(printable(f"{saved.checkpoint.path}, {evaluator.episodes:,} episodes"))
+    print(f"return  {number(result['return_mean'])} +/- {number(result['return_std'])}")
+    print(f"length  {number(result['length_mean'])}")
+    if "success_rate" in result:
+        print(f"success {result['success_rate']:.0%}")

@@ -1,0 +1,50 @@
+"""One training run, as the user asked for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from rlrun.cli.keys import GROUPS, Config
+from rlrun.cli.loader import Loader, resolved
+from rlrun.errors import InputError
+from rlrun.run.directory import RunDirectory
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    config: Config  # what config.yaml will hold
+    choices: dict[str, str]  # the file chosen from each group
+    command: list[str]
+    import_path: list[str]  # where the user's own code is
+    run_dir: Path | None
+    source: RunDirectory | None = None  # for `resume=`: the run,
+    source_epoch: int | None = None  # and the checkpoint, if one was named
+
+    @staticmethod
+    def composed(config: DictConfig, command: list[str], loader: Loader) -> "Job":
+        """From a config that Hydra has composed and made current."""
+        plain, runtime = resolved(config), HydraConfig.get().runtime
+        if missing := [group for group in GROUPS if not isinstance(plain.get(group), dict)]:
+            raise InputError(
+                f"The config has no {missing[0]} section. A file given to --config-name should "
+                "begin with `defaults: [config, _self_]`."
+            )
+        if plain.pop("resume", None) is not None:
+            raise InputError("Give resume= on the command line, not in a YAML file.")
+        plain.pop("trust", None)
+        run_dir = plain.pop("run_dir", None)
+        choices = {
+            group: str(runtime.choices[group])
+            for group in (*GROUPS, "experiment", "tuned")
+            if loader.repository.config_exists(f"{group}/{runtime.choices.get(group)}")
+        }
+        folders = [source.path for source in runtime.config_sources if source.schema == "file"]
+        return Job(
+            config=plain,
+            choices=choices,
+            command=command,
+            import_path=[str(Path.cwd()), *folders],
+            run_dir=None if run_dir is None else Path(str(run_dir)).expanduser(),
+        )

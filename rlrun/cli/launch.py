@@ -1,0 +1,190 @@
+"""Running a job: finding where it goes and what it continues, and recording how it ends."""
+
+import errno
+import logging
+import os
+import shlex
+import shutil
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NoReturn
+
+from rlrun.cli.assembly import assemble
+from rlrun.cli.init_from import initialise
+from rlrun.cli.job import Job
+from rlrun.cli.resume import announce_changes, fixed_differences
+from rlrun.cli.trust import extend_import_path, outside_code
+from rlrun.errors import InputError, RunError
+from rlrun.run.checkpoints import Checkpoint, Checkpoints
+from rlrun.run.directory import RunDirectory, new_folder, slug, writable
+from rlrun.run.journal import EPISODES, PROGRESS
+from rlrun.run.loop import Loop
+from rlrun.run.messages import log_to, showing_messages
+
+log = logging.getLogger(__name__)
+
+
+def launch(job: Job) -> Path:
+    """Train to the end of the budget, and return the run's folder."""
+    with showing_messages(), ExitStack() as stack:
+        if outside_code(job.config):
+            extend_import_path(job.import_path)
+        run = _destination(job)
+        if run and run.exists():
+            stack.enter_context(run.locked())
+            source, checkpoint = run, _own_checkpoint(job, run)
+        else:
+            source = job.source
+            checkpoint = source and _source_checkpoint(job, source)
+
+        loop = stack.enter_context(assemble(job.config))
+        initialised = checkpoint is None and job.config.get("init_from") is not None
+        if checkpoint:
+            if loop.settings.progress(checkpoint.epoch, checkpoint.steps) >= 1:
+                return _already_spent(job, loop, checkpoint, source if source is run else None)
+            loop.restore(checkpoint)
+        elif initialised:
+            initialise(loop.algorithm, job.config)
+
+        if run is None or run is not source:
+            run = run or RunDirectory(new_folder(_name(job)))
+            stack.enter_context(run.locked())
+            _check_vacant(run)
+        _introduce(job, loop, run, source, checkpoint)
+        with writable(run.path):
+            _prepare(job, run, source, checkpoint)
+        log_to(run.path / "run.log")
+        try:
+            row = loop.run(run, save_first=initialised)
+        except BaseException as error:
+            _report(error, job, loop, run)
+        run.note(status="finished")
+        log.info("Finished: %s.", loop.result(row))
+        trust = " --trust" * bool(outside_code(job.config))
+        log.info("Evaluate it with: %s eval %s%s", program(), _argument(run.path), trust)
+        return run.path
+
+
+def _destination(job: Job) -> RunDirectory | None:
+    """None stands for a new folder under runs/."""
+    if job.source:
+        newest = job.source_epoch in (None, max(Checkpoints(job.source).epochs(), default=None))
+        if job.run_dir is None:
+            return job.source if newest else None
+        if not newest and job.run_dir.resolve() == job.source.path.resolve():
+            raise InputError("An older checkpoint goes on in a new folder. Give another run_dir.")
+    if job.run_dir is None:
+        return None
+    run = RunDirectory(job.run_dir)
+    with writable(run.path):
+        if not run.exists():
+            _check_vacant(run)
+    return run
+
+
+def _check_vacant(run: RunDirectory) -> None:
+    if not run.is_vacant():
+        raise InputError(f"{run.path} already holds something else. Choose another run_dir.")
+
+
+def _own_checkpoint(job: Job, run: RunDirectory) -> Checkpoint | None:
+    run.record()
+    if differences := fixed_differences(run.config(), job.config):
+        raise InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
+    return _source_checkpoint(job, run) if run is job.source else Checkpoints(run).last()
+
+
+def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
+    checkpoints = Checkpoints(source)
+    return checkpoints.last() if job.source_epoch is None else checkpoints.find(job.source_epoch)
+
+
+def _already_spent(job: Job, loop: Loop, checkpoint: Checkpoint, run: RunDirectory | None) -> Path:
+    standing = f"is already at epoch {checkpoint.epoch:,} and step {checkpoint.steps:,}"
+    advice = "To train on, give a larger n_epochs or total_steps."
+    if run is None or run.config() != job.config:
+        where = run.path if run else checkpoint.path
+        raise InputError(f"{where} {standing}, and the budget is {loop.settings.budget}. {advice}")
+    run.note(status="finished")
+    log.info("%s has finished: it %s. %s", run.path, standing, advice)
+    return run.path
+
+
+def _name(job: Job) -> str:
+    env = job.choices.get("env", "gym")
+    if env == "gym":
+        env = str(job.config["env"]["id"]).rpartition(":")[2]
+    name = job.choices.get("experiment") or f"{job.choices.get('algo', 'run')}-{env}"
+    return slug(name, 40)
+
+
+def _introduce(
+    job: Job, loop: Loop, run: RunDirectory, source: RunDirectory | None, start: Checkpoint | None
+) -> None:
+    names = job.choices
+    log.info(
+        "Training %s on %s for %s (policy %s, baseline %s, sampler %s, seed %d).",
+        names.get("algo", job.config["algo"]["_target_"]),
+        job.config["env"].get("id"),
+        loop.settings.budget,
+        *(names.get(group, "custom") for group in ("policy", "baseline", "sampler")),
+        loop.settings.seed,
+    )
+    if "experiment" in names:
+        log.info("Recipe: experiment/%s.yaml.", names["experiment"])
+    log.info("Tuned overlay: %s.", f"tuned/{names['tuned']}.yaml" if "tuned" in names else "none")
+    log.info("Writing to %s", run.path)
+    if source:
+        log.info("Resuming from %s.", start.path if start else "the start: nothing was saved yet")
+        announce_changes(source.config(), job.config)
+
+
+def _prepare(
+    job: Job, run: RunDirectory, source: RunDirectory | None, checkpoint: Checkpoint | None
+) -> None:
+    earlier = source.record() if source else {}
+    if source and checkpoint and source is not run:
+        Checkpoints(run).adopt(checkpoint)
+        for name in (PROGRESS, EPISODES):
+            with suppress(FileNotFoundError):  # the journal says so when it rolls them back
+                shutil.copyfile(source.path / name, run.path / name)
+    command = shlex.join(["rlrun", *job.command])
+    record = {
+        "command": earlier.get("command", command),
+        "resumed_by": [*earlier.get("resumed_by", []), command] if source else [],
+        "choices": job.choices,
+        "import_path": list(dict.fromkeys(job.import_path)) if outside_code(job.config) else [],
+        "has_saved": checkpoint is not None,
+    }
+    run.describe(job.config, record)
+
+
+def _report(error: BaseException, job: Job, loop: Loop, run: RunDirectory) -> NoReturn:
+    """Record why the run ended, and pass the error on with what to do next."""
+    stopped = isinstance(error, KeyboardInterrupt)
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if full or isinstance(error, InputError):  # too late to count as bad input
+        error = RunError(f"Could not write to {run.path}: {error}" if full else str(error))
+    with suppress(OSError, InputError):
+        run.note(status="stopped" if stopped else "failed", error=None if stopped else str(error))
+    command = f"{program()} {shlex.quote(f'resume={run.path}')}"
+    command += " trust=true" * bool(outside_code(job.config))
+    error.add_note(f"{loop.standing()} To go on:\n  {command}")
+    log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)
+    raise error
+
+
+def _argument(path: Path) -> str:
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
+
+
+def program() -> str:
+    """What to type to run this same rlrun."""
+    script = Path(sys.executable).with_name("rlrun")
+    if not script.exists():
+        return shlex.join([sys.executable, "-m", "rlrun"])
+    if (found := shutil.which("rlrun")) and script.samefile(found):
+        return "rlrun"
+    nearby = script.is_relative_to(Path.cwd()) and script.parent != Path.cwd()
+    return shlex.quote(os.path.relpath(script) if nearby else str(script))

@@ -1,0 +1,41 @@
+"""`rlrun list`: the choices in each group, described by the first comment of each file."""
+
+from importlib import resources
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from rlrun.cli.keys import GROUPS
+from rlrun.errors import InputError, suggest
+from rlrun.run.messages import printable
+
+_LISTED = (*GROUPS, "experiment")
+
+
+def list_choices(group: str | None, config_dir: Path | None) -> None:
+    if group is not None and group not in _LISTED:
+        raise InputError(f"There is no group {group}. {suggest(group, _LISTED)}")
+    if config_dir and not config_dir.is_dir():
+        raise InputError(f"--config-dir: there is no folder {config_dir}.")
+    roots: list[Traversable] = [resources.files("rlrun.configs"), *filter(None, [config_dir])]
+    blocks = []
+    for name in [group] if group else _LISTED:
+        files = {
+            file.name.removesuffix(".yaml"): file
+            for root in roots
+            if (root / name).is_dir()
+            for file in (root / name).iterdir()
+            if file.name.endswith(".yaml") and not file.name.startswith(("_", "."))
+        }
+        width = max(map(len, files))
+        lines = [
+            f"  {choice:{width}}  {_summary(files[choice])}".rstrip() for choice in sorted(files)
+        ]
+        blocks.append("\n".join([f"{name}=", *lines]))
+    print(printable("\n\n".join(blocks)))
+
+
+def _summary(file: Traversable) -> str:
+    for line in file.read_bytes().decode("utf-8-sig", errors="replace").splitlines():
+        if not line.startswith("# @"):
+            return line.removeprefix("#").strip() if line.startswith("#") else ""
+    return ""

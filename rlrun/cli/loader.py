@@ -1,0 +1,180 @@
+"""Hydra's composition, with rlrun's rules on top and its errors in rlrun's words.
+
+Hydra has no public hook between the files that it merges, so this extends its loader. Sweepers and
+launchers compose each job through the same loader, and so follow the same rules.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
+from hydra.core.default_element import ResultDefault
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigResult
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from rlrun.cli import keys
+from rlrun.cli.keys import GROUPS, Config
+from rlrun.cli.overrides import parse
+from rlrun.cli.user_files import UserFiles
+from rlrun.errors import InputError, suggest
+
+BUILT_IN = "pkg://rlrun.configs"
+
+
+def make_hydra(config_dir: str | None) -> Hydra:
+    version.setbase("1.3")
+    search_path = create_config_search_path(BUILT_IN)
+    if config_dir is not None:
+        if not (folder := Path(config_dir).resolve()).is_dir():
+            raise InputError(f"--config-dir: there is no folder {config_dir}.")
+        search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
+    return Hydra("rlrun", Loader(search_path))
+
+
+@contextmanager
+def config_errors() -> Iterator[None]:
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        message = re.split(
+            r"Config search path:|\n +full_key:", f"{error}\n{error.__cause__ or ''}"
+        )
+        raise InputError(message[0].strip()) from None
+
+
+def resolved(config: DictConfig) -> Config:
+    """A composed config as plain data, without Hydra's own section."""
+    with config_errors():
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        plain: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    return plain
+
+
+class Loader(ConfigLoaderImpl):
+    def __init__(self, search_path: ConfigSearchPath) -> None:
+        super().__init__(search_path)
+        self.repository.sources = [
+            UserFiles(source.provider, source.path) if source.scheme() == "file" else source
+            for source in self.repository.sources
+        ]
+
+    def load_configuration(
+        self,
+        config_name: str | None,
+        overrides: list[str],
+        run_mode: RunMode,
+        from_shell: bool = True,
+        validate_sweep_overrides: bool = True,
+    ) -> DictConfig:
+        self._seen: Config = {}  # every key of the files merged so far
+        self.dropped: list[str] = []
+        parsed = parse(overrides)
+        for override in parsed:
+            self.check_choice(override)
+        words = [_opened(override) for override in parsed]
+        with config_errors():
+            try:
+                config = super().load_configuration(
+                    config_name, words, run_mode, from_shell, validate_sweep_overrides
+                )
+            except HydraException as error:
+                raise self._explain(error) from error.__cause__
+            given = {o.key_or_group: o.value() for o in parsed if not o.is_sweep_override()}
+            for key in keys.outdated_by(given, self._seen, "The command line"):
+                OmegaConf.update(config, key, None)
+        return config
+
+    def _load_single_config(self, default: ResultDefault, repo: Any) -> ConfigResult:
+        result, name = super()._load_single_config(default, repo), str(default.config_path)
+        if name.startswith("hydra/"):
+            return result
+        content: Any = OmegaConf.to_container(result.config)
+        section = content
+        for part in filter(None, (default.package or "").split(".")):
+            section = section[part]
+        section.pop("defaults", None)  # Hydra has already acted on it
+        given = keys.flatten(content)
+        if result.path == BUILT_IN:
+            if name != "config" or default.primary:
+                self._refuse_namesake(name)
+            given = {key: value for key, value in given.items() if self._applies(key, name)}
+            content = {}
+            for key, value in given.items():
+                keys.assign(content, key, value)
+        for key in keys.outdated_by(given, self._seen, f"{name}.yaml"):
+            keys.assign(content, key, None)
+        self._seen |= given
+        return replace(result, config=OmegaConf.create(content))
+
+    def _applies(self, key: str, source: str) -> bool:
+        """A tuned `baseline.lr` must not break `baseline=zero`, which has no such key."""
+        group, _, name = key.partition(".")
+        foreign = group in GROUPS and source != "config" and not source.startswith(f"{group}/")
+        known = any(
+            f"{other}.".startswith(f"{group}.{name.split('.')[0]}.") for other in self._seen
+        )
+        if foreign and not known:
+            self.dropped.append(f"{source}: {key}")
+        return known or not foreign
+
+    def _refuse_namesake(self, name: str) -> None:
+        """Hydra would pass over the user's file in silence."""
+        for folder in self._user_folders():
+            if (path := folder / f"{name}.yaml").exists():
+                raise InputError(f"{path} has the name of a built-in file. Rename it to use it.")
+
+    def _user_folders(self) -> list[Path]:
+        return [Path(source.path) for source in self.get_sources() if source.scheme() == "file"]
+
+    def choices(self, group: str) -> list[str]:
+        return [name for name in self.get_group_options(group) if not name.startswith("_")]
+
+    def defaults_of(self, group: str, choice: str) -> Config:
+        """What one file of a group sets there."""
+        return resolved(self.load_configuration(f"{group}/{choice}", [], RunMode.RUN))[group]
+
+    def check_choice(self, override: Override) -> None:
+        group = override.key_or_group
+        if group not in (*GROUPS, "experiment") or override.is_delete():
+            return
+        sweep = override.is_discrete_sweep()
+        override.config_loader = self  # for `glob(*)`
+        for choice in override.sweep_string_iterator() if sweep else [str(override.value())]:
+            if not self.repository.config_exists(f"{group}/{choice}"):
+                raise InputError(f"There is no {group}={choice}. {self._advice(group, choice)}")
+
+    def _advice(self, group: str, choice: str) -> str:
+        if group == "env" and re.search(r"-v\d+$|[:/]", choice):
+            for name in self.choices("env"):
+                if name.replace("_", "") == re.sub(r"-v\d+$", "", choice).lower():
+                    return f"Use env={name}"
+            return f"Use env={'atari' if choice.startswith('ALE/') else 'gym'} env.id={choice}"
+        return suggest(choice, self.choices(group), f"{group}=")
+
+    def _explain(self, error: HydraException) -> Exception:
+        if unknown := re.match(r"Could not override '([^']*)'\.\nTo append", str(error)):
+            return keys.unknown_key(unknown[1], self._seen | dict.fromkeys([*GROUPS, "experiment"]))
+        if missing := re.match(r"You must specify '(\w+)'", str(error)):
+            names = ", ".join(self.choices(missing[1]))
+            return InputError(f"Choose {missing[1]}=NAME, from: {names}.")
+        return error
+
+
+def _opened(override: Override) -> str:
+    """A new name in a dictionary of arguments needs no `+`."""
+    word = str(override.input_line)
+    return f"++{word}" if keys.is_open(override.key_or_group) and word[0] not in "+~" else word

@@ -1,0 +1,106 @@
+"""The `rlrun` command. Each verb imports what it needs, so that help and typos answer at once."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import rlrun
+from rlrun.errors import InputError, RunError, Stopped
+from rlrun.run.messages import explain
+from rlrun.run.signals import handling
+
+HELP = """\
+rlrun trains reinforcement-learning agents.
+
+  rlrun algo=trpo env=swimmer                     train, with tuned settings for that pair
+  rlrun algo=ppo env=hopper algo.lr=1e-4 seed=3   set any key
+  rlrun algo=ppo env=gym env.id=my_env.py:Reach   or a registered id, or module:Id
+  rlrun experiment=trpo_swimmer                   follow a named recipe
+  rlrun -m algo=ppo,trpo env=hopper seed=0,1,2    sweep over every combination
+  rlrun resume=DIR [n_epochs=800]                 go on with a run, exactly
+  rlrun algo=ppo env=hopper init_from=DIR         start from another run's networks
+  rlrun eval DIR                                  measure a trained policy
+  rlrun list [GROUP]                              show the choices
+
+Groups: algo, env, policy, baseline, sampler, experiment
+Common keys:
+  total_steps or n_epochs        the budget
+  batch_size or batch_episodes   how much to collect in each epoch
+  seed                           fixes the whole run
+  run_dir                        where it goes; by default, a new folder under runs/
+  eval.every                     epochs between evaluations while training
+
+Flags:
+  --cfg job                      print every key with its value, and do not train
+  --config-dir DIR               look for your own YAML files and modules in DIR
+  --config-name NAME             start from DIR/NAME.yaml
+  -m, --multirun                 sweep
+  --hydra-help, --version        Hydra's other flags; rlrun's version
+
+`rlrun eval --help` lists a verb's options.
+Exit status: 0 finished, 1 failed, 2 bad input, 130 or 143 stopped by a signal.
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def _eval(words: list[str]) -> None:
+    parser = _Parser("rlrun eval", description="Play episodes with a trained policy.")
+    add = parser.add_argument
+    add("path", metavar="DIR", type=Path, help="a run, or one of its checkpoints")
+    add("--checkpoint", metavar="last|best|N", help="the default is last")
+    add("--episodes", metavar="N", help="the default is the run's eval.episodes")
+    add("--seed", metavar="N", help="play other episodes than the run's own seed gives")
+    add("--stochastic", action="store_true", help="sample actions, in place of the likeliest")
+    add("--json", dest="as_json", action="store_true", help="print the result as JSON")
+    add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
+    options = vars(parser.parse_args(words))
+
+    from rlrun.cli.evaluate import evaluate
+
+    evaluate(**options)
+
+
+def _list(words: list[str]) -> None:
+    parser = _Parser("rlrun list", description="Show the choices in each group.")
+    parser.add_argument("group", metavar="GROUP", nargs="?")
+    parser.add_argument("--config-dir", metavar="DIR", type=Path, help="include your own files")
+    options = vars(parser.parse_args(words))
+
+    from rlrun.cli.listing import list_choices
+
+    list_choices(**options)
+
+
+def _dispatch(words: list[str]) -> None:
+    verbs = {"eval": _eval, "list": _list}
+    if words and words[0] in verbs:
+        verbs[words[0]](words[1:])
+    elif not words or words == ["help"] or {"-h", "--help"}.intersection(words):
+        print(HELP, end="")
+    elif "--version" in words:
+        print(f"rlrun {rlrun.__version__}")
+    else:
+        from rlrun.cli.train import command
+
+        command(words)
+
+
+def _terminate(number: int, frame: object) -> NoReturn:
+    raise Stopped(number)
+
+
+def main(words: list[str] | None = None) -> int:
+    """Returns the exit status."""
+    try:
+        with handling({signal.SIGINT: _terminate, signal.SIGTERM: _terminate}):
+            _dispatch(sys.argv[1:] if words is None else words)
+    except (Exception, Stopped) as error:
+        explain(error)
+        return error.exit_status if isinstance(error, InputError | RunError | Stopped) else 1
+    return 0

@@ -1,0 +1,101 @@
+"""`rlrun key=value ...`: one run, a resume or a sweep, and Hydra's own flags."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import yaml
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import get_args_parser
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+
+from rlrun.cli.job import Job
+from rlrun.cli.loader import Loader, config_errors, make_hydra
+from rlrun.cli.overrides import parse, quote_paths
+from rlrun.cli.resume import resumed_job
+from rlrun.errors import InputError
+
+
+def train(overrides: Sequence[str]) -> Path:
+    """Do what `rlrun` does with these command-line words, and return the folder of the results.
+
+    Raises `InputError` for bad input, `RunError` or the environment's own exception for a failure,
+    and `KeyboardInterrupt` once a signal has stopped the run.
+    """
+    if isinstance(overrides, str):
+        raise InputError(f"Give the words as a list: rlrun.train({overrides.split()}).")
+    folder = command(list(map(str, overrides)))
+    if folder is None:
+        raise InputError("Those flags only print, so nothing was trained.")
+    return folder
+
+
+def command(words: list[str]) -> Path | None:
+    parser = get_args_parser()
+    parser.prog, parser.error = "rlrun", _refuse  # type: ignore[method-assign]
+    flags = parser.parse_intermixed_args(words)
+    if flags.config_path or flags.experimental_rerun:
+        raise InputError("Use --config-dir for your own files, and resume= to run again.")
+    hydra = make_hydra(flags.config_dir)
+    assert isinstance(hydra.config_loader, Loader)
+    overrides = quote_paths(flags.overrides, sweep=flags.multirun)
+    parsed = parse(overrides)
+    given = {override.key_or_group: override.value() for override in parsed}
+    if {"hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir"} & set(given):
+        raise InputError("rlrun chooses its own folders and stays where it starts. Use run_dir=.")
+    name = (flags.config_name or "config").removesuffix(".yaml")
+
+    if given.get("resume") is not None:
+        if flags.multirun or flags.config_name:
+            raise InputError("resume= takes its config from the run: drop -m and --config-name.")
+        job = resumed_job(parsed, hydra.config_loader, words)
+        if flags.cfg:
+            yaml.safe_dump(job.config, sys.stdout, sort_keys=False, allow_unicode=True)
+            return None
+    elif _only_prints(hydra, parser, flags, name, overrides):
+        return None
+    else:
+        mode = RunMode.MULTIRUN if flags.multirun else RunMode.RUN
+        config = hydra.compose_config(name, overrides, mode, validate_sweep_overrides=False)
+        if RunMode.MULTIRUN in (mode, config.hydra.mode):
+            from rlrun.cli.sweep import sweep
+
+            return sweep(hydra, name, overrides, config)
+        if swept := [override.input_line for override in parsed if override.is_sweep_override()]:
+            raise InputError(f"{swept[0]} is a sweep: add -m. For a list, write it in [brackets].")
+        HydraConfig.instance().set_config(config)
+        job = Job.composed(config, words, hydra.config_loader)
+
+    from rlrun.cli.launch import launch  # only now is torch worth waiting for
+
+    return launch(job)
+
+
+def _only_prints(
+    hydra: Hydra,
+    parser: argparse.ArgumentParser,
+    flags: argparse.Namespace,
+    name: str,
+    overrides: list[str],
+) -> bool:
+    with config_errors():
+        if flags.hydra_help:
+            hydra.hydra_help(name, parser, flags)
+        elif flags.cfg:
+            hydra.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
+        elif flags.info:
+            hydra.show_info(flags.info, name, overrides)
+        elif flags.shell_completion:
+            hydra.shell_completion(name, overrides)
+        else:
+            return False
+    return True
+
+
+def _refuse(message: str) -> NoReturn:
+    raise InputError(
+        f"{message}. Settings are written key=value, with no dashes; see rlrun --help."
+    )

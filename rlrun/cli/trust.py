@@ -1,0 +1,57 @@
+"""A saved config is data. Code that it names outside rlrun is imported only when trusted."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rlrun import parts
+from rlrun.cli.keys import GROUPS, Config
+from rlrun.errors import InputError
+from rlrun.run.directory import RunDirectory
+
+_OWN = [f"{parts.__name__}.{name}" for name in parts.MODULES]
+
+
+def outside_code(config: Config) -> list[str]:
+    """Each place where the config names code other than rlrun's own."""
+    found = []
+    for key, section in config.items():
+        if key in GROUPS and section.get("_target_") in _OWN:
+            section = {name: value for name, value in section.items() if name != "_target_"}
+        found += _targets(key, section)
+    env = config["env"]
+    if ":" in str(env.get("id")):
+        found.append(f"env.id: {env['id']}")
+    if isinstance(wrappers := env.get("wrappers"), list):
+        found += [f"env.wrappers: {name}" for name in wrappers if isinstance(name, str)]
+    return found
+
+
+def _targets(key: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        if "_target_" in value:
+            yield f"{key}._target_: {value['_target_']}"
+        for name, item in value.items():
+            yield from _targets(f"{key}.{name}", item)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _targets(f"{key}[{index}]", item)
+
+
+def admit(run: RunDirectory, config: Config, *, trusted: bool, remedy: str) -> None:
+    """Refuse a saved config that names outside code, or else make that code importable."""
+    if not (names := outside_code(config)):
+        return
+    if not trusted:
+        listing = "".join(f"\n  {name!r}" for name in names)
+        raise InputError(
+            f"{run.path} names code outside rlrun, which opening it would run:{listing}\n"
+            f"If you trust it, add {remedy}."
+        )
+    extend_import_path([str(Path.cwd()), *run.record().get("import_path", [])])
+
+
+def extend_import_path(folders: Iterable[str]) -> None:
+    """At the end, so that no file of the user's shadows an installed package."""
+    sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]

@@ -1,0 +1,159 @@
+"""Actions as rows of float32: the continuous values first, then one index for each choice."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.envs.leaves import Leaf, assemble, leaves
+from rlrun.errors import InputError
+from rlrun.types import Array
+
+MOST_INTEGER_CHOICES = 32  # an integer Box with more values than this is a rounded Gaussian
+UNBOUNDED = 1e6  # people write huge bounds when they mean none; nothing is scaled to those
+
+
+class _Continuous:
+    """A Box that takes real values, scaled to its bounds and clipped."""
+
+    def __init__(self, space: spaces.Box, scale: float | None) -> None:
+        self.shape, self.dtype = space.shape, np.dtype(space.dtype)
+        self.rounded = self.dtype.kind != "f"
+        largest = 2.0**53 if self.rounded else float(np.finfo(self.dtype).max)
+        self.low = np.maximum(space.low.ravel().astype(np.float64), -largest)
+        self.high = np.minimum(space.high.ravel().astype(np.float64), largest)
+        self.size = self.low.size
+        self.bounded = (np.abs(space.low.ravel().astype(np.float64)) <= UNBOUNDED) & (
+            np.abs(space.high.ravel().astype(np.float64)) <= UNBOUNDED
+        )
+        scaled = self.bounded & (scale is not None)
+        low, high = np.where(scaled, self.low, -1.0), np.where(scaled, self.high, 1.0)
+        self.centre = (high + low) / 2
+        self.radius = (high - low) / 2 / np.where(scaled, scale or 1.0, 1.0)
+
+    def ends(self) -> Array:
+        """[2, size]: the policy outputs that reach the lower and the upper bounds."""
+        movable = self.bounded & (self.radius > 0)
+        bounds = np.where(movable, [self.low, self.high], 0.0)
+        return np.where(
+            movable, (bounds - self.centre) / np.where(movable, self.radius, 1), [[-1], [1]]
+        )
+
+    def decode(self, values: Array) -> Array:
+        values = np.minimum(np.maximum(self.centre + self.radius * values, self.low), self.high)
+        return (np.rint(values) if self.rounded else values).astype(self.dtype)
+
+
+class _Choices:
+    """A space whose every element is one of a few integers."""
+
+    def __init__(self, space: Leaf, start: Any, count: Any) -> None:
+        self.shape, self.dtype = space.shape or (), np.dtype(space.dtype)
+        self.start = np.broadcast_to(start, self.shape).ravel().astype(np.int64)
+        self.counts = np.broadcast_to(count, self.shape).ravel().astype(np.int64)
+        self.size = self.start.size
+
+    def decode(self, values: Array) -> Array:
+        return (values.astype(np.int64) + self.start).astype(self.dtype)
+
+
+def _part(space: Leaf, scale: float | None) -> _Continuous | _Choices:
+    if isinstance(space, spaces.Discrete):
+        return _Choices(space, space.start, space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        return _Choices(space, space.start, space.nvec)
+    if isinstance(space, spaces.MultiBinary):
+        return _Choices(space, 0, 2)
+    if np.dtype(space.dtype).kind != "f":
+        counts = space.high.astype(np.float64) - space.low.astype(np.float64) + 1
+        if (counts <= MOST_INTEGER_CHOICES).all():
+            return _Choices(space, space.low, counts)
+    return _Continuous(space, scale)
+
+
+class ActionCodec:
+    """Turns what a policy draws into members of the environment's action space.
+
+    `scale` is the policy output that reaches a Box's bound; None leaves outputs unscaled.
+    """
+
+    def __init__(self, space: spaces.Space[Any], scale: float | None) -> None:
+        self.space, self.scale = space, scale
+        self._leaves = [leaf for _, leaf in leaves(space, "action")]
+        self._parts = [_part(leaf, scale) for leaf in self._leaves]
+        continuous = [part for part in self._parts if isinstance(part, _Continuous)]
+        choices = [part for part in self._parts if isinstance(part, _Choices)]
+        self.n_continuous = sum(part.size for part in continuous)
+        self.bounded = all(part.bounded.all() for part in continuous)
+        self.categories = [int(count) for part in choices for count in part.counts]
+        self.size = self.n_continuous + len(self.categories)
+        self.n_features = self.n_continuous + sum(self.categories)
+        if self.size == 0:
+            raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
+
+        in_row: list[_Continuous | _Choices] = [*continuous, *choices]
+        starts = np.cumsum([0, *(part.size for part in in_row)]).tolist()
+        columns = {part: slice(starts[i], starts[i + 1]) for i, part in enumerate(in_row)}
+        self._columns = [columns[part] for part in self._parts]
+        self._first_feature = self.n_continuous + np.cumsum([0, *self.categories])[:-1]
+
+    def decode(self, rows: Array) -> list[Any]:
+        """Rows [B, A] -> B actions for the environment."""
+        members = [
+            self._members(leaf, part.decode(rows[:, columns]).reshape(len(rows), *part.shape))
+            for leaf, part, columns in zip(self._leaves, self._parts, self._columns, strict=True)
+        ]
+        if self._leaves[0] is self.space:
+            return members[0]
+        return [assemble(self.space, iter(values)) for values in zip(*members, strict=True)]
+
+    def decode_flat(self, rows: Array) -> Array:
+        """`decode` as one array [B, A], for an action space that is a single vector."""
+        return self._parts[0].decode(rows)
+
+    def spanning(self, fractions: Array) -> Array:
+        """The continuous values [B, n] that lie these fractions of the way between the bounds.
+
+        Where there are no bounds, -1 and 1 stand in.
+        """
+        ends = [part.ends() for part in self._parts if isinstance(part, _Continuous)]
+        low, high = np.concatenate([np.empty((2, 0)), *ends], axis=1)
+        return low + fractions * (high - low)
+
+    def features(self, rows: Array) -> Array:
+        """Rows [B, A] as a network's input [B, n_features], with each choice one-hot."""
+        result = np.zeros((len(rows), self.n_features), np.float32)
+        result[:, : self.n_continuous] = rows[:, : self.n_continuous]
+        chosen = rows[:, self.n_continuous :].astype(np.int64) + self._first_feature
+        np.put_along_axis(result, chosen, 1.0, axis=1)
+        return result
+
+    def flat_mask(self, mask: Any) -> Array:
+        """An `action_mask`, flat or nested like the space, as one flag for every option."""
+        flags = np.concatenate([np.empty(0, bool), *self._flags(mask, self.space)])
+        if flags.size != sum(self.categories):
+            raise InputError(
+                f'info["action_mask"] has {flags.size} entries, but {self.space} has '
+                f"{sum(self.categories)} options. Give one true or false for each option."
+            )
+        return flags
+
+    def _flags(self, mask: Any, space: Any) -> Iterator[Array]:
+        if isinstance(mask, dict):
+            for key, child in space.items():
+                yield from self._flags(mask.get(key), child)
+        elif isinstance(mask, tuple | list) and not all(map(np.isscalar, mask)):
+            for i, part in enumerate(mask):
+                yield from self._flags(part, space[i] if isinstance(space, spaces.Tuple) else None)
+        elif mask is not None:
+            yield np.ravel(mask) != 0
+        elif space is not None:  # as in `Space.sample`, None leaves a part of the space free
+            parts = (_part(leaf, None) for _, leaf in leaves(space, "action"))
+            yield np.ones(sum(p.counts.sum() for p in parts if isinstance(p, _Choices)), bool)
+
+    @staticmethod
+    def _members(leaf: Leaf, values: Array) -> list[Any]:
+        if isinstance(leaf, spaces.Discrete):
+            return list(values)
+        return [values[i, ...] for i in range(len(values))]  # arrays, even of shape ()

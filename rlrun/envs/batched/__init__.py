@@ -1,0 +1,1 @@
+"""Gymnasium's MuJoCo tasks, stepped as one threaded batch."""

@@ -1,0 +1,59 @@
+"""The fast path: many simulations of one MuJoCo task in a single call."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun.envs.batched.awake import cores_awake, usable_cores
+from rlrun.envs.batched.tasks import Task
+from rlrun.envs.group import NotRestored, Transition
+from rlrun.envs.spaces import Spaces
+from rlrun.types import Array, State
+
+
+class BatchedEnvs:
+    """`size` copies of `env`, which supplies the model and the settings and is never stepped."""
+
+    def __init__(self, env: gym.Env[Any, Any], task: type[Task], size: int, spaces: Spaces) -> None:
+        self.spaces, self.size = spaces, size
+        self._threads = min(size, len(usable_cores()))
+        self._task = task(env.unwrapped, size, self._threads)
+        self._horizon = (env.spec and env.spec.max_episode_steps) or np.inf
+        self._steps = np.zeros(size, np.int64)
+
+    def reset(self, index: int, seed: int) -> Array:
+        self._steps[index] = 0
+        self._task.reset(index, np.random.default_rng(seed))
+        return self._rows()[index]
+
+    def step(self, action: Array, active: Array | None) -> Transition:
+        reward, terminated, info = self._task.step(self.spaces.action.decode_flat(action), active)
+        self._steps += 1 if active is None else active
+        return Transition(self._rows(), reward, terminated, self._steps >= self._horizon, info)
+
+    def _rows(self) -> Array:
+        rows, observation = self.spaces.observation.empty(self.size), self._task.observe()
+        rows[:, : observation.shape[1]] = observation
+        return rows
+
+    def stepping(self) -> AbstractContextManager[object]:
+        return cores_awake(self._threads)
+
+    def snapshot(self, index: int) -> State:
+        return {
+            "steps": int(self._steps[index]),
+            "physics": self._task.sim.state[index].copy(),
+            "position": self._task.position[index].copy(),
+        }
+
+    def restore(self, index: int, snapshot: State) -> None:
+        if np.shape(snapshot.get("physics", ())) != self._task.sim.state[index].shape:
+            raise NotRestored("its state was saved under another version of MuJoCo")
+        self._steps[index] = snapshot["steps"]
+        self._task.sim.state[index] = snapshot["physics"]
+        self._task.position[index] = snapshot["position"]
+
+    def close(self) -> None:
+        del self._task  # which ends its threads

@@ -1,0 +1,96 @@
+"""From an `env.id` to the Gymnasium spec that it names."""
+
+import importlib
+import importlib.util
+import re
+import sys
+import zlib
+from pathlib import Path
+from types import ModuleType
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+
+from rlrun.errors import InputError, suggest
+
+OLD_API = (
+    "rlrun needs the Gymnasium API: subclass gymnasium.Env, use gymnasium.spaces, have "
+    "reset(self, *, seed=None, options=None) return (observation, info), and have step return "
+    "(observation, reward, terminated, truncated, info)."
+)
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    """`env_id` is a registered id, `module:Id`, `module:Class` or `file.py:Class`."""
+    source, _, name = env_id.rpartition(":")
+    if not source:
+        if name.endswith(".py"):
+            raise InputError(f"env.id={env_id} needs the class too, as in env.id={env_id}:MyEnv.")
+        return _registered(name)
+    try:
+        module = _load_file(source) if source.endswith(".py") else importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if error.name == "gym":
+            raise InputError(f"{source} imports the old `gym` package. {OLD_API}") from None
+        raise InputError(
+            f"env.id={env_id}: {error}. Install it, or name a file as in env.id=my_env.py:MyEnv."
+        ) from None
+    if callable(creator := getattr(module, name, None)):
+        return EnvSpec(re.sub(r"\W", "_", name), entry_point=creator)
+    try:
+        return _registered(name)
+    except InputError:
+        classes = [
+            key
+            for key, value in vars(module).items()
+            if isinstance(value, type) and value.__module__ == module.__name__
+        ]
+        if not classes:
+            raise
+        raise InputError(f"env.id: {source} has no {name}. {suggest(name, classes)}") from None
+
+
+def _load_file(source: str) -> ModuleType:
+    """Import a file, looking in the working directory and then along Python's path."""
+    candidates = (Path(root, Path(source).expanduser()) for root in (".", *sys.path))
+    path = next((candidate.resolve() for candidate in candidates if candidate.is_file()), None)
+    if path is None:
+        raise InputError(f"env.id: there is no file {source} in {Path.cwd()}. Check the path.")
+    name = f"rlrun_env_{zlib.crc32(bytes(path)):08x}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # for the files beside it
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _registered(env_id: str) -> EnvSpec:
+    try:
+        namespace, name, version = parse_env_id(env_id)
+    except gym.error.Error:
+        raise InputError(
+            f"env.id={env_id} is not a registered id, module:Id or file.py:Class."
+        ) from None
+    newest = get_env_id(namespace, name, find_highest_version(namespace, name))
+    spec = gym.registry.get(newest if version is None else env_id)
+    # Gymnasium keeps some retired ids, with a stand-in that raises an error.
+    if spec and not getattr(spec.entry_point, "__module__", "").startswith("gymnasium.envs"):
+        return spec
+    if newest in gym.registry and newest != env_id:
+        raise InputError(f"{env_id} is retired or unknown. Use env=gym env.id={newest}")
+    if namespace == "ALE" or re.search(r"(-ram|NoFrameskip|Deterministic)", name):
+        game = re.sub(r"-ram|NoFrameskip|Deterministic", "", name)
+        memory = " env.observe=ram" if "-ram" in name else ""
+        raise InputError(f"For {env_id}, use env=atari env.id=ALE/{game}-v5{memory}")
+    close = suggest(env_id, gym.registry, "env.id=")
+    raise InputError(
+        f"No environment is registered as {env_id}. "
+        + (close if close.startswith("Did") else "If a package registers it, use module:Id.")
+    )

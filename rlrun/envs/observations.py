@@ -1,0 +1,158 @@
+"""Observations as rows.
+
+A row holds, in order: uint8 images, other images, the action mask, and the vector (every other
+value, with choices one-hot, and then the previous action if the policy asks for it). A row is
+float32, unless there are uint8 images: then it is bytes, and the floats follow the pixels.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.envs.actions import ActionCodec
+from rlrun.envs.leaves import Leaf, Path, at, describe, leaves
+from rlrun.errors import InputError, RunError, suggest
+from rlrun.types import Array
+
+SMALLEST_IMAGE = 5  # pixels a side
+LARGEST_OBSERVATION = 2**24  # values
+
+
+@dataclass(frozen=True)
+class Image:
+    path: Path
+    shape: tuple[int, int, int]  # channels, height, width; stacked frames count as channels
+    channels_last: bool  # as the environment gives it
+    in_bytes: bool
+    columns: slice  # of the row's bytes if `in_bytes`, and else of its floats
+
+
+def _image_shape(space: Leaf) -> tuple[tuple[int, int, int], bool] | None:
+    """([C, H, W], whether channels come last), if the space looks like an image."""
+    shape = space.shape or ()
+    if not isinstance(space, spaces.Box) or not 2 <= len(shape) <= 4:
+        return None
+    if len(shape) == 2 and space.dtype != np.uint8:
+        return None
+    last = len(shape) > 2 and shape[-2] != shape[-1]
+    last = last and (shape[-3] == shape[-2] or shape[-1] < shape[-3])
+    height, width = shape[-3:-1] if last else shape[-2:]
+    if min(height, width) < SMALLEST_IMAGE:
+        return None
+    return (math.prod(shape) // (height * width), height, width), last
+
+
+def _chosen(space: spaces.Space[Any], keys: Sequence[str] | None) -> spaces.Space[Any]:
+    if keys is None:
+        return space
+    if not isinstance(space, spaces.Dict):
+        raise InputError(f"env.observation_keys needs a Dict observation, but this is {space}.")
+    for key in keys:
+        if key not in space.spaces:
+            raise InputError(
+                f"env.observation_keys: the observation has no {key!r}. "
+                + suggest(key, map(str, space.spaces))
+            )
+    return spaces.Dict({key: space[key] for key in keys})
+
+
+class ObservationCodec:
+    """Lays out the row, and fills it from what an environment returns."""
+
+    def __init__(
+        self,
+        space: spaces.Space[Any],
+        action: ActionCodec,
+        *,
+        keys: Sequence[str] | None = None,
+        masked: bool = False,
+        previous_action: bool = False,
+    ) -> None:
+        self.space, self._action = space, action
+        self.masked, self.previous_action = masked, previous_action
+        found = list(leaves(_chosen(space, keys), "observation"))
+        if not 0 < (size := sum(spaces.flatdim(leaf) for _, leaf in found)) <= LARGEST_OBSERVATION:
+            raise InputError(
+                f"An observation has {size:,} values, with choices one-hot; it must have from 1 to "
+                f"{LARGEST_OBSERVATION:,}. Change it with env.observation_keys or env.wrappers."
+            )
+        used = {"bytes": 0, "floats": 0}
+
+        def take(kind: str, count: int) -> slice:
+            used[kind] += count
+            return slice(used[kind] - count, used[kind])
+
+        self.images: list[Image] = []
+        others = []
+        for path, leaf in found:
+            if image := _image_shape(leaf):
+                in_bytes = leaf.dtype == np.uint8
+                columns = take("bytes" if in_bytes else "floats", math.prod(image[0]))
+                self.images.append(Image(path, *image, in_bytes, columns))
+            else:
+                others.append((path, leaf))
+        self.mask = take("floats", sum(action.categories) * masked)
+        self._vectors = [
+            (path, leaf, take("floats", spaces.flatdim(leaf))) for path, leaf in others
+        ]
+        self._previous = take("floats", action.n_features * previous_action)
+        self.vector = slice(self.mask.stop, used["floats"])
+        self.vector_size = self.vector.stop - self.vector.start
+
+        self.n_bytes = 4 * math.ceil(used["bytes"] / 4)  # so that the floats are aligned
+        self.dtype = np.dtype(np.uint8 if self.n_bytes else np.float32)
+        self.size = self.n_bytes + 4 * used["floats"] if self.n_bytes else used["floats"]
+
+    def empty(self, *shape: int) -> Array:
+        return np.zeros((*shape, self.size), self.dtype)
+
+    def floats(self, rows: Array) -> Array:
+        """A view of the float32 part of rows."""
+        return rows[..., self.n_bytes :].view(np.float32) if self.n_bytes else rows
+
+    def encode(self, observation: Any, info: Mapping[str, Any], row: Array) -> None:
+        """Copy an observation into `row`."""
+        floats = self.floats(row)
+        path: Path = ()
+        try:
+            for image in self.images:
+                path = image.path
+                pixels = np.asarray(at(observation, path))
+                if image.channels_last:
+                    pixels = np.moveaxis(pixels, -1, -3)
+                target = (row if image.in_bytes else floats)[image.columns]
+                target.reshape(image.shape)[...] = pixels.reshape(image.shape)
+            for path, leaf, columns in self._vectors:
+                floats[columns] = _flat(leaf, at(observation, path), columns.stop - columns.start)
+        except (LookupError, TypeError, ValueError) as error:
+            raise RunError(
+                f"The environment's {describe('observation', path)} does not fit its declared "
+                f"space, {at(self.space, path)}: {error!r}"
+            ) from None
+        if self.masked:
+            mask = info.get("action_mask")
+            floats[self.mask] = 1 if mask is None else self._action.flat_mask(mask)
+
+    def remember(self, action: Array, rows: Array) -> None:
+        """Write actions [B, A] into the rows [B, D] that they led to, if the policy wants them."""
+        if self.previous_action:
+            self.floats(rows)[:, self._previous] = self._action.features(action)
+
+
+def _flat(leaf: Leaf, value: Any, size: int) -> Array:
+    if isinstance(leaf, spaces.Discrete):
+        index, counts = np.asarray(value).astype(np.int64).reshape(1) - leaf.start, leaf.n
+    elif isinstance(leaf, spaces.MultiDiscrete):
+        index, counts = np.asarray(value).astype(np.int64).ravel() - leaf.start.ravel(), leaf.nvec
+    else:
+        return np.asarray(value).reshape(size)
+    sizes = np.ravel(counts).astype(np.int64)
+    if ((index < 0) | (index >= sizes)).any():
+        raise ValueError(f"{value} is out of range")
+    one_hot = np.zeros(size, np.float32)
+    one_hot[index + np.cumsum(sizes) - sizes] = 1
+    return one_hot

@@ -1,0 +1,32 @@
+"""The ways a command ends badly, each with its exit status."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input, found before anything is written. The message names the cause and the fix."""
+
+    exit_status = 2
+
+
+class RunError(RuntimeError):
+    """A failure while running, whose message says all that a traceback would."""
+
+    exit_status = 1
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal ended the run. No `except Exception` in an environment can swallow it."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.exit_status = 128 + signal_number
+
+
+def suggest(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    """A sentence that offers the choice nearest to a misspelt word, or else all of them."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65):
+        return f"Did you mean {prefix}{by_lower_case[nearest[0]]}?"
+    return f"The choices are: {', '.join(sorted(by_lower_case.values())) or 'none'}."

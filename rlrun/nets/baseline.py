@@ -1,0 +1,71 @@
+"""What every baseline is: an estimate of the return to come, which advantages subtract."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.types import Metrics, State
+
+CHUNK = 2**22  # values of observation that go through a network at once, outside minibatches
+
+
+class Points(NamedTuple):
+    """N moments of experience."""
+
+    observation: Tensor  # [N, D]
+    state: Tensor  # [N, S] the policy's memory of what came before
+    step: Tensor  # [N] steps since the episode began
+
+    def select(self, index: Tensor | slice) -> "Points":
+        return Points(self.observation[index], self.state[index], self.step[index])
+
+    def chunks(self) -> list["Points"]:
+        size = max(1, CHUNK // self.observation.shape[1])
+        return [self.select(slice(i, i + size)) for i in range(0, len(self.step), size)]
+
+
+class Baseline:
+    """Predicts zero. Other baselines override what they need."""
+
+    sees_clock = False  # whether it can tell how near the time limit is
+    trained_with_policy = False  # by the algorithm's own loss, so that `fit` is not called
+    fits_whole_returns = False  # and not the lambda-returns that the advantages come from
+
+    def __init__(self) -> None:
+        self.network = nn.Module()  # all that it has learned
+
+    def predict(self, points: Points) -> Tensor:
+        """Values [N]."""
+        return torch.zeros(len(points.step))
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        """Move the predictions, which were `value` [N], towards `target` [N]."""
+        return {}
+
+    def state_dict(self) -> State:
+        """Whatever else a resume needs beside the network, such as an optimiser's state."""
+        return {}
+
+    def load_state_dict(self, state: State) -> None:
+        pass
+
+
+def squared_error(
+    prediction: Tensor, target: Tensor, old: Tensor, clip_range: float | None
+) -> Tensor:
+    """Half the squared error. With a clip range, moving further than that from `old` gains nothing."""
+    error = (prediction - target).square()
+    if clip_range is not None:
+        clipped = old + (prediction - old).clamp(-clip_range, clip_range)
+        error = error.maximum((clipped - target).square())
+    return error / 2
+
+
+def ridge_regression(features: Tensor, target: Tensor, ridge: float) -> Tensor:
+    """The w that minimises |F w - y|^2 + ridge |w|^2, once large features are scaled down to 1."""
+    features, target = features.double(), target.double()
+    gram = features.T @ features
+    scale = (gram.diagonal() / len(features)).clamp(min=1).rsqrt()
+    gram = gram * scale * scale[:, None] + ridge * torch.eye(len(gram), dtype=gram.dtype)
+    return scale * torch.linalg.solve(gram, scale * (features.T @ target))

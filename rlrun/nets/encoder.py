@@ -1,0 +1,83 @@
+"""From inputs to features: convolutions on each image, if asked for, and then an MLP."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.nets.inputs import Inputs, Preprocessor
+from rlrun.nets.layers import Activation, Init, initialised, mlp
+
+Convolutions = Literal["nature", "impala"]
+_NATURE = [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)]  # channels, kernel, stride, padding
+_NATURE_SMALLEST = 36  # pixels a side that those layers need
+_NATURE_FOR_SMALL = [(32, 3, 1, 1), (64, 3, 2, 1), (64, 3, 2, 1)]
+
+
+class Encoder(nn.Module):
+    def __init__(
+        self,
+        inputs: Preprocessor,
+        *,
+        cnn: Convolutions | None,
+        hidden_sizes: Sequence[int],
+        activation: Activation,
+        init: Init,
+        extra_size: int = 0,
+    ) -> None:
+        super().__init__()
+        make = {"nature": _nature, "impala": _impala, None: lambda *_: nn.Flatten()}[cnn]
+        self.cnns = nn.ModuleList(make(shape, init) for shape in inputs.image_shapes)
+        size = inputs.vector_size + extra_size
+        for network, shape in zip(self.cnns, inputs.image_shapes, strict=True):
+            size += network(torch.zeros(1, *shape)).numel()
+        self.mlp = mlp([size, *hidden_sizes], activation, init)
+        self.size: int = [size, *hidden_sizes][-1]
+
+    def forward(self, inputs: Inputs, *extra: Tensor) -> Tensor:
+        """Inputs with any leading dimensions, and `extra_size` more values -> [..., size]."""
+        parts = [
+            network(image.flatten(0, -4)).unflatten(0, image.shape[:-3])
+            for network, image in zip(self.cnns, inputs.images, strict=True)
+        ]
+        parts += [inputs.vector, *extra]
+        return self.mlp(torch.cat(parts, -1) if len(parts) > 1 else parts[0])
+
+
+def _nature(shape: tuple[int, int, int], init: Init) -> nn.Module:
+    """Mnih et al. (2015), Human-level control through deep reinforcement learning."""
+    layers: list[nn.Module] = []
+    channels = shape[0]
+    for outputs, *geometry in _NATURE if min(shape[1:]) >= _NATURE_SMALLEST else _NATURE_FOR_SMALL:
+        kernel, stride, padding = geometry
+        convolution = nn.Conv2d(channels, outputs, kernel, stride, padding)
+        layers += [initialised(convolution, init), nn.ReLU()]
+        channels = outputs
+    return nn.Sequential(*layers, nn.Flatten())
+
+
+def _impala(shape: tuple[int, int, int], init: Init) -> nn.Module:
+    """Espeholt et al. (2018), IMPALA: the larger network of figure 3."""
+    layers: list[nn.Module] = []
+    channels = shape[0]
+    for outputs in (16, 32, 32):
+        layers += [
+            initialised(nn.Conv2d(channels, outputs, 3, padding=1), init, output_gain=1.0),
+            nn.MaxPool2d(3, stride=2, padding=1),
+            _Residual(outputs, init),
+            _Residual(outputs, init),
+        ]
+        channels = outputs
+    return nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int, init: Init) -> None:
+        super().__init__()
+        self.first = initialised(nn.Conv2d(channels, channels, 3, padding=1), init)
+        # Starting small keeps six blocks in a row from inflating the features.
+        self.second = initialised(nn.Conv2d(channels, channels, 3, padding=1), init, 0.25)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(self.first(x.relu()).relu())

@@ -1,0 +1,88 @@
+"""Recurrent layers whose state clears wherever an episode starts.
+
+They step through time with plain operations, so second derivatives work on every device.
+"""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+MemoryKind = Literal["gru", "lstm", "lnlstm"]
+
+
+class Memory(nn.Module):
+    def __init__(self, input_size: int, size: int, gates: int, state_size: int) -> None:
+        super().__init__()
+        self.size, self.state_size = size, state_size
+        self.from_input = nn.Linear(input_size, gates * size)
+        self.from_hidden = nn.Linear(size, gates * size, bias=False)
+        for layer in (self.from_input, self.from_hidden):
+            for gate in layer.weight.data.chunk(gates):
+                nn.init.orthogonal_(gate)
+        nn.init.zeros_(self.from_input.bias)
+
+    def forward(self, features: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
+        """[T, B, F], [B, S], [T, B] -> outputs [T, B, size], and the last state."""
+        states = []
+        keep = (~reset).unsqueeze(-1).to(state.dtype)
+        for drive, kept in zip(self.drive(features), keep, strict=True):
+            state = self.step(drive, state * kept)
+            states.append(state)
+        return torch.stack(states)[..., : self.size], state
+
+    def drive(self, features: Tensor) -> Tensor:
+        """The input's part of the gates, for every step at once."""
+        return self.from_input(features)
+
+    def step(self, drive: Tensor, state: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+def _spread_timescales(keep_gate_bias: Tensor) -> None:
+    """Start the units remembering for 2 to 64 steps (after Tallec and Ollivier, 2018)."""
+    keep_gate_bias.copy_(torch.linspace(1, 63, len(keep_gate_bias)).log())
+
+
+class GRU(Memory):
+    """Cho et al. (2014)."""
+
+    def __init__(self, input_size: int, size: int) -> None:
+        super().__init__(input_size, size, gates=3, state_size=size)
+        _spread_timescales(self.from_input.bias.data.chunk(3)[1])
+
+    def step(self, drive: Tensor, state: Tensor) -> Tensor:
+        gates, candidate = drive.split(2 * self.size, -1)
+        hidden_gates, hidden_candidate = self.from_hidden(state).split(2 * self.size, -1)
+        reset, keep = (gates + hidden_gates).sigmoid().chunk(2, -1)
+        return torch.lerp((candidate + reset * hidden_candidate).tanh(), state, keep)
+
+
+class LSTM(Memory):
+    """Hochreiter and Schmidhuber (1997); with `layer_norm`, as in Ba et al. (2016)."""
+
+    def __init__(self, input_size: int, size: int, layer_norm: bool) -> None:
+        super().__init__(input_size, size, gates=4, state_size=2 * size)
+        self.input_norm, self.hidden_norm, self.cell_norm = (
+            nn.LayerNorm(width) if layer_norm else nn.Identity()
+            for width in (4 * size, 4 * size, size)
+        )
+        last = self.input_norm if isinstance(self.input_norm, nn.LayerNorm) else self.from_input
+        write, keep, *_ = last.bias.data.chunk(4)
+        _spread_timescales(keep)
+        write.copy_(-keep / 2)
+
+    def drive(self, features: Tensor) -> Tensor:
+        return self.input_norm(self.from_input(features))
+
+    def step(self, drive: Tensor, state: Tensor) -> Tensor:
+        hidden, cell = state.chunk(2, -1)
+        total = drive + self.hidden_norm(self.from_hidden(hidden))
+        gates, candidate = total.split(3 * self.size, -1)
+        write, keep, show = gates.sigmoid().chunk(3, -1)
+        cell = keep * cell + write * candidate.tanh()
+        return torch.cat([show * self.cell_norm(cell).tanh(), cell], -1)
+
+
+def make_memory(kind: MemoryKind, input_size: int, size: int) -> Memory:
+    return GRU(input_size, size) if kind == "gru" else LSTM(input_size, size, kind == "lnlstm")

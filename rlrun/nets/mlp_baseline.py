@@ -1,0 +1,119 @@
+"""Baselines with a network of their own, fitted by gradient descent."""
+
+from collections.abc import Callable
+from statistics import fmean
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from rlrun.nets.baseline import Baseline, Points, squared_error
+from rlrun.nets.descent import Descent
+from rlrun.nets.encoder import Encoder
+from rlrun.nets.layers import Activation, Init, initialised
+from rlrun.nets.moments import EPSILON
+from rlrun.nets.policy import Policy
+from rlrun.types import Metrics, State, Width
+
+
+class MlpBaseline(Baseline):
+    """Minimises squared error. It reads images through convolutions, and the policy's memory."""
+
+    def __init__(
+        self,
+        *,
+        policy: Policy,
+        rng: np.random.Generator,
+        hidden_sizes: list[Width],
+        activation: Activation,
+        init: Init,
+        clip_range: PositiveFloat | None,
+        descent: Descent,
+    ) -> None:
+        self._inputs, self._rng = policy.inputs, rng
+        self._clip_range, self._descent = clip_range, descent
+        self._encoder = Encoder(
+            policy.inputs,
+            cnn="nature",
+            hidden_sizes=hidden_sizes,
+            activation=activation,
+            init=init,
+            extra_size=policy.state_size,
+        )
+        self._output = initialised(nn.Linear(self._encoder.size, 1), init, output_gain=1.0)
+        self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})
+        self._extend()
+        descent.attach(self.network.parameters(), "baseline")
+
+    def _extend(self) -> None:
+        """Add to the network before the optimiser is made."""
+
+    def predict(self, points: Points) -> Tensor:
+        return self._forward(points)
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        def loss(output: Tensor, index: Tensor) -> Tensor:
+            return squared_error(output, target[index], value[index], self._clip_range).mean()
+
+        return self._descend(points, loss, progress)
+
+    def _forward(self, points: Points) -> Tensor:
+        features = self._encoder(self._inputs(points.observation), points.state)
+        return self._output(features).squeeze(-1)
+
+    def _descend(
+        self, points: Points, loss: Callable[[Tensor, Tensor], Tensor], progress: float
+    ) -> Metrics:
+        self._descent.schedule(progress)
+        losses = []
+        for index in self._descent.minibatches(len(points.step), 1, self._rng):
+            value = loss(self._forward(points.select(index)), index)
+            self._descent.step(value)
+            losses.append(value.item())
+        return {"value_loss": fmean(losses)}
+
+    def state_dict(self) -> State:
+        return self._descent.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self._descent.load_state_dict(state)
+
+
+class GaussianMlpBaseline(MlpBaseline):
+    """Maximises a Gaussian likelihood of the targets, standardised anew at every fit.
+
+    So it suits returns of any scale. When the standardisation moves, the output layer moves to
+    match, and the predictions stay as they were (van Hasselt et al., 2016).
+    """
+
+    def _extend(self) -> None:
+        self._log_std = nn.Parameter(torch.zeros(()))
+        self._shift, self._scale = torch.zeros(()), torch.ones(())
+        self.network.register_parameter("log_std", self._log_std)
+        self.network.register_buffer("shift", self._shift)
+        self.network.register_buffer("scale", self._scale)
+
+    def predict(self, points: Points) -> Tensor:
+        return self._forward(points) * self._scale + self._shift
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        self._restandardise(target, value)
+        target, value = (target - self._shift) / self._scale, (value - self._shift) / self._scale
+
+        def loss(output: Tensor, index: Tensor) -> Tensor:
+            error = squared_error(output, target[index], value[index], self._clip_range).mean()
+            return error * (-2 * self._log_std).exp() + self._log_std
+
+        return self._descend(points, loss, progress)
+
+    @torch.no_grad()
+    def _restandardise(self, target: Tensor, value: Tensor) -> None:
+        # Counting the present error keeps the output layer bounded when targets are all alike.
+        shift = target.mean()
+        variance = target.var(correction=0).maximum((target - value).square().mean())
+        scale = (variance + EPSILON).sqrt()
+        self._output.weight *= self._scale / scale
+        self._output.bias.copy_((self._output.bias * self._scale + self._shift - shift) / scale)
+        self._shift.copy_(shift)
+        self._scale.copy_(scale)

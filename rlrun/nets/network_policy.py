@@ -1,0 +1,93 @@
+"""The built-in policy: an encoder, optional memory and a head."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from rlrun.envs.spaces import Spaces
+from rlrun.errors import InputError
+from rlrun.nets.distributions import Distribution
+from rlrun.nets.encoder import Convolutions, Encoder
+from rlrun.nets.head import Head, Spread
+from rlrun.nets.inputs import Preprocessor
+from rlrun.nets.layers import Activation, Init
+from rlrun.nets.memory import MemoryKind, make_memory
+from rlrun.nets.numpy_actor import NumpyActor
+from rlrun.nets.policy import Policy
+from rlrun.types import Actor, Width
+
+
+class NetworkPolicy(Policy):
+    def __init__(
+        self,
+        *,
+        spaces: Spaces,
+        inputs: Preprocessor,
+        cnn: Convolutions | None,
+        hidden_sizes: list[Width],
+        activation: Activation,
+        init: Init,
+        output_gain: NonNegativeFloat,
+        memory: MemoryKind | None,
+        memory_size: Width,
+        sequence_length: PositiveInt,
+        head: Literal["auto", "gaussian", "categorical"],
+        spread: Spread,
+    ) -> None:
+        super().__init__(spaces=spaces, inputs=inputs)
+        _check_fit(spaces, cnn, head)
+
+        def encoder(sizes: list[int]) -> Encoder:
+            return Encoder(inputs, cnn=cnn, hidden_sizes=sizes, activation=activation, init=init)
+
+        self.encoder = encoder(hidden_sizes)
+        self.memory = make_memory(memory, self.encoder.size, memory_size) if memory else None
+        self.feature_size = memory_size if memory else self.encoder.size
+        if self.memory:
+            self.state_size, self.sequence_length = self.memory.state_size, sequence_length
+        own_network = spread.std_source == "network" and spaces.action.n_continuous
+        self.std_encoder = encoder(spread.std_hidden_sizes) if own_network else None
+        self.head = Head(
+            spaces.action,
+            size=self.feature_size,
+            std_size=self.std_encoder.size if self.std_encoder else self.feature_size,
+            spread=spread,
+            init=init,
+            output_gain=output_gain,
+        )
+
+    def forward(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        features, state = self.trunk(observation, state, reset)
+        return self.distribution(features, observation), state
+
+    def trunk(self, observation: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
+        """The features [T, B, F] that the head reads, and the last state."""
+        features = self.encoder(self.inputs(observation))
+        return self.memory(features, state, reset) if self.memory else (features, state)
+
+    def distribution(self, features: Tensor, observation: Tensor) -> Distribution:
+        std_features = self.std_encoder(self.inputs(observation)) if self.std_encoder else features
+        return self.head(features, std_features, self.inputs.mask(observation))
+
+    def actor(self) -> Actor:
+        plain = type(self) is NetworkPolicy and not self.memory
+        if plain and NumpyActor.covers(self.inputs, self.encoder, self.head):
+            return NumpyActor(self.inputs, self.encoder, self.head)
+        return super().actor()
+
+
+def _check_fit(spaces: Spaces, cnn: Convolutions | None, head: str) -> None:
+    if cnn and not spaces.observation.images:
+        raise InputError(
+            f"A convolutional policy needs an image, but observations are "
+            f"{spaces.observation.space}. Use policy=mlp, or policy=lstm for memory."
+        )
+    misfit = {"gaussian": spaces.action.categories, "categorical": spaces.action.n_continuous}
+    if misfit.get(head):
+        raise InputError(
+            f"A {head} policy cannot act in {spaces.action.space}. Use the policy without "
+            f"'{head}_' in its name, such as policy=mlp, which suits its head to the space."
+        )

@@ -1,0 +1,58 @@
+"""What every policy is, and the plain way to act with one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlrun.envs.spaces import Spaces
+from rlrun.nets.distributions import Distribution, draw_noise
+from rlrun.nets.inputs import Preprocessor
+from rlrun.types import Actor, Array
+
+
+class Policy(nn.Module):
+    """(observation, state, reset) -> (distribution, state). It hides no state."""
+
+    state_size = 0  # values of memory
+    sequence_length = 1  # steps that gradients flow back through that memory
+    has_likeliest_action = True  # if not, evaluation samples
+
+    def __init__(self, *, spaces: Spaces, inputs: Preprocessor) -> None:
+        super().__init__()
+        self.spaces, self.inputs = spaces, inputs
+
+    def forward(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        """Rows [T, B, D], the state before them [B, S], and where episodes start [T, B]."""
+        raise NotImplementedError
+
+    def actor(self) -> Actor:
+        """Acts with the present weights. Ask again after they change."""
+        return TorchActor(self)
+
+    def trainable(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+
+@dataclass(frozen=True)
+class TorchActor:
+    policy: Policy
+
+    @property
+    def state_size(self) -> int:
+        return self.policy.state_size
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return draw_noise(self.policy.spaces.action, rng, steps)
+
+    @torch.inference_mode()
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        reset = torch.zeros(1, len(observation), dtype=torch.bool)  # the caller clears the state
+        distribution, after = self.policy(
+            torch.from_numpy(observation)[None], torch.from_numpy(state), reset
+        )
+        action = distribution.sample(None if noise is None else torch.from_numpy(noise)[None])
+        return action[0].numpy(), after.numpy()

@@ -1,0 +1,47 @@
+"""A value head on the policy's trunk."""
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from rlrun.errors import InputError
+from rlrun.nets.baseline import Baseline, Points, ridge_regression, squared_error
+from rlrun.nets.layers import initialised
+from rlrun.nets.network_policy import NetworkPolicy
+from rlrun.nets.policy import Policy
+from rlrun.types import Metrics
+
+_RIDGE = 1.0
+
+
+class SharedBaseline(Baseline):
+    """An algorithm that descends by minibatches adds `loss` to its own, and so trains the trunk too.
+
+    Any other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
+    """
+
+    def __init__(
+        self, *, policy: Policy, value_coeff: PositiveFloat, clip_range: PositiveFloat | None
+    ) -> None:
+        if not isinstance(policy, NetworkPolicy):
+            raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")
+        self.policy, self.value_coeff, self._clip_range = policy, value_coeff, clip_range
+        self.network = self._head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
+
+    def predict(self, points: Points) -> Tensor:
+        return self._head(self._features(points)).squeeze(-1)
+
+    def loss(self, features: Tensor, target: Tensor, value: Tensor) -> Tensor:
+        """For each step, from the trunk's features [..., F]."""
+        return squared_error(self._head(features).squeeze(-1), target, value, self._clip_range)
+
+    @torch.no_grad()
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        features = torch.cat([self._features(chunk) for chunk in points.chunks()])
+        weights = ridge_regression(nn.functional.pad(features, (0, 1), value=1), target, _RIDGE)
+        self._head.weight[0], self._head.bias[0] = weights[:-1], weights[-1]
+        return {}
+
+    def _features(self, points: Points) -> Tensor:
+        reset = (points.step == 0)[None]
+        return self.policy.trunk(points.observation[None], points.state, reset)[0][0]

@@ -1,0 +1,28 @@
+"""The stable names of rlrun's own parts, as `_target_: rlrun.parts.NAME` in a config.
+
+Saved runs refer to these names, so none is ever removed, though its module may move.
+"""
+
+import importlib
+from typing import Any
+
+MODULES = {
+    "EnvFactory": "envs.factory",
+    "NetworkPolicy": "nets.network_policy",
+    "RandomPolicy": "nets.random_policy",
+    "Baseline": "nets.baseline",
+    "GaussianMlpBaseline": "nets.mlp_baseline",
+    "LinearFeatureBaseline": "nets.linear_baseline",
+    "MlpBaseline": "nets.mlp_baseline",
+    "SharedBaseline": "nets.shared_baseline",
+    "PPO": "algos.ppo",
+    "TRPO": "algos.trpo",
+    "VPG": "algos.vpg",
+    "LocalSampler": "sampling.local",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in MODULES:
+        raise AttributeError(f"rlrun.parts has no {name}")
+    return getattr(importlib.import_module(f"rlrun.{MODULES[name]}"), name)

@@ -1,0 +1,188 @@
+"""A run's checkpoints: folders of tensors and plain data, each file with a checksum."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from rlrun.errors import InputError
+from rlrun.run import plain
+from rlrun.run.directory import FORMAT_VERSION, RunDirectory, check_format
+from rlrun.run.files import TEMPORARY, sync
+from rlrun.types import State, Stateful
+
+log = logging.getLogger(__name__)
+
+Which = int | Literal["last", "best"]
+_MANIFEST = "manifest.json"
+
+
+class Damaged(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    epoch: int
+    steps: int
+    best_epoch: int | None  # the best evaluation up to this checkpoint
+    checksums: dict[str, str]  # of each part
+
+    @staticmethod
+    def at(path: Path) -> "Checkpoint":
+        try:
+            manifest = json.loads((path / _MANIFEST).read_bytes())
+            format_version = manifest.pop("format_version")
+            if format_version > FORMAT_VERSION:
+                check_format(format_version, path)
+            return Checkpoint(path, **manifest)
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise Damaged(f"its {_MANIFEST} cannot be read") from None
+
+    def verify(self) -> None:
+        for name, expected in self.checksums.items():
+            if not (file := self.path / f"{name}.pt").is_file() or _checksum(file) != expected:
+                raise Damaged(f"{file.name} is missing or fails its checksum")
+
+    def read(self, name: str) -> State:
+        return plain.load(self.path / f"{name}.pt")
+
+    def load_networks(self, networks: Mapping[str, Stateful]) -> None:
+        saved = self.read("networks")
+        for name, network in networks.items():
+            try:
+                network.load_state_dict(saved[name])
+            except (KeyError, RuntimeError):
+                raise InputError(
+                    f"The {name} network in {self.path} does not fit the run's config.yaml and its "
+                    "environment. One of those has changed since; change it back."
+                ) from None
+
+
+class Checkpoints:
+    def __init__(self, run: RunDirectory) -> None:
+        self._run, self._folder = run, run.path / "checkpoints"
+
+    def epochs(self) -> list[int]:
+        numbers = (path.name.removeprefix("epoch_") for path in self._folder.glob("epoch_*"))
+        return sorted(int(number) for number in numbers if number.isdecimal())
+
+    def path(self, epoch: int) -> Path:
+        return self._folder / f"epoch_{epoch:06d}"
+
+    def find(self, which: Which) -> Checkpoint:
+        """A whole checkpoint, or else an `InputError` that says what there is."""
+        if which in ("last", "best"):
+            if (last := self.last()) is None:
+                raise InputError(
+                    f"{self._run.path} has no checkpoint yet. Let it train for longer."
+                )
+            if which == "last":
+                return last
+            if last.best_epoch is None:
+                raise InputError(
+                    f"{self._run.path} has no best checkpoint, because it was never evaluated while "
+                    "training (eval.every). Use the last one."
+                )
+            which = last.best_epoch
+        assert isinstance(which, int)
+        others = ", ".join(str(epoch) for epoch in self.epochs()[-20:] if epoch != which) or "none"
+        try:
+            return self._whole(which)
+        except Damaged as cause:
+            fault = f"is damaged: {cause}" if self.path(which).exists() else "does not exist"
+            raise InputError(f"{self.path(which)} {fault}. Other saved epochs: {others}.") from None
+
+    def last(self) -> Checkpoint | None:
+        """The newest whole checkpoint, or None if the run has never saved one."""
+        faults = []
+        for epoch in reversed(self.epochs()):
+            try:
+                checkpoint = self._whole(epoch)
+            except Damaged as cause:
+                faults.append(f"{self.path(epoch)} is damaged: {cause}.")
+                continue
+            for fault in faults:
+                log.warning("%s Falling back to epoch %d.", fault, epoch)
+            return checkpoint
+        if faults or self._run.record().get("has_saved"):
+            raise InputError(
+                f"{self._run.path} has no usable checkpoint. "
+                f"{faults[0] if faults else 'They have been removed.'} "
+                "Restore one from a copy, or start a new run."
+            )
+        return None
+
+    def _whole(self, epoch: int) -> Checkpoint:
+        checkpoint = Checkpoint.at(self.path(epoch))
+        if checkpoint.epoch != epoch:
+            raise Damaged(f"it holds epoch {checkpoint.epoch}")
+        checkpoint.verify()
+        return checkpoint
+
+    def save(self, parts: Mapping[str, State], epoch: int, steps: int, best: int | None) -> None:
+        temporary = self._folder / f"saving{TEMPORARY}"
+        shutil.rmtree(temporary, ignore_errors=True)
+        temporary.mkdir(parents=True)
+        try:
+            for name, state in parts.items():
+                plain.save(state, temporary / f"{name}.pt")
+            manifest: dict[str, Any] = {
+                "format_version": FORMAT_VERSION,
+                "epoch": epoch,
+                "steps": steps,
+                "best_epoch": best,
+                "checksums": {name: _checksum(temporary / f"{name}.pt") for name in parts},
+            }
+            (temporary / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+            for path in (*temporary.iterdir(), temporary):
+                sync(path)
+            temporary.rename(self.path(epoch))
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+        sync(self._folder)
+        if not self._run.record().get("has_saved"):
+            self._run.note(has_saved=True)
+
+    def prune(self, keep: int | Literal["all"]) -> None:
+        """Keep the newest `keep`, and the best one as each of those knew it."""
+        if keep == "all":
+            return
+        kept: set[int | None] = set()
+        for epoch in self.epochs()[-keep:]:
+            try:
+                kept |= {epoch, Checkpoint.at(self.path(epoch)).best_epoch}
+            except Damaged:
+                kept.add(epoch)
+        doomed = self._folder / f"removing{TEMPORARY}"
+        for epoch in set(self.epochs()) - kept:
+            shutil.rmtree(doomed, ignore_errors=True)
+            shutil.rmtree(self.path(epoch).rename(doomed))
+
+    def set_aside_after(self, epoch: int) -> None:
+        """Move damaged checkpoints out of the way of a run that goes on from `epoch`."""
+        for later in self.epochs():
+            if later > epoch:
+                aside = self._folder / f"damaged_{self.path(later).name}"
+                shutil.rmtree(aside, ignore_errors=True)
+                self.path(later).rename(aside)
+
+    def adopt(self, checkpoint: Checkpoint) -> None:
+        """Copy in another run's checkpoint, with the best one before it."""
+        best = checkpoint.path.with_name(self.path(checkpoint.best_epoch or checkpoint.epoch).name)
+        for source in filter(Path.exists, dict.fromkeys([checkpoint.path, best])):
+            temporary = self._folder / f"saving{TEMPORARY}"
+            shutil.copytree(source, temporary, dirs_exist_ok=True)
+            temporary.rename(self._folder / source.name)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,147 @@
+"""A run's folder: its config, its record and its lock."""
+
+import itertools
+import json
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import yaml
+
+import rlrun
+from rlrun.errors import InputError
+from rlrun.run.files import TEMPORARY, replacing
+
+FORMAT_VERSION = 1  # of the whole folder, checkpoints included; see docs/checkpoints.md
+_PACKAGES = ("gymnasium", "hydra-core", "mujoco", "numpy", "torch")
+_LOCK = ".lock"
+
+
+def slug(text: str, length: int) -> str:
+    """`text` as part of a file name that no shell needs quoted."""
+    return re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-.")[:length]
+
+
+def new_folder(name: str) -> Path:
+    """Make `runs/NAME-1`, or the first of `runs/NAME-2`, ... that is free."""
+    with writable(Path("runs")):
+        Path("runs").mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            try:
+                (path := Path("runs", f"{name}-{number}")).mkdir()
+            except FileExistsError:
+                continue
+            break
+    return path
+
+
+@contextmanager
+def writable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {path}: {error.strerror}. Choose another place with run_dir=."
+        ) from None
+
+
+def check_format(found: object, where: Path) -> None:
+    if found != FORMAT_VERSION:
+        raise InputError(
+            f"{where} has format version {found}, and this rlrun reads version {FORMAT_VERSION}. "
+            "Upgrade rlrun."
+        )
+
+
+@dataclass(frozen=True)
+class RunDirectory:
+    path: Path
+
+    @staticmethod
+    def find(path: Path) -> tuple["RunDirectory", int | None]:
+        """The run at `path`, or around it; and if `path` is a checkpoint, its epoch."""
+        named = re.fullmatch(r"epoch_(\d+)", path.resolve().name)
+        if named and path.resolve().parent.name == "checkpoints":
+            run = path.parent.parent if path.parent.name == "checkpoints" else path / ".." / ".."
+            return RunDirectory.find(run)[0], int(named[1])
+        with writable(path):
+            if RunDirectory(path).exists():
+                return RunDirectory(path), None
+        if not path.exists():
+            raise InputError(f"There is no run at {path}: the folder does not exist.")
+        inside = sorted(record.parent for record in path.glob("*/run.json"))
+        hint = f" Name one of the runs inside, such as {inside[0]}." if inside else ""
+        raise InputError(f"{path} is not a run: it lacks run.json or config.yaml.{hint}")
+
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
+
+    def is_vacant(self) -> bool:
+        """Whether there is nothing here, or only what a launch leaves before it has a config."""
+        if not self.path.is_dir():
+            return not self.path.exists()
+        names = {path.name for path in self.path.iterdir()}
+        leftovers = {_LOCK, "run.json", "run.json" + TEMPORARY, "config.yaml" + TEMPORARY}
+        return not names or (_LOCK in names and names <= leftovers)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder if need be, and keep other processes out of it."""
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            with writable(self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+                try:
+                    lock.acquire(blocking=False)
+                except filelock.Timeout:
+                    raise InputError(
+                        f"Another process is training in {self.path}. Stop it, or wait for it."
+                    ) from None
+            yield
+        finally:
+            lock.release()
+
+    def config(self) -> dict[str, Any]:
+        return self._read("config.yaml", ("env", "policy", "baseline", "algo", "sampler"))
+
+    def record(self) -> dict[str, Any]:
+        record = self._read("run.json", ())
+        check_format(record.get("format_version"), self.path)
+        return record
+
+    def _read(self, name: str, sections: tuple[str, ...]) -> dict[str, Any]:
+        parse: Any = json.loads if name.endswith(".json") else yaml.safe_load
+        try:
+            content = parse((self.path / name).read_bytes())
+            if not isinstance(content, dict):
+                raise ValueError("it holds no settings")
+            if missing := [key for key in sections if not isinstance(content.get(key), dict)]:
+                raise ValueError(f"it has no {missing[0]} section")
+        except (OSError, ValueError, yaml.YAMLError) as error:
+            cause = " ".join(str(error).split())
+            raise InputError(
+                f"{self.path / name} is damaged ({cause}). Restore it from a copy."
+            ) from None
+        return content
+
+    def describe(self, config: dict[str, Any], record: dict[str, Any]) -> None:
+        """Write what is about to run. The config goes last: once it is there, so is the run."""
+        versions = {"rlrun": rlrun.__version__, "python": platform.python_version()}
+        versions |= {package: version(package) for package in _PACKAGES}
+        own = {"format_version": FORMAT_VERSION, "status": "running", "versions": versions}
+        self._write_record(record | own)
+        with replacing(self.path / "config.yaml") as file:
+            yaml.safe_dump(config, file, sort_keys=False, allow_unicode=True)
+
+    def note(self, **fields: Any) -> None:
+        self._write_record(self.record() | fields)
+
+    def _write_record(self, record: dict[str, Any]) -> None:
+        with replacing(self.path / "run.json") as file:
+            file.write(json.dumps(record, indent=2) + "\n")

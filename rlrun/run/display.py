@@ -1,0 +1,96 @@
+"""Showing progress: a live view on a terminal, and plain lines anywhere else."""
+
+import logging
+import math
+import time
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from rlrun.types import Metrics
+
+log = logging.getLogger(__name__)
+
+_LINE_SECONDS = 2.0  # the least time between plain lines
+_CURVE_ROWS, _CURVE_POINTS = 5, 2000
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+def number(value: float) -> str:
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def status_line(row: Metrics) -> str:
+    parts = [f"epoch {row['epoch']:,}", f"steps {row['steps']:,}"]
+    for label, name in (("return", "return_recent"), ("eval", "eval/return_mean")):
+        if name in row:
+            parts.append(f"{label} {number(row[name])}")
+    return "  ".join([*parts, f"{row['time/steps_per_second']:,.0f} steps/s"])
+
+
+def curve(values: list[float], width: int) -> list[str]:
+    """A chart in block characters, with its range at the left."""
+    columns = [part.mean() for part in np.array_split(np.array(values), min(width, len(values)))]
+    low, high = min(columns), max(columns)
+    eighths = [1 + round((v - low) / (high - low or 1) * (8 * _CURVE_ROWS - 1)) for v in columns]
+    labels = {0: number(low), _CURVE_ROWS - 1: number(high)}
+    return [
+        f"{labels.get(row, ''):>10} │"
+        + "".join(_BLOCKS[min(max(n - 8 * row, 0), 8)] for n in eighths)
+        for row in reversed(range(_CURVE_ROWS))
+    ]
+
+
+class Display:
+    def __init__(self, returns: Iterable[float], progress: float) -> None:
+        """`returns` and `progress` are those of the run so far."""
+        self._returns = list(returns)
+        self._start = (time.monotonic(), progress)
+        self._progress, self._line, self._left = progress, "", ""
+        self._last_line = -math.inf
+        self._console = Console()
+        self._live = None
+        if self._console.is_interactive and self._console.encoding.startswith("utf"):
+            self._live = Live(
+                console=self._console, get_renderable=self._view, refresh_per_second=2
+            )
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def show(self, row: Metrics, progress: float) -> None:
+        now, (then, done_then) = time.monotonic(), self._start
+        self._progress = min(progress, 1.0)
+        if "return_recent" in row:
+            self._returns.append(row["return_recent"])
+        seconds = (now - then) * (1 - self._progress) / (self._progress - done_then or 1)
+        self._line, self._left = (
+            status_line(row),
+            f"{timedelta(seconds=round(min(seconds, 1e9)))} left",
+        )
+        if progress >= 1 or "eval/return_mean" in row or now - self._last_line >= _LINE_SECONDS:
+            self._last_line = now
+            level = logging.DEBUG if self._live else logging.INFO
+            log.log(level, "%4.0f%%  %s  %s", 100 * self._progress, self._line, self._left)
+
+    def _view(self) -> RenderableType:
+        bar = Table.grid(padding=(0, 1), expand=True)
+        bar.add_column(ratio=1)
+        bar.add_row(ProgressBar(1.0, self._progress), f"{self._progress:.0%}", self._left)
+        lines = []
+        if values := self._returns[:: 1 + len(self._returns) // _CURVE_POINTS]:
+            lines = curve(values, max(1, min(self._console.width - 13, 100)))
+        return Group(Text("\n".join(lines), style="cyan"), bar, Text(self._line))

@@ -1,0 +1,91 @@
+"""A run's figures, on their way to the CSV files and TensorBoard."""
+
+import re
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+from rlrun.run.tables import Board, Table
+from rlrun.run.tally import Tally
+from rlrun.types import Metrics, State
+
+PROGRESS, EPISODES = "progress.csv", "episodes.csv"
+_ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
+
+
+class Journal:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._progress = Table(Path(PROGRESS), _ALWAYS)
+        self._episodes = Table(Path(EPISODES), ["epoch", "steps", "return", "length"])
+        self._figures: dict[str, list[float]] = defaultdict(list)  # since the last row
+        self._elapsed_before = 0.0
+
+    def open(self, folder: Path) -> list[float]:
+        """Roll the logs in `folder` back to this state. Returns their `return_recent` column."""
+        for table in (self._progress, self._episodes):
+            table.path = folder / table.path.name
+            table.rewrite()
+        self._board = Board(folder, self._progress.rows(), self._elapsed_before)
+        self._opened = self._last_row_time = time.perf_counter()
+        self._last_row_steps = self._tally.steps
+        returns = []
+        for row in self._progress.rows():
+            with suppress(TypeError, ValueError):  # blank until an episode has ended
+                returns.append(float(row["return_recent"]))
+        return returns
+
+    def close(self) -> None:
+        self._board.close()
+
+    @property
+    def elapsed(self) -> float:
+        return self._elapsed_before + time.perf_counter() - self._opened
+
+    def add_epoch(self, epoch: int, metrics: Metrics) -> None:
+        for name, figure in metrics.items():
+            self._figures[name].append(figure)
+        rows = [
+            {"epoch": epoch, "steps": self._tally.steps, "return": score, "length": length}
+            | ({} if success is None else {"success": success})
+            for score, length, success in self._tally.take_episodes()
+        ]
+        if rows:
+            self._episodes.append(rows)
+
+    def write_row(self, epoch: int, evaluation: Metrics) -> Metrics:
+        """One row for the epochs since the last, with the mean of each figure."""
+        now, steps = time.perf_counter(), self._tally.steps
+        clock = {
+            "time/elapsed": self.elapsed,
+            "time/steps_per_second": (steps - self._last_row_steps) / (now - self._last_row_time),
+            "time/sampling": self._tally.seconds,
+        }
+        row: Metrics = {"epoch": epoch, "steps": steps}
+        row |= {name: fmean(v) if len(v) > 1 else v[0] for name, v in self._figures.items()}
+        row |= self._tally.take_summary()
+        row |= {f"eval/{name}": figure for name, figure in evaluation.items()}
+        row = {re.sub(r"\s", " ", name): figure for name, figure in (row | clock).items()}
+        self._progress.append([row])
+        self._board.append(row)
+        self._figures.clear()
+        self._last_row_time, self._last_row_steps = now, steps
+        return row
+
+    def state_dict(self) -> State:
+        return {
+            "progress": self._progress.state_dict(),
+            "episodes": self._episodes.state_dict(),
+            "figures": self._figures,
+            "elapsed": self.elapsed,
+            "tally": self._tally.state_dict(),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self._progress.load_state_dict(state["progress"])
+        self._episodes.load_state_dict(state["episodes"])
+        self._figures.update(state["figures"])
+        self._elapsed_before = state["elapsed"]
+        self._tally.load_state_dict(state["tally"])

@@ -1,0 +1,60 @@
+"""States on disk, as tensors and plain data only, so that loading one never runs code."""
+
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlrun.errors import InputError, RunError
+from rlrun.types import State
+
+_NUMPY = "__numpy__"  # the key of a tensor that stands for a NumPy array
+_NUMPY_SCALAR = "__numpy_scalar__"
+
+
+def save(state: State, path: Path) -> None:
+    with path.open("wb") as file:
+        try:
+            torch.save(encode(state, path.stem), file)
+        except RuntimeError as error:  # torch buries a full disk under an error of its own
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def load(path: Path) -> State:
+    try:
+        return _decode(torch.load(path, map_location="cpu", weights_only=True))
+    except (pickle.UnpicklingError, RuntimeError, EOFError):
+        raise InputError(f"{path} is not tensors and plain data, so it was not loaded.") from None
+
+
+def encode(value: Any, where: str) -> Any:
+    """`value` with its NumPy parts as tensors. Anything that could not be loaded is refused."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        tensor = torch.from_numpy(np.require(value, requirements=["C", "W"]))
+        return {_NUMPY if isinstance(value, np.ndarray) else _NUMPY_SCALAR: tensor}
+    if isinstance(value, Mapping):
+        return {encode(key, where): encode(item, f"{where}.{key}") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [encode(item, where) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if value is None or type(value) in (bool, int, float, str) or isinstance(value, torch.Tensor):
+        return value
+    raise RunError(
+        f"Cannot save {where}, which is a {type(value).__name__}. A state_dict may hold only "
+        "numbers, strings, arrays and tensors, in lists, tuples and dicts."
+    )
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, dict):
+        if _NUMPY in value:
+            return value[_NUMPY].numpy()
+        if _NUMPY_SCALAR in value:
+            return value[_NUMPY_SCALAR].numpy()[()]
+        return {key: _decode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_decode, value))
+    return value

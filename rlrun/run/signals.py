@@ -1,0 +1,66 @@
+"""Turning SIGINT and SIGTERM into an orderly stop."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from rlrun.errors import Stopped
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 10.0
+_ECHO_SECONDS = 0.05  # `timeout` and job schedulers signal the process and then its whole group
+
+
+@contextmanager
+def handling(handlers: Mapping[signal.Signals, Callable[[int, Any], None]]) -> Iterator[None]:
+    """Only the main thread receives signals, so in any other this does nothing."""
+    main = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, call) for number, call in handlers.items() if main}
+    try:
+        yield
+    finally:
+        for number, call in previous.items():
+            signal.signal(number, call)
+
+
+class StopRequest:
+    """A first signal lets the epoch finish, if it is quick. A second Ctrl-C does not wait."""
+
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self._when = 0.0
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        handlers = {
+            signal.SIGINT: self._ask,
+            signal.SIGTERM: self._ask,
+            signal.SIGALRM: self._leave,
+        }
+        with handling(handlers):
+            try:
+                yield
+            finally:
+                self.epoch_finished()
+
+    def epoch_finished(self) -> None:
+        """The save that follows may take as long as it needs."""
+        if self.signal:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def _ask(self, number: int, frame: object) -> None:
+        if self.signal is None:
+            self.signal, self._when = number, time.monotonic()
+            signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS)
+            log.info("Stopping after this epoch. Ctrl-C again leaves at once.")
+        elif number == signal.SIGINT and time.monotonic() - self._when > _ECHO_SECONDS:
+            raise Stopped(number)
+
+    def _leave(self, number: int, frame: object) -> None:
+        if self.signal:
+            raise Stopped(self.signal)

@@ -1,0 +1,69 @@
+"""Counting what an algorithm collects."""
+
+import time
+from collections import deque
+from statistics import fmean
+
+import numpy as np
+
+from rlrun.sampling.episodes import Episode, EpisodeReader, summarise
+from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
+
+RECENT = 100  # episodes in `return_recent`
+
+
+class Tally:
+    """Stands between the algorithm and its sampler, and sees every batch go by."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler, self._reader = sampler, EpisodeReader()
+        self.steps = 0
+        self.seconds = 0.0  # spent collecting, since the last summary
+        self._recent: deque[float] = deque(maxlen=RECENT)
+        self._episodes: list[Episode] = []  # since the last summary
+        self._unlisted = 0  # how many of those `take_episodes` has yet to give
+        self._info: dict[str, tuple[float, int]] = {}  # the sum and count of each number
+
+    def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        start = time.perf_counter()
+        batch = self._sampler.collect(actor, size)
+        self.steps += int(batch.valid.sum())
+        episodes = self._reader.read(batch)
+        self._episodes += episodes
+        self._unlisted += len(episodes)
+        self._recent.extend(episode.score for episode in episodes)
+        for key, values in batch.info.items():
+            if (given := values[batch.valid & np.isfinite(values)]).size:
+                total, count = self._info.get(key, (0.0, 0))
+                self._info[key] = total + float(given.sum()), count + given.size
+        self.seconds += time.perf_counter() - start
+        return batch
+
+    def take_episodes(self) -> list[Episode]:
+        """The episodes that have ended since the last call."""
+        count, self._unlisted = self._unlisted, 0
+        return self._episodes[len(self._episodes) - count :]
+
+    def take_summary(self) -> Metrics:
+        """Figures for the steps since the last call."""
+        summary = summarise(self._episodes)
+        if self._recent:
+            summary["return_recent"] = fmean(self._recent)
+        summary |= {f"info/{key}": total / n for key, (total, n) in sorted(self._info.items())}
+        self._episodes, self._info, self.seconds = [], {}, 0.0
+        return summary
+
+    def state_dict(self) -> State:
+        return {
+            "steps": self.steps,
+            "recent": list(self._recent),
+            "episodes": self._episodes,
+            "info": self._info,
+            "reader": self._reader.state_dict(),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self.steps, self._info = state["steps"], state["info"]
+        self._recent.extend(state["recent"])
+        self._episodes = [Episode(*episode) for episode in state["episodes"]]
+        self._reader.load_state_dict(state["reader"])

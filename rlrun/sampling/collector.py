@@ -1,0 +1,177 @@
+"""The one loop that lets an actor act in environments. Every sampler carries it."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from rlrun.envs.group import EnvGroup, NotRestored, Transition
+from rlrun.errors import RunError
+from rlrun.maths.seeds import Stream, derive_rng, derive_seed
+from rlrun.sampling.tape import Tape
+from rlrun.types import Actor, Array, Batch, State
+
+log = logging.getLogger(__name__)
+
+LONGEST_EPISODE = 100_000  # steps; collecting whole episodes cuts one here, so that it ends
+_CHUNK = 128  # steps at a time, when nobody knows how many the episodes will take
+
+
+class Collector:
+    """Drives `envs`, which are the run's environments number `first`, `first + 1`, ...
+
+    An environment's episodes and action noise depend only on `seed` and that number.
+    """
+
+    def __init__(self, envs: EnvGroup, *, seed: int, first: int = 0) -> None:
+        self.envs, self._seed, self._first = envs, seed, first
+        size = envs.size
+        self._rngs = [derive_rng(seed, Stream.ACTION_NOISE, first + i) for i in range(size)]
+        self._episode = np.full(size, -1)  # counts up from 0 with each reset
+        self._running = np.zeros(size, bool)  # in an episode, and not waiting for a reset
+        self._steps = np.zeros(size, np.int64)  # since the run began
+        self._step = np.zeros(size, np.int64)  # since the episode began
+        self._score = np.zeros(size)
+        self._observation = envs.spaces.observation.empty(size)
+        self._state = np.zeros((size, 0), np.float32)
+
+    def steps(self, actor: Actor, count: int) -> Batch:
+        """`count` steps of every environment. Episodes go on from one call to the next."""
+        return self._roll(actor, count, None, stochastic=True)
+
+    def episodes(
+        self, actor: Actor, quota: Sequence[int], *, stochastic: bool = True
+    ) -> Iterator[Batch]:
+        """`quota[i]` whole episodes of environment i, as consecutive pieces of one batch.
+
+        Setting the shares in advance means that short episodes are not favoured.
+        """
+        self._running &= self._step == 0
+        remaining = np.array(quota)
+        while remaining.any():
+            yield self._roll(actor, _CHUNK, remaining, stochastic)
+
+    def _roll(self, actor: Actor, count: int, remaining: Array | None, stochastic: bool) -> Batch:
+        if self._state.shape[1] != actor.state_size:
+            self._state = np.zeros((self.envs.size, actor.state_size), np.float32)
+        noise = np.stack([actor.draw_noise(rng, count) for rng in self._rngs], axis=1)
+        tape = Tape(self.envs.spaces, count, self.envs.size, actor.state_size)
+        active = None if remaining is None else remaining > 0
+        self._begin_episodes(active)
+        with self.envs.stepping():
+            for t in range(count):
+                done = self._advance(actor, noise[t] if stochastic else None, active, tape)
+                if done.any():
+                    self._running &= ~done
+                    if remaining is not None:
+                        remaining -= done
+                        if not (active := remaining > 0).any():
+                            break
+                    self._begin_episodes(active)
+        return tape.batch()
+
+    def _advance(
+        self, actor: Actor, noise: Array | None, active: Array | None, tape: Tape
+    ) -> Array:
+        """One step of the active environments. Returns where episodes ended."""
+        action, state = actor.act(self._observation, self._state, noise)
+        if not np.isfinite(action).all():
+            self._refuse("The policy's action", action)
+        result = self.envs.step(action, active)
+        self.envs.spaces.observation.remember(action, result.observation)
+        self._check(result)
+        if active is not None:
+            result = self._confine(result, active)
+        self._score += result.reward
+        tape.record(self._observation, self._state, self._step, action, state, result, self._score)
+        if active is not None:
+            tape.mark_valid(active)
+        self._observation, self._state = result.observation, state
+        self._step += 1 if active is None else active
+        self._steps += 1 if active is None else active
+        return result.terminated | result.truncated
+
+    def _confine(self, result: Transition, active: Array) -> Transition:
+        """Leave idle environments as they were, and end an episode that would never end."""
+        endless = active & (self._step + 1 >= LONGEST_EPISODE) & ~result.truncated
+        if endless.any():
+            log.warning(
+                "An episode was cut at %s steps. Set env.max_episode_length to choose the limit.",
+                f"{LONGEST_EPISODE:,}",
+            )
+        return Transition(
+            np.where(active[:, None], result.observation, self._observation),
+            np.where(active, result.reward, 0.0),
+            result.terminated & active,
+            (result.truncated & active) | endless,
+            result.info,
+        )
+
+    def _begin_episodes(self, active: Array | None) -> None:
+        waiting = ~self._running if active is None else ~self._running & active
+        for i in np.flatnonzero(waiting).tolist():
+            self._episode[i] += 1
+            seed = derive_seed(self._seed, Stream.EPISODE, self._first + i, int(self._episode[i]))
+            self._observation[i] = self.envs.reset(i, seed)
+            self._running[i], self._step[i], self._score[i], self._state[i] = True, 0, 0.0, 0.0
+        floats = self.envs.spaces.observation.floats(self._observation)
+        if not np.isfinite(floats).all():
+            self._refuse("The environment's observation from reset", floats)
+
+    def _check(self, result: Transition) -> None:
+        floats = self.envs.spaces.observation.floats(result.observation)
+        if not np.isfinite(floats).all():
+            self._refuse("The environment's observation", floats)
+        if not math.isfinite(result.reward.sum()):
+            self._refuse("The environment's reward", result.reward[:, None])
+
+    def _refuse(self, source: str, values: Array) -> NoReturn:
+        i = int(np.isfinite(values).all(axis=1).argmin())
+        raise RunError(
+            f"{source} is NaN or infinite at step {self._steps[i] + 1} of environment "
+            f"{self._first + i} (step {self._step[i] + 1} of its episode)."
+        )
+
+    def snapshots(self) -> list[State]:
+        """One state for each environment, so that another collector can take over any of them."""
+        return [
+            {
+                "rng": self._rngs[i].bit_generator.state,
+                "episode": int(self._episode[i]),
+                "steps": int(self._steps[i]),
+                "step": int(self._step[i]),
+                "score": float(self._score[i]),
+                "observation": self._observation[i].copy(),
+                "state": self._state[i].copy(),
+                "env": self.envs.snapshot(i) if self._episode[i] >= 0 else None,
+                "running": bool(self._running[i]),
+            }
+            for i in range(self.envs.size)
+        ]
+
+    def restore(self, snapshots: Sequence[State], *, replay: bool = True) -> list[str]:
+        """Go on from `snapshots`. Returns what the user should be warned of."""
+        self._state = np.stack([snapshot["state"] for snapshot in snapshots])
+        warnings = []
+        for i, saved in enumerate(snapshots):
+            self._rngs[i].bit_generator.state = saved["rng"]
+            self._episode[i], self._steps[i] = saved["episode"], saved["steps"]
+            self._step[i], self._score[i] = saved["step"], saved["score"]
+            self._observation[i], self._running[i] = saved["observation"], saved["running"]
+            try:
+                if not replay:
+                    raise NotRestored("env.replay_on_resume is false")
+                if saved["env"] is not None and (doubt := self.envs.restore(i, saved["env"])):
+                    warnings.append(
+                        f"The environment may not resume exactly: {doubt}. To make sure, give it "
+                        "state_dict() and load_state_dict()."
+                    )
+            except NotRestored as reason:
+                self._running[i] = False
+                warnings.append(
+                    f"The environment cannot resume exactly: {reason}. Starting fresh episodes, "
+                    "and keeping everything else."
+                )
+        return list(dict.fromkeys(warnings))
