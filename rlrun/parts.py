@@ -15,10 +15,20 @@ MODULES = {
     "LinearFeatureBaseline": "nets.linear_baseline",
     "MlpBaseline": "nets.mlp_baseline",
     "SharedBaseline": "nets.shared_baseline",
+    "ERWR": "algos.erwr",
+    "NOP": "algos.nop",
+    "NPO": "algos.npo",
     "PPO": "algos.ppo",
+    "PPOPenalty": "algos.ppo_penalty",
+    "REPS": "algos.reps",
+    "SAC": "algos.sac",
+    "TD3": "algos.td3",
     "TRPO": "algos.trpo",
     "VPG": "algos.vpg",
     "LocalSampler": "sampling.local",
+    "ImportanceSampler": "sampling.importance",
+    "ProcessSampler": "sampling.workers.process",
+    "RaySampler": "sampling.workers.ray",
 }
 
 

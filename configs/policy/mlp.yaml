@@ -20,3 +20,4 @@ learn_std: true
 std_source: vector  # the same in every state; or outputs of the shared network; or its own network
 std_hidden_sizes: [32, 32]  # of that network
 std_parameterization: exp  # or softplus
+squash: false  # pass each draw through tanh, as SAC and TD3 do

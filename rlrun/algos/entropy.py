@@ -16,7 +16,7 @@ from rlrun.types import Settings
 
 @dataclass(frozen=True, kw_only=True)
 class Entropy(Settings):
-    """`regularized` adds c H to the objective; `max` adds it to each reward, and so to the values."""
+    """`regularized` adds c H to the objective; `max`, to each reward and so to the values."""
 
     entropy_method: Literal["regularized", "max", "none"]
     entropy_coeff: NonNegativeFloat

@@ -1,4 +1,4 @@
-"""What all policy-gradient algorithms do: collect, estimate advantages, improve, fit the baseline."""
+"""Every policy-gradient epoch: collect, estimate advantages, improve, fit the baseline."""
 
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -102,6 +102,6 @@ def _check_memory(settings: RunSettings, policy: Policy) -> None:
     needed = (settings.batch_size or 0) * (4 * row + 100)  # twice in the batch, twice in the update
     if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
         raise InputError(
-            f"batch_size={settings.batch_size} needs about {needed / 1e9:,.0f} GB, and this machine "
-            f"has {memory / 1e9:,.0f} GB. Use a smaller batch; the budget is total_steps."
+            f"batch_size={settings.batch_size} needs about {needed / 1e9:,.0f} GB, and this "
+            f"machine has {memory / 1e9:,.0f} GB. Use a smaller batch; the budget is total_steps."
         )

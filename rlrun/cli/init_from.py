@@ -36,8 +36,8 @@ def initialise(algorithm: Algorithm, config: Config) -> None:
     saved, networks = checkpoint.read("networks"), algorithm.networks()
     if not _fits(networks["policy"], saved["policy"]):
         raise InputError(
-            f"init_from: the policy in {run.path} ({there.get('env.id')}) has other shapes than one "
-            f"for {here.get('env.id')}. The observation and action spaces must match."
+            f"init_from: the policy in {run.path} ({there.get('env.id')}) has other shapes than "
+            f"one for {here.get('env.id')}. The observation and action spaces must match."
         )
     fresh = []
     for name, network in networks.items():

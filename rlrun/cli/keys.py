@@ -20,7 +20,7 @@ RIVALS = [
 
 
 def flatten(config: Mapping[Any, Any], prefix: str = "") -> Config:
-    flat = {}
+    flat: Config = {}
     for key, value in config.items():
         if isinstance(value, Mapping) and value:
             flat |= flatten(value, f"{prefix}{key}.")

@@ -30,13 +30,12 @@ def launch(job: Job) -> Path:
     with showing_messages(), ExitStack() as stack:
         if outside_code(job.config):
             extend_import_path(job.import_path)
-        run = _destination(job)
+        run, source = _destination(job), job.source
         if run and run.exists():
             stack.enter_context(run.locked())
             source, checkpoint = run, _own_checkpoint(job, run)
         else:
-            source = job.source
-            checkpoint = source and _source_checkpoint(job, source)
+            checkpoint = _source_checkpoint(job, source) if source else None
 
         loop = stack.enter_context(assemble(job.config))
         initialised = checkpoint is None and job.config.get("init_from") is not None

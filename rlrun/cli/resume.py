@@ -17,13 +17,14 @@ from rlrun.run.directory import RunDirectory
 
 log = logging.getLogger(__name__)
 
-# The first pattern that matches a key says whether a resume may change it. If none does, it may not.
+# The first pattern that matches a key says whether a resume may change it. With none, it may not.
 _MAY_CHANGE = {
     "algo._target_": False,
     "baseline._target_": False,
     "*.optimizer": False,
     "*.optimizer_kwargs*": False,
     "sampler.n_envs": False,
+    **dict.fromkeys(["algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation"], False),
     **dict.fromkeys(
         [
             *("n_epochs", "total_steps", "batch_size", "batch_episodes", "threads", "device"),

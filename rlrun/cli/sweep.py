@@ -58,7 +58,7 @@ class SweepTask:
             return Outcome(folder, str(error).strip().partition("\n")[0] or type(error).__name__)
 
     def _name(self, words: list[str]) -> str:
-        """Such as `ppo_lr-0.001_seed-2`. Where that had to be cut or cleaned, a checksum follows."""
+        """Such as `ppo_lr-0.001_seed-2`. If that was cut or cleaned, a checksum follows."""
         parts = []
         for override in parse(words):
             if (key := override.key_or_group) not in self.fixed:

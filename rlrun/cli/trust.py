@@ -15,7 +15,7 @@ _OWN = [f"{parts.__name__}.{name}" for name in parts.MODULES]
 
 def outside_code(config: Config) -> list[str]:
     """Each place where the config names code other than rlrun's own."""
-    found = []
+    found: list[str] = []
     for key, section in config.items():
         if key in GROUPS and section.get("_target_") in _OWN:
             section = {name: value for name, value in section.items() if name != "_target_"}

@@ -18,7 +18,8 @@ class _Continuous:
     """A Box that takes real values, scaled to its bounds and clipped."""
 
     def __init__(self, space: spaces.Box, scale: float | None) -> None:
-        self.shape, self.dtype = space.shape, np.dtype(space.dtype)
+        self.shape = space.shape
+        self.dtype: np.dtype[Any] = np.dtype(space.dtype)
         self.rounded = self.dtype.kind != "f"
         largest = 2.0**53 if self.rounded else float(np.finfo(self.dtype).max)
         self.low = np.maximum(space.low.ravel().astype(np.float64), -largest)

@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -89,7 +90,7 @@ class EnvFactory:
 
     def probe(self, *, previous_action: bool) -> Spaces:
         """Take one step in a new environment, to check its API and learn its spaces."""
-        with self.make() as env:
+        with closing(self.make()) as env:
             for name in ("observation_space", "action_space"):
                 if not isinstance(getattr(env, name, None), gym.Space):
                     raise InputError(f"{self.id} has no Gymnasium {name}. {OLD_API}")

@@ -13,7 +13,7 @@ def flatten(tensors: Sequence[Tensor]) -> Tensor:
 
 @torch.no_grad()
 def assign(parameters: Sequence[Tensor], vector: Tensor) -> None:
-    """Copy in place. Each parameter keeps its storage, whose alignment can change a result's bits."""
+    """Copy in place, since the alignment of a parameter's storage can change a result's bits."""
     pieces = vector.split([parameter.numel() for parameter in parameters])
     for parameter, piece in zip(parameters, pieces, strict=True):
         parameter.copy_(piece.view_as(parameter))

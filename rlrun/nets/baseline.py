@@ -54,7 +54,7 @@ class Baseline:
 def squared_error(
     prediction: Tensor, target: Tensor, old: Tensor, clip_range: float | None
 ) -> Tensor:
-    """Half the squared error. With a clip range, moving further than that from `old` gains nothing."""
+    """Half the squared error. Moving further than `clip_range` from `old` gains nothing."""
     error = (prediction - target).square()
     if clip_range is not None:
         clipped = old + (prediction - old).clamp(-clip_range, clip_range)

@@ -18,7 +18,19 @@ from rlrun.types import Settings, State
 # Those that need a closure, sparse gradients or matrices only are left out.
 _OPTIMIZERS = {
     name.lower(): name
-    for name in ["Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "ASGD", "NAdam", "RAdam", "RMSprop", "Rprop", "SGD"]
+    for name in [
+        "Adadelta",
+        "Adagrad",
+        "Adam",
+        "AdamW",
+        "Adamax",
+        "ASGD",
+        "NAdam",
+        "RAdam",
+        "RMSprop",
+        "Rprop",
+        "SGD",
+    ]
 }
 
 

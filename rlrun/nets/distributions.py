@@ -17,6 +17,7 @@ from rlrun.envs.actions import ActionCodec
 from rlrun.types import Array
 
 _LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+_NEARLY_ONE = 1 - 1e-6
 _FORBIDDEN = -1e8  # a logit; minus infinity would make entropy and KL not a number
 _ABSENT = -1e9  # lower still, so that padding loses even when every option is forbidden
 
@@ -72,6 +73,42 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
+class Squashed:
+    """tanh of a Gaussian. Its entropy has no closed form, so `entropy` is the Gaussian's."""
+
+    base: Gaussian
+
+    def sample(self, noise: Tensor | None) -> Tensor:
+        return self.base.sample(noise).tanh()
+
+    def sample_with_log_prob(self, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Exact even where tanh rounds to 1, which `log_prob` cannot undo."""
+        raw = self.base.sample(noise)
+        density = -(noise.square() / 2 + self.base.log_std + _LOG_SQRT_2PI)
+        return raw.tanh(), (density - _log_tanh_slope(raw)).sum(-1)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        raw = action.clamp(-_NEARLY_ONE, _NEARLY_ONE).atanh()
+        return self.base.log_prob(raw) - _log_tanh_slope(raw).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return self.base.entropy()
+
+    def kl(self, other: "Squashed") -> Tensor:
+        return self.base.kl(other.base)
+
+    def tensors(self) -> Sequence[Tensor]:
+        return self.base.tensors()
+
+    def like(self, tensors: Sequence[Tensor]) -> Self:
+        return type(self)(self.base.like(tensors))
+
+
+def _log_tanh_slope(x: Tensor) -> Tensor:
+    return 2 * (math.log(2) - x - torch.nn.functional.softplus(-2 * x))
+
+
+@dataclass(frozen=True)
 class Categorical:
     """K independent choices, each padded to the most options that any has."""
 
@@ -118,7 +155,7 @@ def _padded(flat: Tensor, counts: Sequence[int]) -> Tensor:
 class Mixed:
     """Continuous values and choices in one action, independent of each other."""
 
-    values: Gaussian
+    values: Gaussian | Squashed
     choices: Categorical
 
     def sample(self, noise: Tensor | None) -> Tensor:
@@ -132,7 +169,7 @@ class Mixed:
     def entropy(self) -> Tensor:
         return self.values.entropy() + self.choices.entropy()
 
-    def kl(self, other: "Mixed") -> Tensor:
+    def kl(self, other: Any) -> Tensor:
         return self.values.kl(other.values) + self.choices.kl(other.choices)
 
     def tensors(self) -> Sequence[Tensor]:
@@ -142,5 +179,5 @@ class Mixed:
         return type(self)(self.values.like(tensors[:2]), self.choices.like(tensors[2:]))
 
     def _split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        size = self.values.mean.shape[-1]
+        size = self.values.tensors()[0].shape[-1]
         return rows[..., :size], rows[..., size:]

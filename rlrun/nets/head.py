@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.errors import InputError
-from rlrun.nets.distributions import Categorical, Distribution, Gaussian, Mixed
+from rlrun.nets.distributions import Categorical, Distribution, Gaussian, Mixed, Squashed
 from rlrun.nets.layers import Init, initialised
 from rlrun.types import Settings, Width
 
@@ -26,6 +26,7 @@ class Spread(Settings):
     std_source: Literal["vector", "shared", "network"]
     std_hidden_sizes: list[Width]
     std_parameterization: Literal["exp", "softplus"]
+    squash: bool
 
     def __post_init__(self) -> None:
         if not self.min_std <= self.init_std <= (self.max_std or math.inf):
@@ -78,6 +79,7 @@ class Head(nn.Module):
         choices = Categorical.from_logits(output[..., n:], self.actions.categories, mask)
         return Mixed(self._gaussian(output[..., :n], std_features), choices) if n else choices
 
-    def _gaussian(self, mean: Tensor, std_features: Tensor) -> Gaussian:
+    def _gaussian(self, mean: Tensor, std_features: Tensor) -> Gaussian | Squashed:
         raw = self.raw_std if self.std_layer is None else self.std_layer(std_features)
-        return Gaussian(mean, self.spread.log_std(raw).expand_as(mean))
+        gaussian = Gaussian(mean, self.spread.log_std(raw).expand_as(mean))
+        return Squashed(gaussian) if self.spread.squash else gaussian

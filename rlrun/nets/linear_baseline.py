@@ -8,16 +8,21 @@ from rlrun.errors import InputError
 from rlrun.nets.baseline import Baseline, Points, ridge_regression
 from rlrun.nets.inputs import CLIP
 from rlrun.nets.policy import Policy
-from rlrun.types import Metrics
+from rlrun.types import Metrics, State
 
 POOLED = 6  # images are averaged down to this many pixels a side
 MOST_FEATURES = 10_000
+MOST_RETAINED = 2**20  # values, from earlier batches
 
 
 class LinearFeatureBaseline(Baseline):
     """Least squares on [o, o^2, u, u^2, u^3, 1], where u is the step of the episode / 100.
 
     o is the observation, clipped, together with the policy's memory.
+
+    A batch may hold only one stretch of every episode, and a cubic in time cannot be trusted beyond
+    it. So the fit also has the latest earlier samples of the steps that the batch lacks, and the
+    clock stops at the latest step that any fit has seen.
     """
 
     sees_clock = True
@@ -34,19 +39,33 @@ class LinearFeatureBaseline(Baseline):
             )
         self.network = nn.Module()
         self._weights = torch.zeros(size, dtype=torch.float64)
+        self._last_step = torch.zeros((), dtype=torch.int64)
         self.network.register_buffer("weights", self._weights)
+        self.network.register_buffer("last_step", self._last_step)
+        self._retained = torch.zeros(0, size + 2, dtype=torch.float64)  # features, step, target
 
     def predict(self, points: Points) -> Tensor:
         return self._features(points) @ self._weights
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        self._last_step.clamp_(min=points.step.max())
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
-        self._weights.copy_(ridge_regression(features, target, self._ridge))
+        missing = ~torch.isin(self._retained[:, -2], points.step.double())
+        new = torch.column_stack([features, points.step, target])
+        rows = torch.cat([self._retained[missing], new])
+        self._weights.copy_(ridge_regression(rows[:, :-2], rows[:, -1], self._ridge))
+        self._retained = rows[-(MOST_RETAINED // rows.shape[1]) :].clone()
         return {}
+
+    def state_dict(self) -> State:
+        return {"retained": self._retained}
+
+    def load_state_dict(self, state: State) -> None:
+        self._retained = state["retained"]
 
     def _features(self, points: Points) -> Tensor:
         vector, images = self._inputs(points.observation)
         pooled = [nn.functional.adaptive_avg_pool2d(image, POOLED).flatten(1) for image in images]
         o = torch.cat([vector, *pooled, points.state], 1).double().clamp(-CLIP, CLIP)
-        u = points.step.double()[:, None] / 100
+        u = points.step.minimum(self._last_step).double()[:, None] / 100
         return torch.cat([o, o**2, u, u**2, u**3, torch.ones_like(u)], 1)

@@ -23,7 +23,8 @@ class NumpyActor:
         layers = all(isinstance(layer, nn.Linear | nn.Tanh | nn.ReLU) for layer in encoder.mlp)
         one_kind = not head.actions.categories or head.actions.size == 1
         vector_only = not (inputs.image_shapes or inputs.codec.masked)
-        return layers and one_kind and vector_only and head.std_layer is None
+        plain_gaussian = head.std_layer is None and not head.spread.squash
+        return layers and one_kind and vector_only and plain_gaussian
 
     def __init__(self, inputs: Preprocessor, encoder: Encoder, head: Head) -> None:
         self._actions, self._normalize = head.actions, inputs.normalize

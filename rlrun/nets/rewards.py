@@ -14,7 +14,7 @@ class RewardScaler:
     """Clips, then normalises, then scales.
 
     Normalising divides by the standard deviation of the discounted return. It never divides by less
-    than the typical reward, or short episodes that pay 1,000 or 1,001 would be clipped to look alike.
+    than the typical reward, or short episodes that pay 1,000 or 1,001 would be clipped alike.
     """
 
     def __init__(

@@ -15,7 +15,7 @@ _RIDGE = 1.0
 
 
 class SharedBaseline(Baseline):
-    """An algorithm that descends by minibatches adds `loss` to its own, and so trains the trunk too.
+    """An algorithm that descends by minibatches adds `loss` to its own, and so trains the trunk.
 
     Any other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
     """

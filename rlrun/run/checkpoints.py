@@ -88,8 +88,8 @@ class Checkpoints:
                 return last
             if last.best_epoch is None:
                 raise InputError(
-                    f"{self._run.path} has no best checkpoint, because it was never evaluated while "
-                    "training (eval.every). Use the last one."
+                    f"{self._run.path} has no best checkpoint, because it was never evaluated "
+                    "while training (eval.every). Use the last one."
                 )
             which = last.best_epoch
         assert isinstance(which, int)

@@ -1,0 +1,1 @@
+"""Carrying the collector to other processes and machines."""

@@ -1,0 +1,102 @@
+"""Timing rlrun and its peers, each in a process of its own."""
+
+import csv
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+RLRUN = str(Path(sys.executable).with_name("rlrun"))
+PEER_PYTHON = str(Path(__file__).parents[2] / ".venv-peers/bin/python")
+
+
+@dataclass(frozen=True)
+class Finding:
+    what: str
+    value: float
+    unit: str = ""
+    at_least: float = -math.inf
+    under: float = math.inf
+
+    @property
+    def met(self) -> bool:
+        return self.at_least <= self.value < self.under
+
+    @property
+    def measured(self) -> str:
+        return f"{self.value:,.{0 if abs(self.value) >= 100 else 2}f} {self.unit}"
+
+    @property
+    def verdict(self) -> str:
+        bounds = {"at least": self.at_least, "under": self.under}
+        stated = [f"{word} {bound:,g}" for word, bound in bounds.items() if math.isfinite(bound)]
+        return ", ".join(stated) + ("" if self.met else ": MISSED")
+
+
+class Usage(NamedTuple):
+    output: str
+    seconds: float  # from launch to exit
+    megabytes: float  # peak resident memory
+
+
+class Training(NamedTuple):
+    rate: float  # steps per second, with start-up left out
+    start_up: float  # seconds spent on anything else
+    megabytes: float
+
+
+def execute(command: Sequence[str], cwd: str | None = None) -> Usage:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed:\n{output}")
+    kilobyte = 1 if sys.platform == "darwin" else 1024
+    return Usage(output, time.perf_counter() - start, usage.ru_maxrss * kilobyte / 1e6)
+
+
+@contextmanager
+def trained(*words: str) -> Iterator[tuple[Path, Usage]]:
+    """A finished run, in a folder that goes away afterwards."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder), execute([RLRUN, *words, f"run_dir={folder}"])
+
+
+def progress(run: Path) -> list[dict[str, str]]:
+    with (run / "progress.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def time_rlrun(*words: str) -> Training:
+    with trained(*words) as (run, usage):
+        last = progress(run)[-1]
+    return _training(int(last["steps"]), float(last["time/elapsed"]), usage)
+
+
+def time_peer(script: str, *arguments: str) -> Training:
+    """The script's last line is JSON, with `steps` and the `seconds` that they took."""
+    path = Path(__file__).with_name("peers") / script
+    with tempfile.TemporaryDirectory() as folder:
+        usage = execute([PEER_PYTHON, str(path), *arguments], cwd=folder)
+    result = json.loads(usage.output.splitlines()[-1])
+    return _training(result["steps"], result["seconds"], usage)
+
+
+def _training(steps: int, seconds: float, usage: Usage) -> Training:
+    return Training(steps / seconds, usage.seconds - seconds, usage.megabytes)
+
+
+def in_turn(repeats: int, *contenders: Callable[[], Training]) -> list[Training]:
+    """Each one's medians. They take turns, so that a slow spell of the machine hits them alike."""
+    rounds = [[contender() for contender in contenders] for _ in range(repeats)]
+    return [Training(*map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
