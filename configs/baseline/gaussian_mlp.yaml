@@ -1,0 +1,6 @@
+# mlp, fitted by likelihood to standardised returns, so that their scale does not matter.
+defaults:
+  - mlp
+  - _self_
+
+_target_: rlrun.parts.GaussianMlpBaseline

@@ -1,0 +1,6 @@
+# cnn, for discrete actions only.
+defaults:
+  - cnn
+  - _self_
+
+head: categorical

@@ -1,0 +1,6 @@
+# gru, for discrete actions only.
+defaults:
+  - gru
+  - _self_
+
+head: categorical

@@ -1,0 +1,6 @@
+# lstm, for discrete actions only.
+defaults:
+  - lstm
+  - _self_
+
+head: categorical

@@ -1,0 +1,6 @@
+# mlp, for discrete actions only.
+defaults:
+  - mlp
+  - _self_
+
+head: categorical

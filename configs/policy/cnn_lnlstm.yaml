@@ -1,0 +1,6 @@
+# cnn, then a layer-normalised LSTM.
+defaults:
+  - cnn_lstm
+  - _self_
+
+memory: lnlstm

@@ -1,0 +1,6 @@
+# gru, for continuous actions only.
+defaults:
+  - gru
+  - _self_
+
+head: gaussian

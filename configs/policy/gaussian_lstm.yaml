@@ -1,0 +1,6 @@
+# lstm, for continuous actions only.
+defaults:
+  - lstm
+  - _self_
+
+head: gaussian

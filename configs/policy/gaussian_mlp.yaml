@@ -1,0 +1,6 @@
+# mlp, for continuous actions only.
+defaults:
+  - mlp
+  - _self_
+
+head: gaussian
