@@ -11,6 +11,7 @@ from types import ModuleType
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
+import rlrun.envs.builtin  # noqa: F401  (registers the built-in tasks)
 from rlrun.errors import InputError, suggest
 
 OLD_API = (

@@ -1,0 +1,53 @@
+"""A point that moves in the plane towards a goal."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from pydantic import FiniteFloat, validate_call
+
+from rlrun.types import Array
+
+ARENA = 5.0  # the walls, on each axis
+STARTS = 4.0  # how far out a random start may lie, on each axis
+STRIDE = 0.1  # the longest move, on each axis
+REACH = STRIDE * math.sqrt(2)
+
+
+class Point(gym.Env[Array, Array]):
+    """Observes [x, y, distance to the goal], and each step costs that distance."""
+
+    @validate_call
+    def __init__(
+        self,
+        *,
+        goal: tuple[FiniteFloat, FiniteFloat] = (1.0, 1.0),
+        random_start: bool = False,
+        done_bonus: FiniteFloat = 0.0,
+        never_done: bool = False,
+    ) -> None:
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (3,), np.float32)
+        self.action_space = gym.spaces.Box(-STRIDE, STRIDE, (2,), np.float32)
+        self._goal, self._position = np.array(goal), np.zeros(2)
+        self._random_start, self._done_bonus = random_start, done_bonus
+        self._never_done = never_done
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        random = self._random_start
+        self._position = self.np_random.uniform(-STARTS, STARTS, 2) if random else np.zeros(2)
+        return np.array([*self._position, self._distance()], np.float32), {}
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        self._position = (self._position + np.clip(action, -STRIDE, STRIDE)).clip(-ARENA, ARENA)
+        distance = self._distance()
+        reached = distance < REACH
+        observation = np.array([*self._position, distance], np.float32)
+        reward = self._done_bonus * reached - distance
+        return observation, reward, reached and not self._never_done, False, {"success": reached}
+
+    def _distance(self) -> float:
+        return math.dist(self._position, self._goal)

@@ -1,0 +1,1 @@
+"""The standard suites, each an optional extra."""
