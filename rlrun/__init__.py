@@ -1,6 +1,7 @@
 """rlrun: a reinforcement-learning trainer. `__all__` is its whole public Python surface.
 
 Each name is imported when first used, so that `rlrun --help` does not wait for torch.
+Editors and type checkers read the same names from `__init__.pyi`.
 """
 
 import importlib
@@ -11,6 +12,9 @@ __version__ = "0.1.0"
 _MODULES = {
     "train": "cli.train",
     "load_policy": "cli.evaluate",
+    "Policy": "nets.policy",
+    "Baseline": "nets.baseline",
+    "Algorithm": "algos.algorithm",
     "InputError": "errors",
     "RunError": "errors",
 }

@@ -1,6 +1,7 @@
 # A value network of its own, fitted by squared error.
 _target_: rlrun.parts.MlpBaseline
 
+cnn: auto  # convolutions on images: nature, impala, null, or auto: nature if the policy has any
 hidden_sizes: [64, 64]
 activation: tanh  # or relu, leaky_relu, elu, silu, gelu
 init: orthogonal  # or xavier, kaiming, torch

@@ -1,6 +1,6 @@
 """Actions as rows of float32: the continuous values first, then one index for each choice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,29 @@ from rlrun.errors import InputError
 from rlrun.types import Array
 
 MOST_INTEGER_CHOICES = 32  # an integer Box with more values than this is a rounded Gaussian
-UNBOUNDED = 1e6  # people write huge bounds when they mean none; nothing is scaled to those
+WIDEST_RANGE = 2e6  # people write huge bounds when they mean none; nothing is scaled to those
+MOST_OUTPUTS = 2**20  # of a policy: one for each continuous value, and for each option of a choice
 
 
 class _Continuous:
     """A Box that takes real values, scaled to its bounds and clipped."""
 
     def __init__(self, space: spaces.Box, scale: float | None) -> None:
-        self.shape = space.shape
+        self.space, self.shape = space, space.shape
         self.dtype: np.dtype[Any] = np.dtype(space.dtype)
         self.rounded = self.dtype.kind != "f"
         largest = 2.0**53 if self.rounded else float(np.finfo(self.dtype).max)
-        self.low = np.maximum(space.low.ravel().astype(np.float64), -largest)
-        self.high = np.minimum(space.high.ravel().astype(np.float64), largest)
+        bounds = np.array([space.low.ravel(), space.high.ravel()], np.float64)
+        self.low, self.high = bounds.clip(-largest, largest)
         self.size = self.low.size
-        self.bounded = (np.abs(space.low.ravel().astype(np.float64)) <= UNBOUNDED) & (
-            np.abs(space.high.ravel().astype(np.float64)) <= UNBOUNDED
-        )
-        scaled = self.bounded & (scale is not None)
-        low, high = np.where(scaled, self.low, -1.0), np.where(scaled, self.high, 1.0)
-        self.centre = (high + low) / 2
-        self.radius = (high - low) / 2 / np.where(scaled, scale or 1.0, 1.0)
+        half = self.high / 2 - self.low / 2
+        self.bounded = np.isfinite(bounds).all(axis=0) & (half <= WIDEST_RANGE / 2)
+        self.centre, self.radius = np.zeros(self.size), np.ones(self.size)
+        if scale is not None:
+            # In Box(5, inf), outputs that began near zero would all be clipped alike.
+            nearest_zero = self.centre.clip(self.low, self.high)
+            self.centre = np.where(self.bounded, self.high / 2 + self.low / 2, nearest_zero)
+            self.radius = np.where(self.bounded, half / scale, 1.0)
 
     def ends(self) -> Array:
         """[2, size]: the policy outputs that reach the lower and the upper bounds."""
@@ -43,7 +45,10 @@ class _Continuous:
 
     def decode(self, values: Array) -> Array:
         values = np.minimum(np.maximum(self.centre + self.radius * values, self.low), self.high)
-        return (np.rint(values) if self.rounded else values).astype(self.dtype)
+        if self.rounded:  # clipped again, since float64 cannot hold every integer bound
+            integers = np.rint(values).astype(self.dtype)
+            return integers.clip(self.space.low.ravel(), self.space.high.ravel())
+        return values.astype(self.dtype)
 
 
 class _Choices:
@@ -67,10 +72,15 @@ def _part(space: Leaf, scale: float | None) -> _Continuous | _Choices:
     if isinstance(space, spaces.MultiBinary):
         return _Choices(space, 0, 2)
     if np.dtype(space.dtype).kind != "f":
-        counts = space.high.astype(np.float64) - space.low.astype(np.float64) + 1
-        if (counts <= MOST_INTEGER_CHOICES).all():
+        counts = space.high.astype(object) - space.low.astype(object) + 1  # which cannot overflow
+        if np.all(counts <= MOST_INTEGER_CHOICES):
             return _Choices(space, space.low, counts)
     return _Continuous(space, scale)
+
+
+def _fixes_bits(mask: Any, space: spaces.MultiBinary) -> bool:
+    """Whether this is Gymnasium's own form of mask: 0 or 1 fixes a bit, and 2 leaves it free."""
+    return isinstance(mask, np.ndarray) and mask.dtype == np.int8 and mask.shape == space.shape
 
 
 class ActionCodec:
@@ -92,6 +102,11 @@ class ActionCodec:
         self.n_features = self.n_continuous + sum(self.categories)
         if self.size == 0:
             raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
+        if self.n_features > MOST_OUTPUTS:
+            raise InputError(
+                f"The action space needs {self.n_features:,} outputs of the policy, and the limit "
+                f"is {MOST_OUTPUTS:,}. Split a large choice into several, as a MultiDiscrete."
+            )
 
         in_row: list[_Continuous | _Choices] = [*continuous, *choices]
         starts = np.cumsum([0, *(part.size for part in in_row)]).tolist()
@@ -141,15 +156,23 @@ class ActionCodec:
         return flags
 
     def _flags(self, mask: Any, space: Any) -> Iterator[Array]:
-        if isinstance(mask, dict):
+        """Besides plain flags, this reads any mask that `space.sample` takes."""
+        if isinstance(mask, Mapping):
+            if not isinstance(space, spaces.Dict) or mask.keys() - space.keys():
+                raise InputError(
+                    f'info["action_mask"] has the keys {list(mask)}, which do not fit {self.space}.'
+                )
             for key, child in space.items():
                 yield from self._flags(mask.get(key), child)
         elif isinstance(mask, tuple | list) and not all(map(np.isscalar, mask)):
+            alike = isinstance(space, spaces.Tuple) and len(space) == len(mask)
             for i, part in enumerate(mask):
-                yield from self._flags(part, space[i] if isinstance(space, spaces.Tuple) else None)
+                yield from self._flags(part, space[i] if alike else None)
+        elif isinstance(space, spaces.MultiBinary) and _fixes_bits(mask, space):
+            yield np.stack([mask != 1, mask != 0], axis=-1).ravel()
         elif mask is not None:
             yield np.ravel(mask) != 0
-        elif space is not None:  # as in `Space.sample`, None leaves a part of the space free
+        elif space is not None:  # None leaves a part of the space free
             parts = (_part(leaf, None) for _, leaf in leaves(space, "action"))
             yield np.ones(sum(p.counts.sum() for p in parts if isinstance(p, _Choices)), bool)
 

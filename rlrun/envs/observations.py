@@ -19,6 +19,7 @@ from rlrun.errors import InputError, RunError, suggest
 from rlrun.types import Array
 
 SMALLEST_IMAGE = 5  # pixels a side
+SMALLEST_FLOAT_PLANE = 32  # likewise, for two dimensions that are not uint8
 LARGEST_OBSERVATION = 2**24  # values
 
 
@@ -26,7 +27,8 @@ LARGEST_OBSERVATION = 2**24  # values
 class Image:
     path: Path
     shape: tuple[int, int, int]  # channels, height, width; stacked frames count as channels
-    channels_last: bool  # as the environment gives it
+    declared: tuple[int, ...]  # the shape in which the environment gives it
+    channels_last: bool  # in that shape
     in_bytes: bool
     columns: slice  # of the row's bytes if `in_bytes`, and else of its floats
 
@@ -36,8 +38,10 @@ def _image_shape(space: Leaf) -> tuple[tuple[int, int, int], bool] | None:
     shape = space.shape or ()
     if not isinstance(space, spaces.Box) or not 2 <= len(shape) <= 4:
         return None
-    if len(shape) == 2 and space.dtype != np.uint8:
-        return None
+    if len(shape) == 2 and space.dtype != np.uint8:  # more often a table, or stacked vectors
+        shades = (space.low == 0).all() and np.isin(space.high, (1, 255)).all()
+        if not shades or min(shape) < SMALLEST_FLOAT_PLANE:
+            return None
     last = len(shape) > 2 and shape[-2] != shape[-1]
     last = last and (shape[-3] == shape[-2] or shape[-1] < shape[-3])
     height, width = shape[-3:-1] if last else shape[-2:]
@@ -90,9 +94,9 @@ class ObservationCodec:
         others = []
         for path, leaf in found:
             if image := _image_shape(leaf):
-                in_bytes = leaf.dtype == np.uint8
-                columns = take("bytes" if in_bytes else "floats", math.prod(image[0]))
-                self.images.append(Image(path, *image, in_bytes, columns))
+                (shape, last), in_bytes = image, leaf.dtype == np.uint8
+                columns = take("bytes" if in_bytes else "floats", math.prod(shape))
+                self.images.append(Image(path, shape, leaf.shape or (), last, in_bytes, columns))
             else:
                 others.append((path, leaf))
         self.mask = take("floats", sum(action.categories) * masked)
@@ -121,11 +125,9 @@ class ObservationCodec:
         try:
             for image in self.images:
                 path = image.path
-                pixels = np.asarray(at(observation, path))
-                if image.channels_last:
-                    pixels = np.moveaxis(pixels, -1, -3)
+                pixels = _channels_first(image, np.asarray(at(observation, path)))
                 target = (row if image.in_bytes else floats)[image.columns]
-                target.reshape(image.shape)[...] = pixels.reshape(image.shape)
+                target.reshape(pixels.shape)[...] = pixels
             for path, leaf, columns in self._vectors:
                 floats[columns] = _flat(leaf, at(observation, path), columns.stop - columns.start)
         except (LookupError, TypeError, ValueError) as error:
@@ -133,9 +135,17 @@ class ObservationCodec:
                 f"The environment's {describe('observation', path)} does not fit its declared "
                 f"space, {at(self.space, path)}: {error!r}"
             ) from None
+        mask = info.get("action_mask")
         if self.masked:
-            mask = info.get("action_mask")
-            floats[self.mask] = 1 if mask is None else self._action.flat_mask(mask)
+            try:
+                floats[self.mask] = 1 if mask is None else self._action.flat_mask(mask)
+            except InputError as error:
+                raise RunError(str(error)) from None
+        elif mask is not None and self._action.categories:
+            raise RunError(
+                'The environment gave info["action_mask"], but not at its first reset, so the '
+                "policy was built without masks. Give the key from reset too; None allows all."
+            )
 
     def remember(self, action: Array, rows: Array) -> None:
         """Write actions [B, A] into the rows [B, D] that they led to, if the policy wants them."""
@@ -143,14 +153,21 @@ class ObservationCodec:
             self.floats(rows)[:, self._previous] = self._action.features(action)
 
 
+def _channels_first(image: Image, pixels: Array) -> Array:
+    # A reshape alone would scramble an image whose axes come in another order.
+    if pixels.squeeze().shape != tuple(length for length in image.declared if length != 1):
+        raise ValueError(f"its shape is {pixels.shape}")
+    pixels = pixels.reshape(image.declared)
+    return np.moveaxis(pixels, -1, -3) if image.channels_last else pixels
+
+
 def _flat(leaf: Leaf, value: Any, size: int) -> Array:
-    if isinstance(leaf, spaces.Discrete):
-        index, counts = np.asarray(value).astype(np.int64).reshape(1) - leaf.start, leaf.n
-    elif isinstance(leaf, spaces.MultiDiscrete):
-        index, counts = np.asarray(value).astype(np.int64).ravel() - leaf.start.ravel(), leaf.nvec
-    else:
+    if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         return np.asarray(value).reshape(size)
+    counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
     sizes = np.ravel(counts).astype(np.int64)
+    index = np.asarray(value).astype(np.int64).reshape(len(sizes))
+    index -= np.ravel(leaf.start).astype(np.int64)
     if ((index < 0) | (index >= sizes)).any():
         raise ValueError(f"{value} is out of range")
     one_hot = np.zeros(size, np.float32)

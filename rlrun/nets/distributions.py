@@ -181,3 +181,19 @@ class Mixed:
     def _split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         size = self.values.tensors()[0].shape[-1]
         return rows[..., :size], rows[..., size:]
+
+
+def over_actions(
+    actions: ActionCodec, output: Tensor, log_std: Tensor, mask: Tensor | None, *, squash: bool
+) -> Distribution:
+    """From a network's output [..., n_features]: the means, and then every choice's logits."""
+    n = actions.n_continuous
+
+    def values(mean: Tensor) -> Gaussian | Squashed:
+        gaussian = Gaussian(mean, log_std.expand_as(mean))
+        return Squashed(gaussian) if squash else gaussian
+
+    if not actions.categories:
+        return values(output)
+    choices = Categorical.from_logits(output[..., n:], actions.categories, mask)
+    return Mixed(values(output[..., :n]), choices) if n else choices

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.errors import InputError
-from rlrun.nets.distributions import Categorical, Distribution, Gaussian, Mixed, Squashed
+from rlrun.nets.distributions import Distribution, over_actions
 from rlrun.nets.layers import Init, initialised
 from rlrun.types import Settings, Width
 
@@ -40,7 +40,11 @@ class Spread(Settings):
         return std + math.log(-math.expm1(-std))
 
     def log_std(self, raw: Tensor) -> Tensor:
-        raw = raw.clamp(self.raw(self.min_std), self.max_std and self.raw(self.max_std))
+        limits = self.raw(self.min_std), self.max_std and self.raw(self.max_std)
+        if self.std_source == "vector":
+            # Mirrored at a limit. Once past a plain clamp, it would never have a gradient again.
+            raw = 2 * raw.clamp(*limits) - raw
+        raw = raw.clamp(*limits)
         return raw if self.std_parameterization == "exp" else nn.functional.softplus(raw).log()
 
 
@@ -73,13 +77,10 @@ class Head(nn.Module):
             self.register_buffer("raw_std", raw_std)
 
     def forward(self, features: Tensor, std_features: Tensor, mask: Tensor | None) -> Distribution:
-        output, n = self.output(features), self.actions.n_continuous
-        if not self.actions.categories:
-            return self._gaussian(output, std_features)
-        choices = Categorical.from_logits(output[..., n:], self.actions.categories, mask)
-        return Mixed(self._gaussian(output[..., :n], std_features), choices) if n else choices
+        log_std = self.raw_std if not self.actions.n_continuous else self._log_std(std_features)
+        output = self.output(features)
+        return over_actions(self.actions, output, log_std, mask, squash=self.spread.squash)
 
-    def _gaussian(self, mean: Tensor, std_features: Tensor) -> Gaussian | Squashed:
+    def _log_std(self, std_features: Tensor) -> Tensor:
         raw = self.raw_std if self.std_layer is None else self.std_layer(std_features)
-        gaussian = Gaussian(mean, self.spread.log_std(raw).expand_as(mean))
-        return Squashed(gaussian) if self.spread.squash else gaussian
+        return self.spread.log_std(raw)

@@ -1,5 +1,7 @@
 """The linear baseline of Duan et al. (2016), Benchmarking deep reinforcement learning."""
 
+import math
+
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
@@ -21,8 +23,8 @@ class LinearFeatureBaseline(Baseline):
     o is the observation, clipped, together with the policy's memory.
 
     A batch may hold only one stretch of every episode, and a cubic in time cannot be trusted beyond
-    it. So the fit also has the latest earlier samples of the steps that the batch lacks, and the
-    clock stops at the latest step that any fit has seen.
+    it. So the fit also has recent samples of the steps that the batch lacks, and the clock stops at
+    the last step in the fit.
     """
 
     sees_clock = True
@@ -42,20 +44,30 @@ class LinearFeatureBaseline(Baseline):
         self._last_step = torch.zeros((), dtype=torch.int64)
         self.network.register_buffer("weights", self._weights)
         self.network.register_buffer("last_step", self._last_step)
-        self._retained = torch.zeros(0, size + 2, dtype=torch.float64)  # features, step, target
+        # Each row: features, target, step, and its age in steps of episode that batches covered.
+        self._retained = torch.zeros(0, size + 3, dtype=torch.float64)
 
     def predict(self, points: Points) -> Tensor:
         return self._features(points) @ self._weights
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
-        self._last_step.clamp_(min=points.step.max())
+        earlier = self._earlier(points.step.unique())
+        self._last_step.copy_(torch.cat([earlier[:, -2], points.step]).max())
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
-        missing = ~torch.isin(self._retained[:, -2], points.step.double())
-        new = torch.column_stack([features, points.step, target])
-        rows = torch.cat([self._retained[missing], new])
-        self._weights.copy_(ridge_regression(rows[:, :-2], rows[:, -1], self._ridge))
-        self._retained = rows[-(MOST_RETAINED // rows.shape[1]) :].clone()
+        new = torch.column_stack([features, target, points.step, torch.zeros(len(target))])
+        rows = torch.cat([earlier, new])
+        self._weights.copy_(ridge_regression(rows[:, :-3], rows[:, -3], self._ridge))
+        self._retained = rows[:: math.ceil(rows.numel() / MOST_RETAINED)].clone()
         return {}
+
+    def _earlier(self, steps: Tensor) -> Tensor:
+        """The retained rows for steps other than these.
+
+        One that has lasted two episodes is of a step that episodes no longer reach, and goes.
+        """
+        rows = self._retained[~torch.isin(self._retained[:, -2], steps.double())]
+        rows[:, -1] += len(steps)
+        return rows[rows[:, -1] <= 2 * (self._last_step + 1)]
 
     def state_dict(self) -> State:
         return {"retained": self._retained}

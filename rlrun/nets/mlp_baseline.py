@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from rlrun.nets.baseline import Baseline, Points, squared_error
 from rlrun.nets.descent import Descent
-from rlrun.nets.encoder import Encoder
+from rlrun.nets.encoder import Convolutions, Encoder
 from rlrun.nets.layers import Activation, Init, initialised
 from rlrun.nets.moments import EPSILON
 from rlrun.nets.policy import Policy
@@ -18,13 +19,14 @@ from rlrun.types import Metrics, State, Width
 
 
 class MlpBaseline(Baseline):
-    """Minimises squared error. It reads images through convolutions, and the policy's memory."""
+    """Minimises squared error. Beside the observation, it reads the policy's memory."""
 
     def __init__(
         self,
         *,
         policy: Policy,
         rng: np.random.Generator,
+        cnn: Convolutions | Literal["auto"] | None,
         hidden_sizes: list[Width],
         activation: Activation,
         init: Init,
@@ -33,9 +35,11 @@ class MlpBaseline(Baseline):
     ) -> None:
         self._inputs, self._rng = policy.inputs, rng
         self._clip_range, self._descent = clip_range, descent
+        if cnn == "auto":
+            cnn = "nature" if any(isinstance(m, nn.Conv2d) for m in policy.modules()) else None
         self._encoder = Encoder(
             policy.inputs,
-            cnn="nature",
+            cnn=cnn,
             hidden_sizes=hidden_sizes,
             activation=activation,
             init=init,

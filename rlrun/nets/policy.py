@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.envs.spaces import Spaces
-from rlrun.nets.distributions import Distribution, draw_noise
+from rlrun.nets.distributions import Distribution, draw_noise, over_actions
 from rlrun.nets.inputs import Preprocessor
 from rlrun.types import Actor, Array
 
@@ -28,6 +28,15 @@ class Policy(nn.Module):
     ) -> tuple[Distribution, Tensor]:
         """Rows [T, B, D], the state before them [B, S], and where episodes start [T, B]."""
         raise NotImplementedError
+
+    def over_actions(self, output: Tensor, log_std: Tensor, observation: Tensor) -> Distribution:
+        """The distribution that suits the action space, and heeds the observation's mask.
+
+        `output` [T, B, n_features] holds the means, and then every choice's logits.
+        `log_std` broadcasts to [T, B, n_continuous].
+        """
+        mask = self.inputs.mask(observation)
+        return over_actions(self.spaces.action, output, log_std, mask, squash=False)
 
     def actor(self) -> Actor:
         """Acts with the present weights. Ask again after they change."""
