@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -67,6 +67,7 @@ class Batch:
     next_state: Array  # [T, B, S] and after it
     score: Array  # [T, B] the episode's return so far
     info: Mapping[str, Array]  # each [T, B], NaN where the environment gave no number
+    reused: Sequence["Reused"] = ()  # earlier experience that is worth learning from again
 
     @property
     def done(self) -> Array:
@@ -75,7 +76,8 @@ class Batch:
     def map(self, function: Callable[[Array], Array]) -> "Batch":
         """The batch with `function` applied to every array."""
         arrays = {name: function(getattr(self, name)) for name in _ARRAYS}
-        return Batch(**arrays, info={key: function(value) for key, value in self.info.items()})
+        info = {key: function(value) for key, value in self.info.items()}
+        return Batch(**arrays, info=info, reused=())
 
     @staticmethod
     def join(batches: Sequence["Batch"], axis: int) -> "Batch":
@@ -91,10 +93,16 @@ class Batch:
             )
             for key in dict.fromkeys(key for batch in batches for key in batch.info)
         }
-        return Batch(**arrays, info=info)
+        return Batch(**arrays, info=info, reused=())
 
 
-_ARRAYS = [field.name for field in fields(Batch) if field.name != "info"]
+_ARRAYS = [field.name for field in fields(Batch) if field.name not in ("info", "reused")]
+
+
+class Reused(NamedTuple):
+    batch: Batch
+    weight: Array  # [T, B] how much likelier each step is now than when it was collected
+    ess: float  # the effective sample size, as a share of the episodes
 
 
 class Actor(Protocol):

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
 from rlrun.errors import InputError
+from rlrun.nets.baseline import Baseline
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
 from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
@@ -17,6 +19,8 @@ from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
 @dataclass(kw_only=True)
 class Algorithm:
     """The fields here come from the run. A subclass's further fields come from its YAML file."""
+
+    reuses_batches: ClassVar[bool] = False  # whether it learns from `Batch.reused`
 
     policy: Policy
     rewards: RewardScaler
@@ -74,3 +78,9 @@ class Algorithm:
         yield
         if primed:
             add()
+
+
+def refuse_baseline(baseline: Baseline, algorithm: str) -> None:
+    """For an algorithm that would ignore one."""
+    if type(baseline) is not Baseline:
+        raise InputError(f"{algorithm} uses no baseline. Leave baseline= out.")

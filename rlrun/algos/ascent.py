@@ -10,6 +10,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from rlrun.algos.entropy import Entropy
+from rlrun.algos.multiplier import Multiplier
 from rlrun.algos.samples import Samples
 from rlrun.nets.baseline import Baseline
 from rlrun.nets.descent import Descent
@@ -41,10 +42,10 @@ class Ascent(Settings):
             self.baseline.trained_with_policy = True
             parameters += self.baseline.network.parameters()
         self.descent.attach(parameters, "algo")
-        self._lr_factor = 1.0
+        self._lr_factor = Multiplier(1 / LR_FACTOR_LIMIT, LR_FACTOR_LIMIT)
 
     def follow(self, objective: Objective, samples: Samples, progress: float) -> Metrics:
-        lr = self.descent.schedule(progress, self._lr_factor if self.adaptive_lr_kl else 1.0)
+        lr = self.descent.schedule(progress, self._lr_factor.value if self.adaptive_lr_kl else 1.0)
         figures: dict[str, list[float]] = defaultdict(list)
         for index in self.descent.minibatches(len(samples), len(samples.reset), self.rng):
             minibatch = samples.select(index)
@@ -57,7 +58,8 @@ class Ascent(Settings):
             for name, figure in (metrics | value_metrics).items():
                 figures[name].append(figure)
         if self.adaptive_lr_kl:
-            self._adapt_lr(samples.measure_kl(self.policy), self.adaptive_lr_kl)
+            kl = samples.measure_kl(self.policy)
+            self._lr_factor.steer(kl, self.adaptive_lr_kl, tolerance=KL_TOLERANCE, factor=0.5)
         means = {name: fmean(values) for name, values in figures.items()}
         return means | {"lr": lr, "updates": len(figures["grad_norm"])}
 
@@ -71,15 +73,9 @@ class Ascent(Settings):
         new = policy.distribution(features, samples.observation)
         return new, self.baseline.value_coeff * loss, {"value_loss": loss.item()}
 
-    def _adapt_lr(self, kl: float, target: float) -> None:
-        if kl > target * KL_TOLERANCE:
-            self._lr_factor = max(self._lr_factor / 2, 1 / LR_FACTOR_LIMIT)
-        elif kl < target / KL_TOLERANCE:
-            self._lr_factor = min(self._lr_factor * 2, LR_FACTOR_LIMIT)
-
     def state_dict(self) -> State:
-        return {"descent": self.descent.state_dict(), "lr_factor": self._lr_factor}
+        return {"descent": self.descent.state_dict(), "lr_factor": self._lr_factor.value}
 
     def load_state_dict(self, state: State) -> None:
         self.descent.load_state_dict(state["descent"])
-        self._lr_factor = state["lr_factor"]
+        self._lr_factor.value = state["lr_factor"]

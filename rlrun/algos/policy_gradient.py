@@ -1,6 +1,7 @@
 """Every policy-gradient epoch: collect, estimate advantages, improve, fit the baseline."""
 
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,8 @@ from rlrun.types import Array, Batch, Fraction, Metrics, Sampler
 class PolicyGradient(Algorithm):
     """A subclass supplies `improve`."""
 
+    reuses_batches = True
+
     baseline: Baseline
     discount: Fraction
     gae_lambda: Fraction
@@ -38,12 +41,16 @@ class PolicyGradient(Algorithm):
             return self.learn(batch, progress)
 
     def learn(self, batch: Batch, progress: float) -> Metrics:
-        points = _points(batch.observation, batch.state, batch.step, batch.valid)
-        samples, value, target = self.estimate(batch, points, progress)
+        samples, value, target = self.estimate(*_with_reused(batch), progress)
+        fresh = np.nonzero(batch.valid)  # the baseline learns from the present policy's steps only
+        value, target = value[fresh], target[fresh]
         metrics = {
             "entropy": float(samples.mean(samples.old.entropy())),
             "explained_variance": explained_variance(value, target),
         }
+        if batch.reused:
+            metrics["reused_steps"] = sum(int(old.batch.valid.sum()) for old in batch.reused)
+            metrics["reused_ess"] = fmean(old.ess for old in batch.reused)
         before = flatten(self.policy.trainable())
         # With no gradient to follow, momentum alone would still move the weights.
         if (
@@ -56,21 +63,22 @@ class PolicyGradient(Algorithm):
         metrics["policy_changed"] = int(not before.equal(after))
         metrics["kl"] = samples.measure_kl(self.policy)
         if not self.baseline.trained_with_policy:
+            points = _points(batch.observation, batch.state, batch.step, batch.valid)
             metrics |= self.baseline.fit(
                 points, torch.from_numpy(target).float(), torch.from_numpy(value).float(), progress
             )
         return metrics
 
     def estimate(
-        self, batch: Batch, points: Points, progress: float
+        self, batch: Batch, weight: Array, progress: float
     ) -> tuple[Samples, Array, Array]:
-        """The samples with their advantages, and the baseline's value and target at `points`."""
+        """The samples with their advantages, and the baseline's value and target [T, B]."""
         layout = Layout(batch, self.policy.sequence_length)
         samples = Samples.of(batch, layout, self.policy)
         reward = self.rewards(batch.reward)
         if coeff := self.entropy.coeff("max", progress):
             reward = reward + coeff * layout.join(self.entropy.of(samples.old, samples))
-        value, next_value = self._values(batch, points)
+        value, next_value = self._values(batch)
 
         def gae(gae_lambda: float) -> Array:
             return advantages(
@@ -87,11 +95,12 @@ class PolicyGradient(Algorithm):
         target = value + (gae(1.0) if self.baseline.fits_whole_returns else advantage)
         samples = replace(
             samples,
-            advantage=layout.cut(self._shape(advantage, batch.valid)),
+            weight=samples.weight * layout.cut(weight),
+            advantage=layout.cut(self._shape(advantage, weight)),
             value=layout.cut(value),
             target=layout.cut(target),
         )
-        return samples, value[batch.valid], target[batch.valid]
+        return samples, value, target
 
     def _bootstraps_time_limit(self) -> bool:
         """A baseline that sees the clock has no value to give for a time beyond the limit."""
@@ -100,24 +109,29 @@ class PolicyGradient(Algorithm):
         return self.bootstrap_time_limit
 
     @torch.no_grad()
-    def _values(self, batch: Batch, points: Points) -> tuple[Array, Array]:
+    def _values(self, batch: Batch) -> tuple[Array, Array]:
         """V(s) and V(s') [T, B]. Only where the next row is not s' does that take more work."""
 
         def predict(points: Points) -> Array:
             return torch.cat([self.baseline.predict(chunk) for chunk in points.chunks()]).numpy()
 
         value = np.zeros(batch.reward.shape)
-        value[batch.valid] = predict(points)
+        valid = batch.valid
+        value[valid] = predict(_points(batch.observation, batch.state, batch.step, valid))
         next_value = np.roll(value, -1, axis=0)
-        cut = batch.done.copy()
+        next_value[~valid] = 0
+        cut = batch.done | ~np.roll(valid, -1, axis=0)
         cut[-1] = True
+        cut &= valid
         ends = _points(batch.next_observation, batch.next_state, batch.step + 1, cut)
         next_value[cut] = predict(ends)
         return value, next_value
 
-    def _shape(self, advantage: Array, valid: Array) -> Array:
+    def _shape(self, advantage: Array, weight: Array) -> Array:
+        valid = weight > 0
         if self.center_adv:
-            mean, std = advantage[valid].mean(), advantage[valid].std()
+            mean = np.average(advantage, weights=weight)
+            std = np.average((advantage - mean) ** 2, weights=weight) ** 0.5
             varies = std > 1e-9 * abs(mean)  # or else scaling up would only magnify rounding
             advantage = (advantage - mean) / std if varies else np.zeros_like(advantage)
         if self.positive_adv:
@@ -126,6 +140,23 @@ class PolicyGradient(Algorithm):
 
     def networks(self) -> dict[str, nn.Module]:
         return super().networks() | {"baseline": self.baseline.network}
+
+
+def _with_reused(batch: Batch) -> tuple[Batch, Array]:
+    """The batch with those that it reuses at its right, and each step's weight [T, B]."""
+    if not batch.reused:
+        return batch, batch.valid.astype(np.float64)
+    batches = [batch, *(old.batch for old in batch.reused)]
+    weights = [batch.valid, *(old.weight for old in batch.reused)]
+    steps = max(map(len, weights))
+
+    def padded(array: Array) -> Array:
+        return np.pad(array, [(0, steps - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+    weight = np.concatenate([padded(part) for part in weights], axis=1)
+    # The floor keeps a minibatch of weights too small for float32 from dividing by zero.
+    whole = Batch.join([part.map(padded) for part in batches], axis=1)
+    return whole, np.maximum(weight, 1e-20) * whole.valid
 
 
 def _points(observation: Array, state: Array, step: Array, where: Array) -> Points:

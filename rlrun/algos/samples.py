@@ -90,6 +90,14 @@ class Samples:
         """How much likelier each action has become."""
         return (new.log_prob(self.action) - self.old_log_prob).exp()
 
+    def weighted_log_prob(self, new: Distribution) -> Tensor:
+        """E[A log pi(a|s)]"""
+        return self.mean(self.advantage * new.log_prob(self.action))
+
+    def surrogate(self, new: Distribution) -> Tensor:
+        """E[A pi(a|s) / pi_old(a|s)]"""
+        return self.mean(self.advantage * self.ratio(new))
+
     def kl(self, new: Distribution) -> Tensor:
         return self.mean(self.old.kl(new))
 

@@ -1,19 +1,22 @@
 """Trust region policy optimisation: Schulman et al. (2015).
 
 Maximises E[A pi(a|s) / pi_old(a|s)] subject to E[KL(pi_old || pi)] <= max_kl_step.
+With a single try in its line search, it is the truncated natural policy gradient.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from rlrun.algos.multiplier import Multiplier
 from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.flat import assign, flat_gradient, flatten
+from rlrun.maths.lbfgs import minimise
 from rlrun.maths.trust_region import Product, backtrack, natural_step
 from rlrun.types import Metrics
 
@@ -21,13 +24,19 @@ from rlrun.types import Metrics
 @dataclass(kw_only=True)
 class TRPO(PolicyGradient):
     max_kl_step: PositiveFloat
+    kl_constraint: Literal["hard", "soft"]
     cg_iterations: PositiveInt
     cg_damping: NonNegativeFloat
     fisher_fraction: Annotated[float, Field(gt=0, le=1)]
     backtrack_ratio: Annotated[float, Field(gt=0, lt=1)]
     max_backtracks: PositiveInt
+    lbfgs_iterations: PositiveInt
+    penalty_tries: PositiveInt
+    penalty: Multiplier = field(init=False, default_factory=lambda: Multiplier(0.01, 1e6))
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
+        if self.kl_constraint == "soft":
+            return self._improve_softly(samples, progress)
         parameters = self.policy.trainable()
         start = flatten(parameters)
         before, _ = self._gain_and_kl(samples, progress)
@@ -54,7 +63,31 @@ class TRPO(PolicyGradient):
         slope = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
         return lambda v: flat_gradient(slope @ v, parameters) + self.cg_damping * v
 
+    def _improve_softly(self, samples: Samples, progress: float) -> Metrics:
+        """Maximise gain - penalty KL, halving or doubling to the least penalty that suffices."""
+        parameters = self.policy.trainable()
+        start = best = flatten(parameters)
+        gradient = flat_gradient(self._gain_and_kl(samples, progress)[0], parameters)
+
+        def loss() -> Tensor:
+            gain, kl = self._gain_and_kl(samples, progress)
+            return self.penalty.value * kl - gain
+
+        outcomes = set()
+        for _ in range(self.penalty_tries):
+            assign(parameters, start)
+            minimise(loss, parameters, self.lbfgs_iterations)
+            within = samples.measure_kl(self.policy) <= self.max_kl_step
+            best, tried = flatten(parameters) if within else best, self.penalty.value
+            outcomes.add(within)
+            if len(outcomes) == 2:
+                break
+            self.penalty.scale(0.5 if within else 2.0)
+            if self.penalty.value == tried:
+                break
+        assign(parameters, best)
+        return {"grad_norm": float(gradient.norm()), "penalty": self.penalty.value}
+
     def _gain_and_kl(self, samples: Samples, progress: float) -> tuple[Tensor, Tensor]:
         new = samples.under(self.policy)
-        gain = samples.mean(samples.ratio(new) * samples.advantage)
-        return gain + self.entropy.bonus(new, samples, progress), samples.kl(new)
+        return samples.surrogate(new) + self.entropy.bonus(new, samples, progress), samples.kl(new)

@@ -1,6 +1,6 @@
 """The vanilla policy gradient: Williams (1992), with a baseline.
 
-Maximises E[A log pi(a|s)].
+Maximises E[A log pi(a|s)]. On batches of a few steps it is A2C (Mnih et al., 2016).
 """
 
 from dataclasses import dataclass
@@ -24,4 +24,4 @@ class VPG(PolicyGradient):
     def objective(
         self, new: Distribution, samples: Samples, progress: float
     ) -> tuple[Tensor, Metrics]:
-        return samples.mean(samples.advantage * new.log_prob(samples.action)), {}
+        return samples.weighted_log_prob(new), {}

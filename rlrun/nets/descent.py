@@ -1,4 +1,4 @@
-"""Minibatch gradient descent, with the same settings wherever it is used."""
+"""Gradient descent, with the same settings wherever it is used."""
 
 import inspect
 import math
@@ -35,15 +35,12 @@ _OPTIMIZERS = {
 
 
 @dataclass(kw_only=True)
-class Descent(Settings):
+class Optimiser(Settings):
     optimizer: str
     optimizer_kwargs: dict[str, Any]
     lr: PositiveFloat
     lr_schedule: Schedule
     max_grad_norm: PositiveFloat | None
-    update_epochs: PositiveInt
-    minibatch_size: PositiveInt | None
-    n_minibatches: PositiveInt | None
 
     def attach(self, parameters: Iterable[nn.Parameter], section: str) -> None:
         """Make the optimiser. `section` says where these settings stand in the config."""
@@ -69,12 +66,6 @@ class Descent(Settings):
         self._optimizer.param_groups[0]["lr"] = lr
         return lr
 
-    def minibatches(self, count: int, length: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        """Indices into `count` sequences of `length` steps, for every minibatch of every pass."""
-        parts = self.n_minibatches or math.ceil(count * length / (self.minibatch_size or math.inf))
-        for _ in range(self.update_epochs):
-            yield from torch.from_numpy(rng.permutation(count)).tensor_split(min(count, parts or 1))
-
     def step(self, loss: Tensor) -> float:
         """One step down `loss`. Returns the gradient's norm, before clipping."""
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
@@ -92,3 +83,18 @@ class Descent(Settings):
     def load_state_dict(self, state: State) -> None:
         """The settings stay as configured, so that a resume can change them."""
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state["moments"]})
+
+
+@dataclass(kw_only=True)
+class Descent(Optimiser):
+    """Passes over a batch, in minibatches."""
+
+    update_epochs: PositiveInt
+    minibatch_size: PositiveInt | None
+    n_minibatches: PositiveInt | None
+
+    def minibatches(self, count: int, length: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        """Indices into `count` sequences of `length` steps, for every minibatch of every pass."""
+        parts = self.n_minibatches or math.ceil(count * length / (self.minibatch_size or math.inf))
+        for _ in range(self.update_epochs):
+            yield from torch.from_numpy(rng.permutation(count)).tensor_split(min(count, parts or 1))

@@ -1,0 +1,8 @@
+# Episodic reward-weighted regression: the policy imitates its own better actions.
+defaults:
+  - _policy_gradient
+  - _self_
+
+_target_: rlrun.parts.ERWR
+positive_adv: true
+lbfgs_iterations: 20  # of the weighted regression

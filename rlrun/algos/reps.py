@@ -1,0 +1,126 @@
+"""Relative entropy policy search: Peters, Mülling and Altun (2010), in its discounted form.
+
+Finds the distribution over the batch's steps that earns most, stays within max_kl_step of the
+batch's own, and obeys the dynamics in the features phi. That gives a step the weight exp(d / eta),
+where d = r + discount V(s') - V(s), V = v.phi, and (eta, v) minimise the dual
+
+    g = eta max_kl_step + E[V(s) - discount V(s')] + eta log E[exp(d / eta)].
+
+The policy is then fitted to the weighted steps by maximum likelihood.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.algos.samples import Layout, Samples
+from rlrun.errors import InputError
+from rlrun.maths.lbfgs import minimise
+from rlrun.nets.baseline import Baseline
+from rlrun.types import Array, Batch, Metrics, Sampler
+
+MOST_INPUTS = 2_000
+MOST_INPUTS_FOR_PRODUCTS = 32
+
+
+class Dual(NamedTuple):
+    reward: Tensor  # [N]
+    change: Tensor  # [N, F] discount phi(s') - phi(s)
+    share: Tensor  # [N] the batch's own distribution
+    epsilon: float
+
+    def errors(self, v: Tensor) -> Tensor:
+        return self.reward + self.change @ v
+
+    def __call__(self, eta: Tensor, v: Tensor) -> Tensor:
+        log_mean = (self.errors(v) / eta + self.share.log()).logsumexp(0)
+        return eta * self.epsilon - self.share @ self.change @ v + eta * log_mean
+
+
+@dataclass(kw_only=True)
+class REPS(Algorithm):
+    baseline: Baseline
+    discount: Annotated[float, Field(ge=0, lt=1)]
+    max_kl_step: PositiveFloat
+    dual_iterations: PositiveInt
+    dual_l2: NonNegativeFloat
+    lbfgs_iterations: PositiveInt
+
+    def epoch(self, sampler: Sampler, progress: float) -> Metrics:
+        batch = sampler.collect(self.policy.actor(), self.batch_size)
+        with self.normalising(batch, self.discount):
+            weight = np.zeros(batch.reward.shape)
+            shares, metrics = self.solve(self.dual(batch))
+            weight[batch.valid] = shares[:-1] / shares[:-1].mean()
+            layout = Layout(batch, self.policy.sequence_length)
+            samples = replace(Samples.of(batch, layout, self.policy), advantage=layout.cut(weight))
+            loss = minimise(
+                lambda: -samples.weighted_log_prob(samples.under(self.policy)),
+                self.policy.trainable(),
+                self.lbfgs_iterations,
+            )
+            entropy, kl = samples.mean(samples.old.entropy()), samples.measure_kl(self.policy)
+        return metrics | {"policy_loss": loss, "entropy": float(entropy), "kl": kl}
+
+    def dual(self, batch: Batch) -> Dual:
+        """The last row stands for the discounted time after terminations, which pays nothing."""
+        valid, ended = batch.valid, torch.from_numpy(batch.terminated[batch.valid])
+        before = self._features(batch.observation[valid], batch.state[valid])
+        after = self._features(batch.next_observation[valid], batch.next_state[valid])
+        change = self.discount * after * ~ended[:, None] - before
+        reward = torch.from_numpy(self.rewards(batch.reward)[valid])
+        share = torch.ones(len(reward) + 1, dtype=torch.float64)
+        share[-1] = int(ended.sum()) * self.discount / (1 - self.discount)
+        pad = torch.nn.functional.pad
+        reward, change = pad(reward, (0, 1)), pad(change, (0, 0, 0, 1))
+        return Dual(reward, change, share / share.sum(), self.max_kl_step)
+
+    def solve(self, dual: Dual) -> tuple[Array, Metrics]:
+        """The new distribution over the dual's rows."""
+        # Whitening the features and scaling the reward lets L-BFGS start near the answer.
+        centred = dual.change - dual.share @ dual.change
+        spread, axes = torch.linalg.eigh(centred.T @ (dual.share[:, None] * centred))
+        kept = spread > 1e-12 * spread[-1]
+        variance = float(dual.share @ (dual.reward - dual.share @ dual.reward) ** 2)
+        unit = math.sqrt(variance) if variance > 1e-12 * dual.reward.square().max() else 1.0
+        white = centred @ (axes[:, kept] / spread[kept].sqrt())
+        dual = dual._replace(reward=dual.reward / unit, change=white)
+        v = (-(dual.share * dual.reward) @ white).requires_grad_()
+        log_eta = torch.zeros((), dtype=torch.float64, requires_grad=True)
+
+        def eta() -> Tensor:
+            return log_eta.exp() + 1e-6  # where no step is better than another, it would reach 0
+
+        def loss() -> Tensor:
+            return dual(eta(), v) + self.dual_l2 * (eta() ** 2 + eta() ** -2)
+
+        minimise(loss, [log_eta, v], self.dual_iterations)
+        with torch.no_grad():
+            new = (dual.errors(v) / eta() + dual.share.log()).softmax(0)
+            kl = (new.xlogy(new) - new.xlogy(dual.share)).sum()
+            return new.numpy(), {"eta": unit * float(eta()), "sample_kl": float(kl)}
+
+    def _features(self, observation: Array, state: Array) -> Tensor:
+        """[1, o, products of pairs of o], or only squares if o is long. o includes any memory."""
+        vector = self.policy.inputs(torch.from_numpy(observation)).flat()
+        o = torch.cat([vector, torch.from_numpy(state)], 1).double()
+        if (size := o.shape[1]) <= MOST_INPUTS_FOR_PRODUCTS:
+            i, j = torch.triu_indices(size, size)
+        else:
+            i = j = torch.arange(size)
+        return torch.cat([torch.ones_like(o[:, :1]), o, o[:, i] * o[:, j]], 1)
+
+    def check(self) -> None:
+        super().check()
+        refuse_baseline(self.baseline, "REPS")
+        if (size := self.policy.inputs.flat_size + self.policy.state_size) > MOST_INPUTS:
+            raise InputError(
+                f"REPS takes up to {MOST_INPUTS:,} values of observation and memory, and here "
+                f"there are {size:,}. Use algo=ppo."
+            )

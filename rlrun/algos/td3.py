@@ -1,0 +1,70 @@
+"""Twin delayed deep deterministic policy gradient: Fujimoto et al. (2018).
+
+Maximises Q_1(s, mu(s)). The critics' target is min Q'(s', mu'(s') + clipped noise), where a prime
+marks a slowly moving copy.
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import nn
+
+from rlrun.algos.off_policy import OffPolicy, choices
+from rlrun.sampling.replay import Transitions
+from rlrun.types import Actor, Array, Metrics
+
+
+@dataclass(kw_only=True)
+class TD3(OffPolicy):
+    policy_delay: PositiveInt
+    action_noise: NonNegativeFloat
+    target_noise: NonNegativeFloat
+    target_noise_clip: NonNegativeFloat
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        shared = {id(part): part for part in (self.policy.inputs, self.policy.spaces)}
+        self.target_policy = deepcopy(self.policy, shared).requires_grad_(False)
+
+    def update(self, minibatch: Transitions) -> Metrics:
+        inputs, limit = self.policy.inputs, self.target_noise_clip
+        with torch.no_grad():
+            action = choices(self.target_policy, minibatch.next_observation).sample(None)
+            action += (self.target_noise * self.noise(action)).clamp(-limit, limit)
+            q = self.target_critics(inputs(minibatch.next_observation), action.clamp(-1, 1))
+        metrics = self.fit_critics(minibatch, q.amin(0))
+
+        if self.updates % self.policy_delay == 0:
+            action = choices(self.policy, minibatch.observation).sample(None)
+            loss = -self.critics(inputs(minibatch.observation), action)[0].mean()
+            metrics |= {"policy_loss": loss.item(), "grad_norm": self.optimiser.step(loss)}
+            self.trail(self.target_critics, self.critics)
+            self.trail(self.target_policy, self.policy)
+        return metrics
+
+    def explorer(self) -> Actor:
+        return NoisyActor(self.policy.actor(), self.policy.spaces.action.size, self.action_noise)
+
+    def networks(self) -> dict[str, nn.Module]:
+        # First, so that the statistics which the two share end up as the policy's.
+        return {"target_policy": self.target_policy} | super().networks()
+
+
+@dataclass(frozen=True)
+class NoisyActor:
+    """Another actor's likeliest action, plus Gaussian noise, clipped to [-1, 1]."""
+
+    actor: Actor
+    action_size: int
+    std: float
+    state_size: int = 0
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return self.std * rng.standard_normal((steps, self.action_size), np.float32)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        action, state = self.actor.act(observation, state, None)
+        return action if noise is None else (action + noise).clip(-1, 1), state

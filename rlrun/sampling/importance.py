@@ -1,0 +1,70 @@
+"""`sampler=importance`: each new batch comes with earlier ones, weighted to suit the policy now."""
+
+from collections import deque
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import torch
+from pydantic import Field
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.maths.importance import episode_weights
+from rlrun.nets.policy import Policy
+from rlrun.sampling.local import EnvCount, LocalSampler
+from rlrun.types import Actor, Array, Batch, BatchSize, Fraction, Reused, State
+
+
+class ImportanceSampler:
+    """The actor that it is given must be the policy's own."""
+
+    reuses_batches = True
+
+    def __init__(
+        self,
+        *,
+        env: EnvFactory,
+        policy: Policy,
+        seed: int,
+        n_envs: EnvCount,
+        look_back: Annotated[int, Field(ge=1, le=1000)],
+        max_weight: Annotated[float, Field(ge=1, le=1e6)],
+        min_ess: Fraction,
+    ) -> None:
+        self.n_envs, self._policy = n_envs, policy
+        self._max_weight, self._min_ess = max_weight, min_ess
+        self._fresh = LocalSampler(env=env, spaces=policy.spaces, seed=seed, n_envs=n_envs)
+        # Each batch, with the log-probabilities of the policy that collected it.
+        self._history: deque[tuple[Batch, Array]] = deque(maxlen=look_back)
+
+    def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        batch = self._fresh.collect(actor, size)
+        candidates = [self._weigh(*earlier) for earlier in self._history]
+        self._history.append((replace(batch, info={}), self._log_prob(batch)))
+        return replace(batch, reused=[old for old in candidates if old.ess >= self._min_ess])
+
+    def _weigh(self, batch: Batch, behaviour: Array) -> Reused:
+        weight, ess = episode_weights(
+            log_ratio=self._log_prob(batch) - behaviour,
+            first=batch.step == 0,
+            valid=batch.valid,
+            cap=self._max_weight,
+        )
+        return Reused(batch, weight, ess)
+
+    @torch.no_grad()
+    def _log_prob(self, batch: Batch) -> Array:
+        arrays = batch.observation, batch.state[0], batch.step == 0
+        distribution, _ = self._policy(*map(torch.from_numpy, arrays))
+        return distribution.log_prob(torch.from_numpy(batch.action)).double().numpy()
+
+    def state_dict(self) -> State:
+        history = [(asdict(batch), log_prob) for batch, log_prob in self._history]
+        return self._fresh.state_dict() | {"history": history}
+
+    def load_state_dict(self, state: State) -> None:
+        self._fresh.load_state_dict(state)
+        history = state.get("history", [])  # none, if another sampler saved the run
+        self._history.extend((Batch(**batch), log_prob) for batch, log_prob in history)
+
+    def close(self) -> None:
+        self._fresh.close()
