@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -11,7 +11,7 @@ from rlrun.envs.group import EnvGroup, NotRestored, Transition
 from rlrun.errors import RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.sampling.tape import Tape
-from rlrun.types import Actor, Array, Batch, State
+from rlrun.types import Actor, Array, Batch, BatchSize, State
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,15 @@ class Collector:
     An environment's episodes and action noise depend only on `seed` and that number.
     """
 
-    def __init__(self, envs: EnvGroup, *, seed: int, first: int = 0) -> None:
-        self.envs, self._seed, self._first = envs, seed, first
+    def __init__(
+        self,
+        envs: EnvGroup,
+        *,
+        seed: int,
+        first: int = 0,
+        on_step: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.envs, self._seed, self._first, self._on_step = envs, seed, first, on_step
         size = envs.size
         self._rngs = [derive_rng(seed, Stream.ACTION_NOISE, first + i) for i in range(size)]
         self._episode = np.full(size, -1)  # counts up from 0 with each reset
@@ -36,6 +43,15 @@ class Collector:
         self._score = np.zeros(size)
         self._observation = envs.spaces.observation.empty(size)
         self._state = np.zeros((size, 0), np.float32)
+
+    def share(self, actor: Actor, size: BatchSize, n_envs: int) -> Batch:
+        """These environments' part of a batch that `n_envs` of them collect together."""
+        if size.episodes is None:
+            return self.steps(actor, size.steps_each(n_envs))
+        quota = size.episodes_each(n_envs)[self._first : self._first + self.envs.size]
+        if pieces := list(self.episodes(actor, quota)):
+            return Batch.join(pieces, axis=0)
+        return Tape(self.envs.spaces, 0, self.envs.size, actor.state_size).batch()
 
     def steps(self, actor: Actor, count: int) -> Batch:
         """`count` steps of every environment. Episodes go on from one call to the next."""
@@ -56,13 +72,14 @@ class Collector:
     def _roll(self, actor: Actor, count: int, remaining: Array | None, stochastic: bool) -> Batch:
         if self._state.shape[1] != actor.state_size:
             self._state = np.zeros((self.envs.size, actor.state_size), np.float32)
-        noise = np.stack([actor.draw_noise(rng, count) for rng in self._rngs], axis=1)
         tape = Tape(self.envs.spaces, count, self.envs.size, actor.state_size)
         active = None if remaining is None else remaining > 0
+        noise = self._draw_noise(actor, count, active)
         self._begin_episodes(active)
         with self.envs.stepping():
             for t in range(count):
                 done = self._advance(actor, noise[t] if stochastic else None, active, tape)
+                self._on_step()
                 if done.any():
                     self._running &= ~done
                     if remaining is not None:
@@ -71,6 +88,14 @@ class Collector:
                             break
                     self._begin_episodes(active)
         return tape.batch()
+
+    def _draw_noise(self, actor: Actor, count: int, active: Array | None) -> Array:
+        """[T, B, N]. An idle environment's generator rests, however long its neighbours go on."""
+        rngs = self._rngs
+        if active is not None:
+            unused = np.random.default_rng(0)
+            rngs = [rng if moves else unused for rng, moves in zip(rngs, active, strict=True)]
+        return np.stack([actor.draw_noise(rng, count) for rng in rngs], axis=1)
 
     def _advance(
         self, actor: Actor, noise: Array | None, active: Array | None, tape: Tape
@@ -153,17 +178,21 @@ class Collector:
 
     def restore(self, snapshots: Sequence[State], *, replay: bool = True) -> list[str]:
         """Go on from `snapshots`. Returns what the user should be warned of."""
-        self._state = np.stack([snapshot["state"] for snapshot in snapshots])
+        width = max(len(saved["state"]) for saved in snapshots)  # 0 where no actor has yet acted
+        self._state = np.zeros((self.envs.size, width), np.float32)
         warnings = []
         for i, saved in enumerate(snapshots):
             self._rngs[i].bit_generator.state = saved["rng"]
             self._episode[i], self._steps[i] = saved["episode"], saved["steps"]
             self._step[i], self._score[i] = saved["step"], saved["score"]
             self._observation[i], self._running[i] = saved["observation"], saved["running"]
+            self._state[i, : len(saved["state"])] = saved["state"]
+            if saved["env"] is None:
+                continue
             try:
                 if not replay:
                     raise NotRestored("env.replay_on_resume is false")
-                if saved["env"] is not None and (doubt := self.envs.restore(i, saved["env"])):
+                if doubt := self.envs.restore(i, saved["env"]):
                     warnings.append(
                         f"The environment may not resume exactly: {doubt}. To make sure, give it "
                         "state_dict() and load_state_dict()."

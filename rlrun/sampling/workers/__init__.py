@@ -1,1 +1,8 @@
-"""Carrying the collector to other processes and machines."""
+"""Carrying the collector into other processes, on this machine or on a Ray cluster.
+
+    learner                         launcher (one helper process)       workers
+    pool -> delegate --+-- launcher --> forker, or Ray's relay -------> worker -> collector
+            (one each) +------------------ requests and replies ------>
+
+The learner sees only connections, so surviving a lost worker is the same code for both samplers.
+"""

@@ -1,0 +1,210 @@
+"""A sampler whose environments are spread over workers, wherever those run."""
+
+import functools
+import itertools
+import logging
+import pickle
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import wait
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.spaces import Spaces
+from rlrun.errors import InputError, RunError
+from rlrun.sampling.local import EnvCount
+from rlrun.sampling.workers.delegate import Delegate
+from rlrun.sampling.workers.launcher import Launcher, allow_connections
+from rlrun.sampling.workers.recipe import pack
+from rlrun.sampling.workers.wire import Collect, Reply, Save, Setup, dumps
+from rlrun.sampling.workers.workplace import Workplace
+from rlrun.types import Actor, Array, Batch, BatchSize, Settings, State
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crew(Settings):
+    n_envs: EnvCount
+    n_workers: Annotated[int, Field(ge=1, le=4096)] | None
+    spare_workers: Annotated[int, Field(ge=0, le=1024)]
+    timeout: Annotated[float, Field(ge=0.1, le=1e6)]
+    retries: Annotated[int, Field(ge=0, le=1000)]
+
+    def __post_init__(self) -> None:
+        if self.n_workers and self.n_workers > self.n_envs:
+            raise InputError(
+                f"sampler.n_workers={self.n_workers} is more than the {self.n_envs} environments. "
+                f"Use fewer workers, or in a new run sampler.n_envs={self.n_workers}."
+            )
+        if self.spare_workers and self.n_envs % (self.n_workers or 1):
+            raise InputError(
+                "A spare must be able to stand in for any worker, so with sampler.spare_workers, "
+                f"sampler.n_workers={self.n_workers} must divide sampler.n_envs={self.n_envs}."
+            )
+
+    def count(self, cores: int) -> int:
+        """How many workers fill a batch, if there are `cores` for them and the spares."""
+        most = max(1, min(cores - self.spare_workers, self.n_envs))
+        fitting = (n for n in range(most, 0, -1) if not (self.spare_workers and self.n_envs % n))
+        return self.n_workers or next(fitting)
+
+
+class Pool:
+    """Workers start when first needed, so that checking a config costs nothing."""
+
+    def __init__(
+        self,
+        *,
+        env: EnvFactory,
+        spaces: Spaces,
+        seed: int,
+        crew: Crew,
+        cores: int,
+        launcher: Launcher,
+        workplace: Workplace,
+    ) -> None:
+        self.n_envs, self._crew, self._launcher = crew.n_envs, crew, launcher
+        self._count, self._replay = crew.count(cores), env.replay_on_resume
+        self._setup = Setup(
+            workplace=workplace,
+            recipe=pack(env, spaces, workplace),
+            seed=seed,
+            n_envs=crew.n_envs,
+            envs=range(0),
+            threads=max(1, torch.get_num_threads() // self._count),  # the learner waits meanwhile
+            generators=GlobalGenerators().state_dict(),
+        )
+        shares = BatchSize(episodes=crew.n_envs).episodes_each(self._count)
+        bounds = itertools.accumulate([0, *shares, *shares[:1] * crew.spare_workers])
+        self._shares = list(itertools.starmap(range, itertools.pairwise(bounds)))
+        self._saved: list[bytes | None] = [None] * len(self._shares)
+        self._workers: list[Delegate] = []
+        self._seated: list[Delegate] = []  # whose environments filled the last batch, in order
+        self._tell = functools.lru_cache(maxsize=1000)(log.log)  # once, however many workers say it
+
+    def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        self._start()
+        try:
+            request = dumps(Collect(actor, size))
+        except (pickle.PicklingError, TypeError) as error:
+            raise RunError(f"The policy cannot be sent to workers: {error}.") from None
+        workers = self._workers
+        if size.episodes is not None and self._crew.spare_workers:
+            workers = workers[: self._count]
+            self._tell(
+                logging.WARNING,
+                "Spare workers stay idle when whole episodes are collected, because going on "
+                "without the slowest would favour short episodes. Use batch_size.",
+            )
+        replies = self._ask(workers, request, self._count)
+        newcomers = list(replies.keys() - self._seated)
+        self._seated = [worker if worker in replies else newcomers.pop() for worker in self._seated]
+        return _side_by_side([replies[worker].batch for worker in self._seated])
+
+    def state_dict(self) -> State:
+        """`envs` is as `sampler=local` saves it, so that any sampler can go on from it."""
+        self._start()
+        # A straggler is not waited for; an earlier state of its environments will do.
+        behind = [w for w in self._workers if w.saved is None or not (w.is_saved or w.busy)]
+        self._ask(behind, dumps(Save()), len(behind))
+        states = [pickle.loads(worker.saved or b"") for worker in self._workers]
+        envs = [env for state in states for env in state["envs"]]
+        return {
+            "envs": envs[: self.n_envs],
+            "spare_envs": envs[self.n_envs :],
+            "n_workers": self._count,
+            "generators": [state["generators"] for state in states],
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        assert not self._workers, "a state is loaded before anything is collected"
+        before = state.get("n_workers", 1)
+        if before != self._count and self._crew.n_workers is None:
+            log.warning(
+                "With %d workers in place of %d, the run goes on, but not with the same bits.",
+                *(self._count, before),
+            )
+        envs = [*state["envs"], *state.get("spare_envs", [])]
+        generators = dict(enumerate(state.get("generators", []) if before == self._count else []))
+        self._saved = [
+            pickle.dumps({"envs": envs[share.start : share.stop], "generators": generators.get(i)})
+            if share.stop <= len(envs)
+            else None
+            for i, share in enumerate(self._shares)
+        ]
+
+    def close(self) -> None:
+        workers, self._workers = self._workers, []
+        for worker in workers:
+            worker.connection.close()
+        self._launcher.close()
+
+    def _start(self) -> None:
+        if self._workers:
+            return
+        crew = self._crew
+        spares = f", and {crew.spare_workers} to spare" * bool(crew.spare_workers)
+        log.info("Workers: %d for %d environments%s.", self._count, self.n_envs, spares)
+        allow_connections(len(self._shares))
+        for number, (share, saved) in enumerate(zip(self._shares, self._saved, strict=True)):
+            # The first goes on from the learner's global generators, as `sampler=local` does.
+            generators = None if number else self._setup.generators
+            worker = Delegate(
+                number,
+                replace(self._setup, envs=share, generators=generators, saved=saved),
+                self._launcher,
+                timeout=crew.timeout,
+                retries=crew.retries,
+                replay=self._replay,
+                tell=self._tell,
+            )
+            self._workers.append(worker)
+        self._seated = self._workers[: self._count]
+
+    def _ask(self, workers: list[Delegate], request: bytes, enough: int) -> dict[Delegate, Reply]:
+        """The first `enough` replies."""
+        for worker in workers:
+            worker.assign(request)
+        replies: dict[Delegate, Reply] = {}
+        while len(replies) < enough:
+            busy = {worker.connection: worker for worker in workers if worker.busy}
+            now = time.monotonic()
+            ready = set(wait(list(busy), min(w.deadline for w in busy.values()) - now))
+            for connection, worker in busy.items():
+                if connection in ready:
+                    if (reply := worker.receive()) and len(replies) < enough:
+                        replies[worker] = reply
+                elif worker.deadline <= now:
+                    worker.give_up_waiting()
+        return replies
+
+
+def _side_by_side(parts: Sequence[Batch | None]) -> Batch:
+    batches = [batch for batch in parts if batch]
+    length = max(len(batch.reward) for batch in batches)
+    return Batch.join([_lengthened(batch, length) for batch in batches], axis=1)
+
+
+def _lengthened(batch: Batch, length: int) -> Batch:
+    """Whole episodes end sooner in some workers. Their last rows repeat, marked as not valid."""
+    have = len(batch.reward)
+    if have == length:
+        return batch
+
+    def pad(array: Array) -> Array:
+        last = array[-1:] if have else np.zeros((1, *array.shape[1:]), array.dtype)
+        return np.concatenate([array, last.repeat(length - have, axis=0)])
+
+    padded = batch.map(pad)
+    for array in (padded.valid, padded.reward, padded.terminated, padded.truncated):
+        array[have:] = 0
+    for array in padded.info.values():
+        array[have:] = np.nan
+    return padded

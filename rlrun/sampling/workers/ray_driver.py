@@ -1,0 +1,117 @@
+"""The helper of `sampler=ray`: it starts a private instance or joins a cluster, and clears up."""
+
+import logging
+import os
+import shutil
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rlrun.errors import RunError
+from rlrun.sampling.workers.launcher import EXIT_SECONDS, WORKER_VARIABLES, kill_group, serve
+
+_BOOTSTRAP = "ray_bootstrap_config.yaml"
+
+
+@dataclass(frozen=True)
+class Private:
+    cpus: int
+
+    def prepare(self, folder: Path) -> dict[str, Any]:
+        """Returns the arguments of `ray.init`."""
+        os.environ.update(loopback_only(folder))
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")
+        return {
+            "address": "local",  # whatever RAY_ADDRESS says
+            "num_cpus": self.cpus,
+            "num_gpus": 0,
+            "include_dashboard": False,
+            "_node_ip_address": "127.0.0.1",
+            "_temp_dir": str(folder),
+        }
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str
+    files: dict[Path, Path]  # to send to every node, and where each goes
+
+    def prepare(self, folder: Path) -> dict[str, Any]:
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        runtime: dict[str, Any] = {"env_vars": WORKER_VARIABLES}
+        for source, place in self.files.items():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, folder / place)
+            runtime["working_dir"] = str(folder)
+        return {"address": self.address, "runtime_env": runtime}
+
+
+def loopback_only(folder: Path) -> dict[str, str]:
+    """The variables under which Ray contacts nothing beyond this machine. Set before importing it.
+
+    Even with usage statistics off, Ray asks the clouds' metadata addresses where it is, unless its
+    home holds a bootstrap file. So it gets a home in `folder`, with links to all that the real one
+    holds, for environments that read from there.
+    """
+    home = folder / "home"
+    home.mkdir()
+    (home / _BOOTSTRAP).write_text("{}\n")
+    with suppress(OSError, RuntimeError):  # a container's user may have no home
+        for entry in Path.home().iterdir():
+            if entry.name not in (_BOOTSTRAP, ".ray"):
+                (home / entry.name).symlink_to(entry)
+    return {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps Ray to loopback
+    }
+
+
+def main(control: Connection) -> NoReturn:
+    # Not under TMPDIR, which can be too long for the sockets that Ray makes inside.
+    folder = Path(tempfile.mkdtemp(prefix="rlrun-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
+    threading.Thread(target=_outlast_briefly, args=(os.getppid(), folder), daemon=True).start()
+    try:
+        with suppress(EOFError, ConnectionError):
+            _drive(control, control.recv(), folder)
+    except Exception:
+        logging.exception("The process that starts Ray's workers failed.")
+    _leave(folder)
+
+
+def _drive(control: Connection, where: Private | Cluster, folder: Path) -> None:
+    arguments = where.prepare(folder)
+
+    import ray  # only now, because it reads the variables as it is imported
+
+    from rlrun.sampling.workers.ray_relay import Relays
+
+    try:
+        ray.init(**arguments, logging_level=logging.ERROR)
+        relays = Relays()
+    except Exception as error:
+        doing = f"join Ray at {where.address}" if isinstance(where, Cluster) else "start Ray"
+        control.send(RunError(f"Could not {doing}: {str(error).rstrip('.')}."))
+    else:
+        serve(control, relays, greeting=int(ray.cluster_resources().get("CPU", 0)))
+    finally:
+        ray.shutdown()
+
+
+def _outlast_briefly(learner: int, folder: Path) -> NoReturn:
+    """Ray's calls can block for minutes, and must not keep anything alive that long."""
+    while os.getppid() == learner:
+        time.sleep(0.2)
+    time.sleep(EXIT_SECONDS - 2)
+    _leave(folder)
+
+
+def _leave(folder: Path) -> NoReturn:
+    shutil.rmtree(folder, ignore_errors=True)
+    kill_group(0)
+    os._exit(0)

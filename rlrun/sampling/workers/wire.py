@@ -1,0 +1,80 @@
+"""What passes between the learner and a worker: a request, any number of beats, then a reply."""
+
+import io
+from collections import ChainMap
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import cloudpickle
+import torch
+from torch import Tensor, nn
+
+from rlrun.sampling.workers.workplace import Workplace
+from rlrun.types import Actor, Array, Batch, BatchSize, State
+
+_ALIGNMENT = 64  # bytes, of every tensor that torch allocates
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """Make the environments `envs`, and bring them to the state `saved` if there is one."""
+
+    workplace: Workplace
+    recipe: bytes  # packed, because it may name modules that only the workplace has
+    seed: int
+    n_envs: int  # that fill one batch
+    envs: range
+    threads: int
+    generators: State | None  # the global ones to begin with, in place of its own seed's
+    saved: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Collect:
+    actor: Actor
+    size: BatchSize
+
+
+class Save:
+    """Reply with the state."""
+
+
+@dataclass
+class Reply:
+    batch: Batch | None = None
+    saved: bytes | None = None  # the state after this request; pickled, as it is seldom read
+    messages: list[tuple[int, str]] = field(default_factory=list)  # to log, with their levels
+    failure: str | None = None
+
+
+def dumps(value: object) -> bytes:
+    """A pickle that can also hold classes from the user's script or notebook."""
+    with io.BytesIO() as file:
+        _Pickler(file).dump(value)
+        return file.getvalue()
+
+
+def _reduce_tensor(tensor: Tensor) -> Any:
+    """Torch's own way is slow, and sends the whole of a flat parameter with each view of it."""
+    values = tensor.detach().cpu()
+    if not (values.is_contiguous() and values.numel()):
+        return values.clone().__reduce_ex__(5)
+    data = values.as_strided([values.numel()], [1]).view(torch.uint8).numpy()
+    trained = tensor.requires_grad if isinstance(tensor, nn.Parameter) else None
+    return _tensor, (data, values.data_ptr() % _ALIGNMENT, values.dtype, values.shape, trained)
+
+
+def _tensor(
+    data: Array, offset: int, dtype: torch.dtype, shape: torch.Size, trained: bool | None
+) -> Tensor:
+    """As far from a boundary as the original was, since MKL's rounding can depend on that."""
+    memory = torch.empty(offset + len(data), dtype=torch.uint8)[offset:]
+    memory.numpy()[:] = data
+    values = memory.view(dtype).view(shape)
+    return values if trained is None else nn.Parameter(values, trained)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    dispatch_table: ClassVar[Any] = ChainMap(
+        {Tensor: _reduce_tensor, nn.Parameter: _reduce_tensor}, cloudpickle.Pickler.dispatch_table
+    )

@@ -1,0 +1,144 @@
+"""The inside of a worker: one collector, answering the learner's requests."""
+
+import functools
+import logging
+import pickle
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from rlrun.envs.batched import group as batched
+from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.wrappers import Env
+from rlrun.errors import InputError, RunError
+from rlrun.maths.seeds import Stream, derive_seed
+from rlrun.sampling.collector import Collector
+from rlrun.sampling.workers.recipe import unpack
+from rlrun.sampling.workers.wire import Collect, Reply, Setup
+
+log = logging.getLogger(__name__)
+
+# The learner keeps every request since the last saved state, to do them again if this worker is
+# lost. A state goes along with a reply once it costs little beside that work, or frees much memory.
+_SAVING_SHARE = 0.02
+_MOST_UNSAVED_BYTES = 32_000_000
+
+
+class Worker:
+    """Takes over its process. While environments step, it calls `beat` every `interval` seconds."""
+
+    def __init__(self, beat: Callable[[], object], interval: float) -> None:
+        self._beat, self._interval, self._last_beat = beat, interval, 0.0
+        self._collector: Collector | None = None
+        self._saving_seconds = self._unsaved_seconds = 0.0
+        self._unsaved_bytes = 0
+        self._inbox = _Inbox()
+        own = logging.getLogger("rlrun")
+        own.handlers, own.propagate = [self._inbox], False
+        own.setLevel(logging.INFO)
+        warnings.showwarning = lambda message, kind, file, line, *_: log.warning(
+            "%s:%d: %s: %s", file, line, kind.__name__, message
+        )
+
+    def answer(self, request: bytes) -> bytes:
+        self._last_beat = time.monotonic()
+        try:
+            reply = self._obey(request)
+        except (InputError, RunError) as error:
+            reply = Reply(failure=f" {error}")
+        except Exception:
+            reply = Reply(failure=f"\n{traceback.format_exc().rstrip()}")
+        reply.messages, self._inbox.messages = self._inbox.messages, []
+        return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
+
+    def close(self) -> None:
+        if self._collector:
+            self._collector.envs.close()
+
+    def _obey(self, request: bytes) -> Reply:
+        start = time.monotonic()
+        order = pickle.loads(request)
+        if isinstance(order, Setup):
+            self._set_up(order)
+        if not isinstance(order, Collect):
+            return Reply(saved=self._save())
+        assert self._collector
+        batch = self._collector.share(order.actor, order.size, self._n_envs)
+        self._unsaved_seconds += time.monotonic() - start
+        self._unsaved_bytes += len(request)
+        cheap = self._saving_seconds < _SAVING_SHARE * self._unsaved_seconds
+        due = cheap or self._unsaved_bytes > _MOST_UNSAVED_BYTES
+        return Reply(batch, self._save() if due else None)
+
+    def _set_up(self, setup: Setup) -> None:
+        env, spaces = unpack(setup.recipe, setup.workplace.enter())
+        torch.set_num_threads(setup.threads)
+        threadpool_limits(setup.threads)
+        batched.usable_cores = lambda: [0]  # type: ignore[attr-defined]  # one physics thread
+        env.make = self._watched(env.make)  # type: ignore[method-assign]
+
+        generators, first = GlobalGenerators(), setup.envs.start
+        generators.seed(derive_seed(setup.seed, Stream.GLOBAL, first))
+        if setup.generators:
+            generators.load_state_dict(setup.generators)
+        envs = env.group(len(setup.envs), spaces)
+        self._collector = Collector(envs, seed=setup.seed, first=first, on_step=self._pulse)
+        self._n_envs = setup.n_envs
+        if setup.saved is None:
+            return
+        saved = pickle.loads(setup.saved)
+        for warning in self._collector.restore(saved["envs"], replay=env.replay_on_resume):
+            log.warning(warning)
+        if saved["generators"]:
+            generators.load_state_dict(saved["generators"])
+        else:  # the run had other workers; this one must not repeat their draws
+            steps = saved["envs"][0]["steps"]
+            generators.seed(derive_seed(setup.seed, Stream.GLOBAL, first, steps))
+
+    def _save(self) -> bytes:
+        assert self._collector
+        start = time.monotonic()
+        state = {"envs": self._collector.snapshots(), "generators": GlobalGenerators().state_dict()}
+        saved = pickle.dumps(state, pickle.HIGHEST_PROTOCOL)
+        self._saving_seconds = time.monotonic() - start
+        self._unsaved_seconds, self._unsaved_bytes = 0.0, 0
+        return saved
+
+    def _watched(self, make: Callable[[], Env]) -> Callable[[], Env]:
+        """Each environment's own steps count as progress too, so that a long replay is no hang."""
+
+        def pulsing(function: Callable[..., Any]) -> Callable[..., Any]:
+            @functools.wraps(function)
+            def call(*args: Any, **kwargs: Any) -> Any:
+                self._pulse()
+                return function(*args, **kwargs)
+
+            return call
+
+        def make_watched() -> Env:
+            env: Any = make()
+            env.step, env.reset = pulsing(env.step), pulsing(env.reset)
+            return env
+
+        return pulsing(make_watched)
+
+    def _pulse(self) -> None:
+        if (now := time.monotonic()) - self._last_beat > self._interval:
+            self._last_beat = now
+            self._beat()
+
+
+class _Inbox(logging.Handler):
+    """Keeps messages for the learner, which has the screen and the run's log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: list[tuple[int, str]] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append((record.levelno, record.getMessage()))
