@@ -8,6 +8,12 @@ from typing import Any
 
 MODULES = {
     "EnvFactory": "envs.factory",
+    "Atari": "envs.suites.atari",
+    "Bsuite": "envs.suites.bsuite",
+    "DmControl": "envs.suites.registered",
+    "Fetch": "envs.suites.registered",
+    "MiniGrid": "envs.suites.registered",
+    "Retro": "envs.suites.retro",
     "NetworkPolicy": "nets.network_policy",
     "RandomPolicy": "nets.random_policy",
     "Baseline": "nets.baseline",

@@ -4,37 +4,37 @@ import functools
 import importlib.util
 import inspect
 import logging
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import gymnasium as gym
 import mujoco
-import numpy as np
-from gymnasium.envs.registration import load_env_creator
-from pydantic import Field, PositiveFloat, PositiveInt
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.envs.batched.group import BatchedEnvs
 from rlrun.envs.batched.tasks import TASKS
 from rlrun.envs.group import EnvGroup
-from rlrun.envs.locate import OLD_API, find_spec
+from rlrun.envs.locate import find_spec
 from rlrun.envs.observations import ObservationCodec
+from rlrun.envs.probe import OLD_API, check_spaces, first_step
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.wrappers import FrameSkip
+from rlrun.envs.wrappers import Env, FrameSkip, with_own_observations, wrapped
 from rlrun.errors import InputError, RunError, suggest
 
 log = logging.getLogger(__name__)
 
-Env = gym.Env[Any, Any]
 _NOT_BATCHED = {"xml_file", "render_mode"}  # arguments that only Gymnasium's own classes cover
 
 
 @dataclass(kw_only=True)
 class EnvFactory:
-    """A suite whose environments need more than an id overrides `make_base`."""
+    """A suite overrides `find`, or `make_base` if its environments need more than a spec."""
 
     id: str
     kwargs: dict[str, Any]
@@ -52,95 +52,92 @@ class EnvFactory:
         """One Gymnasium environment, with all its wrappers."""
         mujoco.set_mju_user_warning(_log_mujoco_warning)
         env = self.make_base()
-        if self.frame_skip > 1 or self.frame_stickiness:
-            env = FrameSkip(env, self.frame_skip, self.frame_stickiness)
-        for index, wrap in enumerate(self.wrappers):
-            try:
-                env = wrap(env)
-            except (TypeError, ValueError, AssertionError) as error:
-                raise InputError(f"env.wrappers[{index}] cannot be applied: {error}") from None
-        if self.frame_stack > 1:
-            env = gym.wrappers.FrameStackObservation(env, self.frame_stack)
-        return env
+        if self.max_episode_length:
+            env = gym.wrappers.TimeLimit(env, self.max_episode_length)
+        if self.wrappers or self.frame_stack > 1:
+            env = with_own_observations(env)
+        for index, wrapper in enumerate(self.wrappers):
+            env = wrapped(env, wrapper, f"env.wrappers[{index}]")
+        return wrapped(env, self._stacked, "env.frame_stack") if self.frame_stack > 1 else env
 
     def make_base(self) -> Env:
-        """The environment under rlrun's and the user's wrappers, with its time limit."""
-        spec = find_spec(self.id)
-        limit = self.max_episode_length and self.max_episode_length * self.frame_skip
+        """The environment with its frames skipped, under `max_episode_length` and `wrappers`."""
+        env = self.create(self.find(), self.kwargs)
+        if self.frame_skip > 1 or self.frame_stickiness:
+            return FrameSkip(env, self.frame_skip, self.frame_stickiness)
+        return env
+
+    def find(self) -> EnvSpec:
+        return find_spec(self.id)
+
+    def create(self, spec: EnvSpec, arguments: dict[str, Any]) -> Env:
+        """The bare environment. It keeps its own time limit, unless the run sets another."""
+        entry = spec.entry_point
         try:
-            entry = spec.entry_point
             creator: Any = load_env_creator(entry) if isinstance(entry, str) else entry
             if isinstance(creator, type) and not issubclass(creator, gym.Env):
                 raise InputError(f"{self.id} is not a gymnasium.Env. {OLD_API}")
-            return gym.make(spec, limit, disable_env_checker=True, **self.kwargs)
+            limit = -1 if self.max_episode_length else None
+            spec = replace(spec, kwargs=spec.kwargs | arguments)
+            with self.explaining(creator):
+                env = gym.make(spec, limit, disable_env_checker=True)
         except gym.error.DependencyNotInstalled as error:
             raise InputError(f"{self.id} needs a package that is missing: {error}") from None
-        except TypeError as error:
-            raise self._argument_error(creator, error) or error from error.__cause__
+        check_spaces(env, self.id)
+        return env
 
-    def _argument_error(self, creator: Callable[..., Any], error: TypeError) -> InputError | None:
-        names = [name for name in inspect.signature(creator).parameters if name != "kwargs"]
-        for key in self.kwargs:
-            if f"unexpected keyword argument '{key}'" in str(error):
-                hint = suggest(key, names, "env.kwargs.")
-                return InputError(f"{self.id} takes no env.kwargs.{key}. {hint}")
-        if "required" in str(error) and "__init__" in str(error):
-            return InputError(f"{error.__cause__}. Give it as env.kwargs.NAME=VALUE.")
+    @contextmanager
+    def explaining(self, creator: Callable[..., Any]) -> Iterator[None]:
+        """Turn a failure of `creator` that is the fault of `env.kwargs` into bad input."""
+        try:
+            yield
+        except (TypeError, ValueError, LookupError, AssertionError, OSError) as error:
+            if not isinstance(error, InputError) and (message := self._fault(creator, error)):
+                raise InputError(message) from None
+            raise
+
+    def _fault(self, creator: Callable[..., Any], error: Exception) -> str | None:
+        text = str(error).partition(" was raised from the environment creator")[0]
+        parameters = inspect.signature(creator).parameters
+        names = [name for name, kind in parameters.items() if kind.kind is not kind.VAR_KEYWORD]
+        problems = error.errors() if isinstance(error, ValidationError) else []
+        for key, value in self.kwargs.items():
+            wrong = [problem["msg"] for problem in problems if problem["loc"][:1] == (key,)]
+            if f"unexpected keyword argument '{key}'" in text or (wrong and key not in names):
+                return f"{self.id} takes no env.kwargs.{key}. {suggest(key, names, 'env.kwargs.')}"
+            if wrong:
+                return f"env.kwargs.{key}={value} is not allowed. {wrong[0]}."
+        if re.search(r"missing \d+ required", text) and any(f"'{name}'" in text for name in names):
+            return f"{self.id}: {text}. Give it as env.kwargs.NAME=VALUE."
+        if "must inherit from the gymnasium.Env" in text:
+            return f"{self.id} does not give a gymnasium.Env. {OLD_API}"
+        if self.kwargs and ":" not in self.id:  # in the user's own code, a traceback says more
+            return f"{self.id} cannot be made with env.kwargs {self.kwargs}: {error!r}"
         return None
+
+    def _stacked(self, env: Env) -> Env:
+        space, keys = env.observation_space, self.observation_keys
+        if keys and isinstance(space, gym.spaces.Dict) and set(keys) <= set(space.keys()):
+            env = gym.wrappers.FilterObservation(env, keys)  # the others may be text
+        return gym.wrappers.FrameStackObservation(env, self.frame_stack)
 
     def probe(self, *, previous_action: bool) -> Spaces:
         """Take one step in a new environment, to check its API and learn its spaces."""
         with closing(self.make()) as env:
-            for name in ("observation_space", "action_space"):
-                if not isinstance(getattr(env, name, None), gym.Space):
-                    raise InputError(f"{self.id} has no Gymnasium {name}. {OLD_API}")
             action = ActionCodec(env.action_space, self.action_scale)
-            observation, masked = self._try(env, action)
-            codec = ObservationCodec(
-                env.observation_space,
-                action,
-                keys=self.observation_keys,
-                masked=masked,
-                previous_action=previous_action,
-            )
             try:
+                observation, masked = first_step(env, action, self.id)
+                codec = ObservationCodec(
+                    env.observation_space,
+                    action,
+                    keys=self.observation_keys,
+                    masked=masked,
+                    previous_action=previous_action,
+                )
                 codec.encode(observation, {}, codec.empty())
             except RunError as error:
                 raise InputError(str(error)) from None
             return Spaces(codec, action)
-
-    def _try(self, env: Env, action: ActionCodec) -> tuple[Any, bool]:
-        """An observation, and whether the environment gives action masks."""
-        base = env.unwrapped
-        try:
-            inspect.signature(base.reset).bind(seed=0, options=None)
-        except TypeError:
-            raise InputError(f"{self.id}: reset takes no seed or options. {OLD_API}") from None
-        # Wrappers unpack what they are given, so the check goes underneath them.
-        base.reset = self._checked(base.reset, 2)  # type: ignore[method-assign]
-        base.step = self._checked(base.step, 5)  # type: ignore[method-assign]
-
-        _, first_info = env.reset(seed=0)
-        row = np.zeros((1, action.size), np.float32)
-        if action.categories and (mask := first_info.get("action_mask")) is not None:
-            groups = np.split(action.flat_mask(mask), np.cumsum(action.categories)[:-1])
-            row[0, action.n_continuous :] = [allowed.argmax() for allowed in groups]
-        observation, *_, info = env.step(action.decode(row)[0])
-        return observation, bool(action.categories) and "action_mask" in {*first_info, *info}
-
-    def _checked(self, method: Callable[..., Any], count: int) -> Callable[..., Any]:
-        @functools.wraps(method)
-        def checked(*args: Any, **kwargs: Any) -> Any:
-            result = method(*args, **kwargs)
-            sized = isinstance(result, tuple | list) and len(result) == count
-            if not sized or not hasattr(result[-1], "items"):
-                raise InputError(
-                    f"{self.id}: {method.__name__} must return {count} values, the last a dict. "
-                    + OLD_API
-                )
-            return result
-
-        return checked
 
     def group(self, size: int, spaces: Spaces) -> EnvGroup:
         """`size` environments, on the fast path if it covers them."""

@@ -12,22 +12,29 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 import rlrun.envs.builtin  # noqa: F401  (registers the built-in tasks)
+from rlrun.envs.probe import OLD_API
 from rlrun.errors import InputError, suggest
 
-OLD_API = (
-    "rlrun needs the Gymnasium API: subclass gymnasium.Env, use gymnasium.spaces, have "
-    "reset(self, *, seed=None, options=None) return (observation, info), and have step return "
-    "(observation, reward, terminated, truncated, info)."
-)
+# Ids that a suite's package registers, and the env= that imports it.
+_SUITES = {
+    "dm_control": r"dm_control/.*",
+    "minigrid": r"(MiniGrid|BabyAI)-.*",
+    "fetch": r"Fetch[A-Z].*",
+    "bsuite": r"\w+/\d+",
+    "retro": r".*-(Genesis|Nes|Snes|Sms|GameBoy|Atari2600)(-v\d+)?",
+}
 
 
-def find_spec(env_id: str) -> EnvSpec:
-    """`env_id` is a registered id, `module:Id`, `module:Class` or `file.py:Class`."""
+def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
+    """`env_id` is a registered id, `module:Id`, `module:Class` or `file.py:Class`.
+
+    A registered id may leave out its version, and the `namespace` if one is given.
+    """
     source, _, name = env_id.rpartition(":")
     if not source:
         if name.endswith(".py"):
             raise InputError(f"env.id={env_id} needs the class too, as in env.id={env_id}:MyEnv.")
-        return _registered(name)
+        return _registered(name if "/" in name else get_env_id(namespace, name, None))
     try:
         module = _load_file(source) if source.endswith(".py") else importlib.import_module(source)
     except ModuleNotFoundError as error:
@@ -84,14 +91,26 @@ def _registered(env_id: str) -> EnvSpec:
     # Gymnasium keeps some retired ids, with a stand-in that raises an error.
     if spec and not getattr(spec.entry_point, "__module__", "").startswith("gymnasium.envs"):
         return spec
+    suite = next((suite for suite, ids in _SUITES.items() if re.fullmatch(ids, env_id)), None)
     if newest in gym.registry and newest != env_id:
-        raise InputError(f"{env_id} is retired or unknown. Use env=gym env.id={newest}")
-    if namespace == "ALE" or re.search(r"(-ram|NoFrameskip|Deterministic)", name):
-        game = re.sub(r"-ram|NoFrameskip|Deterministic", "", name)
-        memory = " env.observe=ram" if "-ram" in name else ""
-        raise InputError(f"For {env_id}, use env=atari env.id=ALE/{game}-v5{memory}")
+        choice = "atari" if namespace == "ALE" else suite or "gym"
+        raise InputError(f"{env_id} is retired or unknown. Use env={choice} env.id={newest}")
     close = suggest(env_id, gym.registry, "env.id=")
-    raise InputError(
-        f"No environment is registered as {env_id}. "
-        + (close if close.startswith("Did") else "If a package registers it, use module:Id.")
-    )
+    if not close.startswith("Did"):
+        close = "If a package registers it, use module:Id."
+    if re.search(r"-ram|NoFrameskip|Deterministic", name) or (
+        namespace == "ALE" and "ale_py" not in sys.modules
+    ):
+        raise InputError(f"For {env_id}, use {atari_command(env_id)}")
+    if suite and not any(re.fullmatch(_SUITES[suite], known) for known in gym.registry):
+        raise InputError(f"For {env_id}, use env={suite} env.id={env_id}")
+    raise InputError(f"No environment is registered as {env_id}. {close}")
+
+
+def atari_command(env_id: str) -> str:
+    """Today's way to ask for what any of Atari's older ids meant."""
+    game = re.sub(r"^ALE/|-ram|NoFrameskip|Deterministic|-v\d+$", "", env_id)
+    words = ["env=atari", f"env.id=ALE/{game}-v5"]
+    words += ["env.observe=ram", "policy=mlp"] * ("-ram" in env_id)
+    words += ["env.frame_stickiness=0"] * env_id.endswith("-v4")
+    return " ".join(words)

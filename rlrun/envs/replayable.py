@@ -5,6 +5,7 @@ own, so that seed and the actions since are enough to play the episode again. A 
 observations and rewards shows whether the replay arrived at the same place.
 """
 
+import copy
 import struct
 import zlib
 from collections import deque
@@ -17,10 +18,11 @@ import numpy as np
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import NotRestored
 from rlrun.envs.spaces import Spaces
-from rlrun.errors import RunError
+from rlrun.envs.wrappers import as_number
 from rlrun.types import Array, State
 
 LONGEST_REPLAY = 100_000  # steps of one episode
+_ASSIGNED = -1  # the `np_random_seed` of an environment that has set a generator of its own
 _BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing)
 
 
@@ -29,13 +31,16 @@ class ReplayableEnv:
 
     def __init__(self, env: gym.Env[Any, Any], spaces: Spaces) -> None:
         self.env, self._spaces = env, spaces
-        self._saves_itself = hasattr(env.unwrapped, "state_dict") and all(
-            isinstance(layer, _BOOKKEEPING) for layer in _layers(env) if layer is not env.unwrapped
-        )
+        *wrappers, base = _layers(env)
+        can_save = hasattr(base, "state_dict") and hasattr(base, "load_state_dict")
+        self._saves_itself = can_save and all(isinstance(layer, _BOOKKEEPING) for layer in wrappers)
         self._seed = self._steps = self._checksum = 0
         self._actions = bytearray()
 
     def reset(self, seed: int, row: Array) -> None:
+        base = self.env.unwrapped
+        if base.np_random_seed != _ASSIGNED:
+            gym.Env.reset(base, seed=seed)  # for a reset that forgets to call super()
         observation, info = self.env.reset(seed=seed)
         self._spaces.observation.encode(observation, info, row)
         self._seed, self._steps, self._checksum = seed, 0, zlib.crc32(row.data)
@@ -46,7 +51,7 @@ class ReplayableEnv:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._spaces.observation.encode(observation, info, row)
         if not isinstance(reward, float):
-            reward = _number(reward)
+            reward = as_number(reward)
         self._steps += 1
         self._checksum = zlib.crc32(struct.pack("d", reward), zlib.crc32(row.data, self._checksum))
         if self._steps <= LONGEST_REPLAY:
@@ -57,7 +62,8 @@ class ReplayableEnv:
         state: State = {"seed": self._seed, "steps": self._steps}
         base: Any = self.env.unwrapped
         if self._saves_itself:
-            return state | {"own": base.state_dict(), "rng": base.np_random.bit_generator.state}
+            rng = base.np_random.bit_generator.state
+            return state | {"own": copy.deepcopy(base.state_dict()), "rng": rng}
         return state | {
             "actions": np.frombuffer(bytes(self._actions), np.float32),
             "checksum": self._checksum,
@@ -78,7 +84,7 @@ class ReplayableEnv:
         base: Any = self.env.unwrapped
         self.reset(state["seed"], self._spaces.observation.empty())
         base.np_random.bit_generator.state = state["rng"]
-        base.load_state_dict(state["own"])
+        base.load_state_dict(copy.deepcopy(state["own"]))
         self._steps = state["steps"]
         for layer in _layers(self.env):
             if isinstance(layer, gym.wrappers.TimeLimit):
@@ -105,13 +111,6 @@ class ReplayableEnv:
         if changed := sorted(name for name in now | then if now.get(name) != then.get(name)):
             return f"it keeps state from one episode to the next ({', '.join(changed[:5])})"
         return None
-
-
-def _number(reward: Any) -> float:
-    try:
-        return float(np.asarray(reward).item() if hasattr(reward, "shape") else reward)
-    except (TypeError, ValueError):
-        raise RunError(f"The environment's reward must be one number, not {reward!r}.") from None
 
 
 def _layers(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:

@@ -1,9 +1,24 @@
-"""The wrappers that Gymnasium does not have."""
+"""The wrappers that Gymnasium does not have, and applying those that a config names."""
 
+import copy
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+
+from rlrun.errors import InputError, RunError
+
+Env = gym.Env[Any, Any]
+
+
+def as_number(reward: Any) -> float:
+    try:
+        return float(np.asarray(reward).item())
+    except (TypeError, ValueError):
+        raise RunError(f"The environment's reward must be one number, not {reward!r}.") from None
 
 
 class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
@@ -12,7 +27,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
     With probability `stickiness`, the first of those frames keeps the action before.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], skip: int, stickiness: float) -> None:
+    def __init__(self, env: Env, skip: int, stickiness: float) -> None:
         super().__init__(env)
         self._skip, self._stickiness = skip, stickiness
         self._rng = np.random.default_rng()
@@ -28,12 +43,45 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         sticks = self._held is not None and self._rng.random() < self._stickiness
-        total: Any = 0.0
+        total = 0.0
         for frame in range(self._skip):
             if frame > 0 or not sticks:
                 self._held = action
-            observation, reward, terminated, truncated, info = self.env.step(self._held)
-            total = total + reward
+            # A copy, since an environment may change its action in place.
+            outcome = self.env.step(copy.deepcopy(self._held))
+            observation, reward, terminated, truncated, info = outcome
+            total += as_number(reward)
             if terminated or truncated:
                 break
         return observation, total, terminated, truncated, info
+
+
+def with_own_observations(env: Env) -> Env:
+    """For wrappers that keep earlier observations, over an environment that reuses its array."""
+    return gym.wrappers.TransformObservation(env, copy.deepcopy, None)
+
+
+def wrapped(env: Env, wrapper: Callable[[Env], Env], key: str) -> Env:
+    """`wrapper(env)`, with any failure blamed on the config's `key`."""
+    try:
+        if isinstance(wrapper, functools.partial):
+            wrapper = _with_sequences(wrapper)
+        result = wrapper(env)
+    except (TypeError, ValueError, AssertionError, gym.error.Error) as error:
+        raise InputError(f"{key} cannot be applied: {error or repr(error)}") from None
+    if not isinstance(result, gym.Env):
+        raise InputError(f"{key} must give a Gymnasium environment, not {type(result).__name__}.")
+    return result
+
+
+def _with_sequences(wrapper: functools.partial[Env]) -> functools.partial[Env]:
+    """YAML has only lists, and Gymnasium's wrappers insist on a tuple or an array."""
+    converted: dict[str, Any] = {}
+    for name, parameter in inspect.signature(wrapper.func).parameters.items():
+        value, kind = wrapper.keywords.get(name), str(parameter.annotation).lower()
+        if isinstance(value, list) and not kind.startswith("list"):
+            if "tuple" in kind:
+                converted[name] = tuple(value)
+            elif "ndarray" in kind:
+                converted[name] = np.array(value)
+    return functools.partial(wrapper, **converted)

@@ -1,0 +1,47 @@
+"""The suites whose packages register ordinary Gymnasium environments when imported."""
+
+import io
+import warnings
+from contextlib import redirect_stderr
+from dataclasses import dataclass
+
+import mujoco
+from gymnasium.envs.registration import EnvSpec
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.locate import find_spec
+from rlrun.envs.suites.extras import install_command, require
+from rlrun.errors import InputError
+
+_BREAKS_FETCH = (3, 12)  # the first MuJoCo on which it crashes
+
+
+@dataclass(kw_only=True)
+class DmControl(EnvFactory):
+    def find(self) -> EnvSpec:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="glfw")  # that there is no display
+            require("dm_control.suite", "dm-control")
+            require("shimmy", "dm-control")
+        return find_spec(self.id, namespace="dm_control")
+
+
+@dataclass(kw_only=True)
+class MiniGrid(EnvFactory):
+    def find(self) -> EnvSpec:
+        require("minigrid", "minigrid")
+        return find_spec(self.id)
+
+
+@dataclass(kw_only=True)
+class Fetch(EnvFactory):
+    def find(self) -> EnvSpec:
+        if tuple(map(int, mujoco.__version__.split(".")[:2])) >= _BREAKS_FETCH:
+            raise InputError(
+                f"Fetch needs gymnasium-robotics and a MuJoCo before 3.12, not "
+                f"{mujoco.__version__}. The other MuJoCo tasks are slower on that, so consider a "
+                f"separate virtual environment. To install both:\n  {install_command('fetch')}"
+            )
+        with redirect_stderr(io.StringIO()):  # a notice about the package's other robots
+            require("gymnasium_robotics", "fetch")
+        return find_spec(self.id)
