@@ -5,13 +5,16 @@ import io
 import json
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from hydra.types import RunMode
 
 import rlrun
+from rlrun.cli.assembly import assemble
+from rlrun.cli.loader import make_hydra, resolved
 from rlrun.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -42,6 +45,21 @@ def start(*words, **options):
 def train(*words):
     """Returns the run's folder."""
     return rlrun.train(words).resolve()
+
+
+@contextmanager
+def assembled(*words):
+    """The algorithm, sampler and environment factory of a run that has not begun."""
+    loader = make_hydra(None).config_loader
+    config = resolved(loader.load_configuration("config", list(words), RunMode.RUN))
+    for key in ("resume", "trust", "run_dir"):
+        del config[key]
+    with assemble(config) as loop:
+        yield loop.algorithm, loop._parts["sampler"], loop._evaluate.env
+
+
+def choices(group):
+    return sorted(path.stem for path in (ROOT / "configs" / group).glob("[!_]*.yaml"))
 
 
 def refused(*words):

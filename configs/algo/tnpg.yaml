@@ -1,6 +1,6 @@
-# Truncated natural policy gradient: TRPO's first step, taken whole or not at all.
+# Truncated natural policy gradient: TRPO's step, with no line search.
 defaults:
   - trpo
   - _self_
 
-max_backtracks: 1
+max_backtracks: 0

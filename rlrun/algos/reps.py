@@ -79,7 +79,9 @@ class REPS(Algorithm):
         share[-1] = int(ended.sum()) * self.discount / (1 - self.discount)
         pad = torch.nn.functional.pad
         reward, change = pad(reward, (0, 1)), pad(change, (0, 0, 0, 1))
-        return Dual(reward, change, share / share.sum(), self.max_kl_step)
+        share /= share.sum()
+        # The limit is per real step, or short episodes would put all their weight on a few.
+        return Dual(reward, change, share, self.max_kl_step * float(share[:-1].sum()))
 
     def solve(self, dual: Dual) -> tuple[Array, Metrics]:
         """The new distribution over the dual's rows."""
@@ -104,7 +106,8 @@ class REPS(Algorithm):
         with torch.no_grad():
             new = (dual.errors(v) / eta() + dual.share.log()).softmax(0)
             kl = (new.xlogy(new) - new.xlogy(dual.share)).sum()
-            return new.numpy(), {"eta": unit * float(eta()), "sample_kl": float(kl)}
+        per_step = float(kl) * self.max_kl_step / dual.epsilon
+        return new.numpy(), {"eta": unit * eta().item(), "sample_kl": per_step}
 
     def _features(self, observation: Array, state: Array) -> Tensor:
         """[1, o, products of pairs of o], or only squares if o is long. o includes any memory."""

@@ -1,7 +1,7 @@
 """Trust region policy optimisation: Schulman et al. (2015).
 
 Maximises E[A pi(a|s) / pi_old(a|s)] subject to E[KL(pi_old || pi)] <= max_kl_step.
-With a single try in its line search, it is the truncated natural policy gradient.
+Without the line search, it is the truncated natural policy gradient (Duan et al., 2016).
 """
 
 import math
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from rlrun.algos.multiplier import Multiplier
@@ -29,7 +29,7 @@ class TRPO(PolicyGradient):
     cg_damping: NonNegativeFloat
     fisher_fraction: Annotated[float, Field(gt=0, le=1)]
     backtrack_ratio: Annotated[float, Field(gt=0, lt=1)]
-    max_backtracks: PositiveInt
+    max_backtracks: NonNegativeInt
     lbfgs_iterations: PositiveInt
     penalty_tries: PositiveInt
     penalty: Multiplier = field(init=False, default_factory=lambda: Multiplier(0.01, 1e6))
@@ -50,9 +50,9 @@ class TRPO(PolicyGradient):
             gain, kl = self._gain_and_kl(samples, progress)
             return bool(gain > before and kl <= self.max_kl_step)
 
-        scale = backtrack(accept, self.backtrack_ratio, self.max_backtracks)
-        if not scale:
-            assign(parameters, start)
+        tries = self.max_backtracks
+        scale = backtrack(accept, self.backtrack_ratio, tries) if tries else 1.0
+        assign(parameters, start + scale * step if scale else start)
         return {"grad_norm": float(gradient.norm()), "line_search_scale": scale}
 
     def fisher_product(self, samples: Samples) -> Product:

@@ -63,8 +63,7 @@ class ImportanceSampler:
 
     def load_state_dict(self, state: State) -> None:
         self._fresh.load_state_dict(state)
-        history = state.get("history", [])  # none, if another sampler saved the run
-        self._history.extend((Batch(**batch), log_prob) for batch, log_prob in history)
+        self._history.extend((Batch(**batch), log_prob) for batch, log_prob in state["history"])
 
     def close(self) -> None:
         self._fresh.close()

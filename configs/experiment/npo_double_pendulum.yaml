@@ -1,0 +1,16 @@
+# @package _global_
+# NPO with a Gaussian MLP baseline on InvertedDoublePendulum.
+defaults:
+  - override /algo: npo
+  - override /env: inverted_double_pendulum
+  - override /baseline: gaussian_mlp
+  - override /tuned: null
+
+n_epochs: 10
+batch_size: 2048
+env:
+  max_episode_length: 100
+policy:
+  hidden_sizes: [64, 64]
+algo:
+  gae_lambda: 0.98

@@ -1,0 +1,122 @@
+"""What holds for every algorithm."""
+
+import json
+import math
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.algos.tasks import env
+from tests.support import (
+    TINY,
+    assert_resumes_exactly,
+    assert_same_run,
+    checkpoints,
+    choices,
+    cli,
+    evaluate,
+    refused,
+    train,
+    weights,
+)
+
+OFF_POLICY = [
+    *("algo.warmup_steps=40", "algo.minibatch_size=16", "algo.updates_per_step=0.15"),
+    *("algo.buffer_size=150", "algo.critic_hidden_sizes=[8]", "algo.n_step=2"),
+    *("env.normalize_obs=true", "env.normalize_reward=true", "algo.lr_schedule=cosine"),
+]
+SETTINGS = {
+    "sac": OFF_POLICY,
+    "td3": OFF_POLICY,
+    "erwr": ["algo.lbfgs_iterations=3"],
+    "reps": ["algo.lbfgs_iterations=3"],
+    "ppo": [
+        *("algo.update_epochs=2", "algo.lr_schedule=linear", "algo.clip_range_schedule=cosine"),
+        *("algo.entropy_coeff=0.01", "algo.entropy_coeff_schedule=linear"),
+        *("algo.adaptive_lr_kl=0.01", "baseline.lr_schedule=linear"),
+    ],
+}
+CASES = {name: [f"algo={name}", *SETTINGS.get(name, [])] for name in choices("algo")} | {
+    "soft trpo": ["algo=trpo", "algo.kl_constraint=soft", "algo.lbfgs_iterations=3"],
+    "importance": ["algo=trpo", "sampler=importance", "sampler.look_back=2"],
+}
+every_algorithm = pytest.mark.parametrize(
+    "words", [[*TINY, *words] for words in CASES.values()], ids=list(CASES)
+)
+
+
+@every_algorithm
+def test_it_is_seeded_resumes_exactly_and_evaluates(words):
+    words = [*words, "env=pendulum", "env.max_episode_length=25"]
+    run = assert_resumes_exactly(*words)
+    assert_same_run(train(*words, "n_epochs=4"), run)
+    other = train(*words, "n_epochs=4", "seed=1")
+    assert evaluate(other, "--episodes=3") != evaluate(run, "--episodes=3")
+    assert evaluate(run, "--episodes=3") == evaluate(run, "--episodes=3")
+    assert (weights(other) == weights(run)) == ("algo=nop" in words)
+    assert -25 * 17 < evaluate(run, "--episodes=3")["return_mean"] < 0
+
+
+@every_algorithm
+def test_a_nan_stops_it_cleanly(words):
+    result = cli(*words, *env("Constant", nan_at=37), "checkpoint.every=1", "run_dir=run")
+    assert result.status == 1
+    assert "reward is NaN or infinite at step 37" in result.err
+    assert "Traceback" not in result.err
+    assert json.loads(Path("run/run.json").read_text())["status"] == "failed"
+    (saved,) = checkpoints("run")
+    networks = torch.load(saved / "networks.pt", weights_only=True)
+    assert all(tensor.isfinite().all() for net in networks.values() for tensor in net.values())
+    assert math.isfinite(evaluate("run", "--episodes=1")["return_mean"])
+
+
+@pytest.mark.parametrize("name", ["vpg", "npo", "ppo", "ppo_penalty", "a2c", "sac", "td3"])
+def test_a_huge_learning_rate_stops_it_cleanly(name):
+    words = [word for word in CASES[name] if "adaptive" not in word]
+    result = cli(*TINY, *words, "env=pendulum", "algo.lr=1e6", "run_dir=run")
+    assert result.status == 1
+    assert "diverged" in result.err
+    assert "Traceback" not in result.err
+    assert not checkpoints("run")
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("algo=sac env=cartpole", "algo=ppo"),
+        ("algo=td3 env=cartpole", "algo=ppo"),
+        ("algo=sac env=pendulum policy=lstm", "policy=mlp"),
+        ("algo=sac env=pendulum policy=random", "policy=mlp"),
+        ("algo=sac env=pendulum policy.squash=false", "policy.squash=true"),
+        ("algo=td3 env=pendulum env.action_scale=null", "env.action_scale=1"),
+        ("algo=sac env=pendulum baseline=mlp", "Leave baseline= out"),
+        ("algo=sac env=pendulum algo.buffer_size=1e13", "needs 220,000.0 GB"),
+        (
+            "algo=sac env=pendulum algo.learn_temperature=false algo.target_entropy=-2",
+            "algo.learn_temperature=true",
+        ),
+        ("algo=sac env=pendulum sampler=importance", "sampler=local"),
+        ("algo=reps env=pendulum sampler=importance", "sampler=local"),
+        ("algo=reps env=pendulum baseline=mlp", "Leave baseline= out"),
+        ("algo=reps env=pendulum algo.discount=1", "less than 1"),
+        ("algo=trpo env=cartpole algo.kl_constraint=firm", "'hard' or 'soft'"),
+        ("algo=trpo env=cartpole policy=random", "algo=nop"),
+        ("algo=npo env=cartpole algo.pg_loss=clip", "'surrogate_clip'"),
+        ("algo=erwr env=cartpole algo.positive_adv=false", "algo=vpg"),
+        ("algo=ppo env=cartpole algo.entropy_method=none algo.entropy_coeff=0.1", "regularized"),
+        ("algo=vpg env=cartpole algo.entropy_estimator=sampled", "algo.entropy_method=max"),
+        ("algo=ppo env=cartpole algo.optimizer=adan", "Did you mean adam"),
+        ("algo=ppo env=cartpole algo.optimizer_kwargs.momentum=0.9", "algo.optimizer_kwargs"),
+        ("algo=ppo env=cartpole algo.minibatch_size=8 algo.n_minibatches=2", "only one"),
+    ],
+)
+def test_an_impossible_pairing_is_refused_with_what_would_work(words, remedy):
+    assert remedy in refused(*words.split(), "n_epochs=1")
+
+
+def test_unbounded_actions_suit_ppo_but_not_sac_or_td3():
+    unbounded = env("Constant", bound="inf")
+    train("algo=ppo", *unbounded, *TINY)
+    for name in ("sac", "td3"):
+        assert "finite bounds" in refused(f"algo={name}", *unbounded)

@@ -1,0 +1,108 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rlrun.algos.off_policy import choices
+from rlrun.maths.flat import flatten
+from tests.algos.tasks import env
+from tests.support import assembled, assert_resumes_exactly, column, evaluate, train
+
+SMALL = [
+    *("policy.hidden_sizes=[16]", "algo.critic_hidden_sizes=[32]", "algo.minibatch_size=32"),
+    *("algo.warmup_steps=100", "algo.cycle_steps=50", "algo.lr=0.01", "batch_size=100"),
+]
+
+
+def learned_value(*words):
+    """Of the constant task at a discount of 0.5, and the algorithm's last figures."""
+    words = [*SMALL, "algo.discount=0.5", "algo.polyak=0.8", *words]
+    with assembled(*words) as (algorithm, sampler, _):
+        metrics = [algorithm.epoch(sampler, epoch / 4) for epoch in range(4)][-1]
+    return metrics["q_mean"], metrics
+
+
+@pytest.mark.parametrize("n_step", [1, 3])
+def test_td3_bootstraps_through_a_time_limit(n_step):
+    value, _ = learned_value("algo=td3", *env("Constant"), f"algo.n_step={n_step}")
+    assert value == pytest.approx(2, abs=0.05)
+
+
+def test_td3_does_not_bootstrap_through_a_termination():
+    # The critic cannot see the clock, so Q = 1 + 0.5 * 4/5 * Q.
+    value, _ = learned_value("algo=td3", *env("Constant", terminates=True))
+    assert value == pytest.approx(1 / 0.6, abs=0.1)
+
+
+def test_sac_values_include_the_entropy_to_come():
+    words = ["algo.learn_temperature=false", "algo.temperature=2"]
+    value, metrics = learned_value("algo=sac", *env("Constant"), *words)
+    assert metrics["entropy"] == pytest.approx(math.log(2), abs=0.05)  # uniform on [-1, 1]
+    assert value == pytest.approx((1 + 0.5 * 2 * metrics["entropy"]) / 0.5, abs=0.15)
+    assert metrics["temperature"] == 2
+
+
+def test_a_learned_temperature_brings_the_entropy_to_its_target():
+    words = ["algo=sac", *env("Aim"), *SMALL, "algo.temperature=0.3", "algo.target_entropy=-0.5"]
+    entropy = column(train(*words, "n_epochs=7"), "entropy")
+    assert entropy[-1] == pytest.approx(-0.5, abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["sac", "td3"])
+@pytest.mark.parametrize(
+    "shown_as", ["vector", *(pytest.param(x, marks=pytest.mark.long) for x in ("image", "dict"))]
+)
+def test_it_learns_to_aim(name, shown_as):
+    words = [f"algo={name}", *env("Aim", shown_as=shown_as), *SMALL, "algo.lr=0.003"]
+    words += ["policy=cnn"] * (shown_as == "image")
+    assert evaluate(train(*words, "n_epochs=5"))["return_mean"] > -0.4
+
+
+@pytest.mark.parametrize("name", ["sac", "td3"])
+def test_images_in_a_dict_resume_exactly(name):
+    words = [f"algo={name}", *env("Aim", shown_as="dict"), *SMALL, "algo.updates_per_step=0.03"]
+    assert_resumes_exactly(*words, "policy=cnn", stop=2, end=3)
+
+
+@pytest.mark.parametrize(
+    ("words", "updates", "steps"),
+    [
+        ("algo.updates_per_step=0.1 algo.cycle_steps=1", [0, 2, 2], 20),
+        ("algo.updates_per_step=0.125 algo.cycle_steps=7", [0, 2, 3], 20),
+        ("algo.updates_per_step=2 algo.warmup_steps=55", [0, 0, 10], 20),
+        ("algo.updates_per_step=0.5 sampler.n_envs=3 algo.cycle_steps=1", [0, 11, 10], 21),
+        ("algo.updates_per_step=0.5 sampler.n_envs=3 batch_episodes=4", [0, 10, 10], 20),
+    ],
+)
+def test_updates_follow_the_steps_after_the_warm_up(words, updates, steps):
+    size = [] if "batch_episodes" in words else ["batch_size=20"]
+    common = [*SMALL[:-1], "algo.warmup_steps=20", *size, "n_epochs=3"]
+    run = train("algo=td3", *env("Constant"), *common, *words.split())
+    assert column(run, "updates") == updates
+    assert column(run, "steps") == [steps, 2 * steps, 3 * steps]
+
+
+def test_td3_delays_its_policy_and_targets():
+    with assembled("algo=td3", *env("Aim"), *SMALL, "algo.polyak=0.75") as (td3, sampler, _):
+        td3.epoch(sampler, 0.0)
+        networks = [td3.critics, td3.policy, td3.target_critics, td3.target_policy]
+        history = [[flatten([*net.parameters()]) for net in networks]]
+        for td3.updates in (1, 2):
+            td3.update(td3._draw())
+            history.append([flatten([*net.parameters()]) for net in networks])
+    start, first, second = history
+    assert list(map(torch.equal, start, first)) == [False, True, True, True]
+    for online, target in (0, 2), (1, 3):
+        assert not second[online].equal(first[online])
+        torch.testing.assert_close(second[target], 0.75 * start[target] + 0.25 * second[online])
+
+
+def test_warm_up_is_uniform_and_td3_then_explores_around_its_policy():
+    with assembled("algo=td3", *env("Constant"), "algo.warmup_steps=500") as (td3, sampler, _):
+        td3.epoch(sampler, 0.0)
+        stored = td3.replay.state_dict()
+        explored = sampler.collect(td3.explorer(), td3.batch_size).action
+        centre = choices(td3.policy, torch.zeros(1, 1)).sample(None).item()
+    assert stored["action"][stored["is_step"]].std() == pytest.approx(3**-0.5, abs=0.04)
+    assert np.sqrt(np.mean((explored - centre) ** 2)) == pytest.approx(0.1, abs=0.01)
