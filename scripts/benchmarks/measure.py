@@ -16,6 +16,7 @@ from statistics import median
 from typing import NamedTuple
 
 RLRUN = str(Path(sys.executable).with_name("rlrun"))
+PEERS = Path(__file__).with_name("peers")
 PEER_PYTHON = str(Path(__file__).parents[2] / ".venv-peers/bin/python")
 
 
@@ -85,9 +86,8 @@ def time_rlrun(*words: str) -> Training:
 
 def time_peer(script: str, *arguments: str) -> Training:
     """The script's last line is JSON, with `steps` and the `seconds` that they took."""
-    path = Path(__file__).with_name("peers") / script
     with tempfile.TemporaryDirectory() as folder:
-        usage = execute([PEER_PYTHON, str(path), *arguments], cwd=folder)
+        usage = execute([PEER_PYTHON, str(PEERS / script), *arguments], cwd=folder)
     result = json.loads(usage.output.splitlines()[-1])
     return _training(result["steps"], result["seconds"], usage)
 
