@@ -14,7 +14,7 @@ from rlrun.types import Metrics, State
 
 POOLED = 6  # images are averaged down to this many pixels a side
 MOST_FEATURES = 10_000
-MOST_RETAINED = 2**20  # values, from earlier batches
+MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
 
 
 class LinearFeatureBaseline(Baseline):
@@ -51,13 +51,15 @@ class LinearFeatureBaseline(Baseline):
         return self._features(points) @ self._weights
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
-        earlier = self._earlier(points.step.unique())
+        steps = points.step.unique()
+        earlier = self._earlier(steps)
         self._last_step.copy_(torch.cat([earlier[:, -2], points.step]).max())
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
         new = torch.column_stack([features, target, points.step, torch.zeros(len(target))])
         rows = torch.cat([earlier, new])
         self._weights.copy_(ridge_regression(rows[:, :-3], rows[:, -3], self._ridge))
-        self._retained = rows[:: math.ceil(rows.numel() / MOST_RETAINED)].clone()
+        room = MOST_RETAINED * len(steps) / (int(self._last_step) + 1)
+        self._retained = torch.cat([earlier, new[:: math.ceil(new.numel() / room)]])
         return {}
 
     def _earlier(self, steps: Tensor) -> Tensor:

@@ -88,12 +88,12 @@ class GaussianMlpBaseline(MlpBaseline):
     """Maximises a Gaussian likelihood of the targets, standardised anew at every fit.
 
     So it suits returns of any scale. When the standardisation moves, the output layer moves to
-    match, and the predictions stay as they were (van Hasselt et al., 2016).
+    match (van Hasselt et al., 2016), and the predictions change only by their mean error.
     """
 
     def _extend(self) -> None:
         self._log_std = nn.Parameter(torch.zeros(()))
-        self._shift, self._scale = torch.zeros(()), torch.ones(())
+        self._shift, self._scale = torch.zeros(()), torch.zeros(())  # so it first predicts zero
         self.network.register_parameter("log_std", self._log_std)
         self.network.register_buffer("shift", self._shift)
         self.network.register_buffer("scale", self._scale)
@@ -102,7 +102,7 @@ class GaussianMlpBaseline(MlpBaseline):
         return self._forward(points) * self._scale + self._shift
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
-        self._restandardise(target, value)
+        value = self._restandardise(target, value)
         target, value = (target - self._shift) / self._scale, (value - self._shift) / self._scale
 
         def loss(output: Tensor, index: Tensor) -> Tensor:
@@ -112,12 +112,13 @@ class GaussianMlpBaseline(MlpBaseline):
         return self._descend(points, loss, progress)
 
     @torch.no_grad()
-    def _restandardise(self, target: Tensor, value: Tensor) -> None:
+    def _restandardise(self, target: Tensor, value: Tensor) -> Tensor:
+        """Returns the predictions afterwards."""
         # Counting the present error keeps the output layer bounded when targets are all alike.
-        shift = target.mean()
-        variance = target.var(correction=0).maximum((target - value).square().mean())
-        scale = (variance + EPSILON).sqrt()
+        variance = target.var(correction=0).maximum((target - value).var(correction=0))
+        scale, mean = (variance + EPSILON).sqrt(), value.mean()
         self._output.weight *= self._scale / scale
-        self._output.bias.copy_((self._output.bias * self._scale + self._shift - shift) / scale)
-        self._shift.copy_(shift)
+        self._output.bias.copy_((self._output.bias * self._scale + self._shift - mean) / scale)
+        self._shift.copy_(target.mean())
         self._scale.copy_(scale)
+        return value - mean + self._shift

@@ -43,7 +43,8 @@ class Policy(nn.Module):
         return TorchActor(self)
 
     def trainable(self) -> list[nn.Parameter]:
-        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+        """Without the empty ones, such as a `log_std` when no action is continuous."""
+        return [p for p in self.parameters() if p.requires_grad and p.numel()]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from rlrun.nets.network_policy import NetworkPolicy
 from rlrun.nets.policy import Policy
 from rlrun.types import Metrics
 
-_RIDGE = 1.0
+_RIDGE = 0.01  # any more would shrink away the faint features of a new memory layer
 
 
 class SharedBaseline(Baseline):

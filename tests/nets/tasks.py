@@ -18,8 +18,8 @@ class Cue(gym.Env):
 
     def __init__(self, delay=20, pixels=False):
         self.delay, self.pixels = delay, pixels
-        shape, dtype = ((6, 6, 1), np.uint8) if pixels else ((3,), np.float32)
-        self.observation_space = spaces.Box(0, 255, shape, dtype)
+        picture = spaces.Box(0, 255, (6, 6, 1), np.uint8)
+        self.observation_space = picture if pixels else spaces.Box(0, 1, (3,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -33,9 +33,9 @@ class Cue(gym.Env):
 
     def observe(self):
         first, due = self.time == 0, self.time == self.delay
-        lamps = 255 * np.array([first and self.side == 0, due, first and self.side == 1])
+        lamps = np.array([first and self.side == 0, due, first and self.side == 1])
         if self.pixels:
-            lamps = np.tile(lamps.repeat(2), (6, 1))[..., None]
+            lamps = 255 * np.tile(lamps.repeat(2), (6, 1))[..., None]
         return lamps.astype(self.observation_space.dtype)
 
 
@@ -93,9 +93,9 @@ class Strict(gym.Env):
         return {"action_mask": self.mask}
 
 
-def varied(pixels=False, actions="masked"):
+def varied(pixels=False, actions="masked", offset=0):
     """A `Strict` with a little of everything."""
-    observation = spaces.Box(-1, 1, (3,))
+    observation = spaces.Box(offset - 1, offset + 1, (3,))
     if pixels:
         observation = spaces.Dict(eye=spaces.Box(0, 255, (6, 6, 3), np.uint8), touch=observation)
     push, choose = spaces.Box(-2, 3, (2,)), spaces.Discrete(5, start=-1)
