@@ -91,7 +91,7 @@ class EnvFactory:
         """Turn a failure of `creator` that is the fault of `env.kwargs` into bad input."""
         try:
             yield
-        except (TypeError, ValueError, LookupError, AssertionError, OSError) as error:
+        except (TypeError, ValueError, LookupError, AssertionError, OSError, RuntimeError) as error:
             if not isinstance(error, InputError) and (message := self._fault(creator, error)):
                 raise InputError(message) from None
             raise
@@ -103,7 +103,8 @@ class EnvFactory:
         problems = error.errors() if isinstance(error, ValidationError) else []
         for key, value in self.kwargs.items():
             wrong = [problem["msg"] for problem in problems if problem["loc"][:1] == (key,)]
-            if f"unexpected keyword argument '{key}'" in text or (wrong and key not in names):
+            unexpected = f"unexpected keyword argument '{key}'" in text or not parameters
+            if unexpected or (wrong and key not in names):
                 return f"{self.id} takes no env.kwargs.{key}. {suggest(key, names, 'env.kwargs.')}"
             if wrong:
                 return f"env.kwargs.{key}={value} is not allowed. {wrong[0]}."
@@ -137,12 +138,14 @@ class EnvFactory:
                 codec.encode(observation, {}, codec.empty())
             except RunError as error:
                 raise InputError(str(error)) from None
+            if self._can_batch(env) and not _mujoco_has_batch():
+                _say_unbatched()  # here, since workers never probe
             return Spaces(codec, action)
 
     def group(self, size: int, spaces: Spaces) -> EnvGroup:
         """`size` environments, on the fast path if it covers them."""
         env = self.make()
-        if self._can_batch(env):
+        if self._can_batch(env) and _mujoco_has_batch():
             assert env.spec
             return BatchedEnvs(env, TASKS[env.spec.id], size, spaces)
         return SerialEnvs([env, *(self.make() for _ in range(size - 1))], spaces)
@@ -153,19 +156,20 @@ class EnvFactory:
         known = type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
         if not (self.batched and plain and known and env.spec and env.spec.id in TASKS):
             return False
-        return not _NOT_BATCHED & self.kwargs.keys() and _mujoco_has_batch()
+        return not _NOT_BATCHED & self.kwargs.keys()
+
+
+def _mujoco_has_batch() -> bool:
+    return importlib.util.find_spec("mujoco.batch") is not None
 
 
 @functools.cache
-def _mujoco_has_batch() -> bool:
-    if importlib.util.find_spec("mujoco.batch"):
-        return True
+def _say_unbatched() -> None:
     log.info(
         "MuJoCo %s has no mujoco.batch, so environments step through Gymnasium. "
         "MuJoCo 3.17 or later is faster.",
         mujoco.__version__,
     )
-    return False
 
 
 @functools.lru_cache(maxsize=100)

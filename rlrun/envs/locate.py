@@ -13,10 +13,12 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 
 import rlrun.envs.builtin  # noqa: F401  (registers the built-in tasks)
 from rlrun.envs.probe import OLD_API
-from rlrun.errors import InputError, suggest
+from rlrun.errors import InputError, nearest, suggest
 
+OLD_ATARI = "-ram|NoFrameskip|Deterministic"  # what ids said before ALE/Game-v5
 # Ids that a suite's package registers, and the env= that imports it.
 _SUITES = {
+    "atari": r"ALE/.*",
     "dm_control": r"dm_control/.*",
     "minigrid": r"(MiniGrid|BabyAI)-.*",
     "fetch": r"Fetch[A-Z].*",
@@ -35,6 +37,10 @@ def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
         if name.endswith(".py"):
             raise InputError(f"env.id={env_id} needs the class too, as in env.id={env_id}:MyEnv.")
         return _registered(name if "/" in name else get_env_id(namespace, name, None))
+    if not (source.endswith(".py") or re.fullmatch(r"\w+(\.\w+)*", source)):
+        raise InputError(
+            f"env.id: {source} is no module; name a file as in env.id=my_env.py:MyEnv."
+        )
     try:
         module = _load_file(source) if source.endswith(".py") else importlib.import_module(source)
     except ModuleNotFoundError as error:
@@ -88,28 +94,30 @@ def _registered(env_id: str) -> EnvSpec:
         ) from None
     newest = get_env_id(namespace, name, find_highest_version(namespace, name))
     spec = gym.registry.get(newest if version is None else env_id)
-    # Gymnasium keeps some retired ids, with a stand-in that raises an error.
-    if spec and not getattr(spec.entry_point, "__module__", "").startswith("gymnasium.envs"):
+    if spec and not _is_retired(spec):
         return spec
     suite = next((suite for suite, ids in _SUITES.items() if re.fullmatch(ids, env_id)), None)
     if newest in gym.registry and newest != env_id:
-        choice = "atari" if namespace == "ALE" else suite or "gym"
+        choice = suite or "gym"
         raise InputError(f"{env_id} is retired or unknown. Use env={choice} env.id={newest}")
-    close = suggest(env_id, gym.registry, "env.id=")
-    if not close.startswith("Did"):
-        close = "If a package registers it, use module:Id."
-    if re.search(r"-ram|NoFrameskip|Deterministic", name) or (
-        namespace == "ALE" and "ale_py" not in sys.modules
-    ):
+    if re.search(OLD_ATARI, name):
         raise InputError(f"For {env_id}, use {atari_command(env_id)}")
     if suite and not any(re.fullmatch(_SUITES[suite], known) for known in gym.registry):
         raise InputError(f"For {env_id}, use env={suite} env.id={env_id}")
-    raise InputError(f"No environment is registered as {env_id}. {close}")
+    close = nearest(env_id, gym.registry)
+    hint = f"Did you mean env.id={close}?" if close else "If a package registers it, use module:Id."
+    raise InputError(f"No environment is registered as {env_id}. {hint}")
+
+
+def _is_retired(spec: EnvSpec) -> bool:
+    """Some old ids stay registered, with a stand-in that raises an error or for mujoco-py."""
+    stand_in = getattr(spec.entry_point, "__module__", "") == "gymnasium.envs"
+    return stand_in or "MujocoPy" in str(spec.entry_point)
 
 
 def atari_command(env_id: str) -> str:
     """Today's way to ask for what any of Atari's older ids meant."""
-    game = re.sub(r"^ALE/|-ram|NoFrameskip|Deterministic|-v\d+$", "", env_id)
+    game = re.sub(rf"^ALE/|{OLD_ATARI}|-v\d+$", "", env_id)
     words = ["env=atari", f"env.id=ALE/{game}-v5"]
     words += ["env.observe=ram", "policy=mlp"] * ("-ram" in env_id)
     words += ["env.frame_stickiness=0"] * env_id.endswith("-v4")

@@ -94,7 +94,11 @@ class ReplayableEnv:
         generators = GlobalGenerators().state_dict()
         row = self._spaces.observation.empty()
         rows = state["actions"].reshape(-1, self._spaces.action.size)
+        worlds = _box2d_worlds(self.env)
         self.reset(state["seed"], row)
+        if any(world is earlier for world in _box2d_worlds(self.env) for earlier in worlds):
+            # As in BipedalWalker, where a replay can match and a later step still differ.
+            raise NotRestored("its Box2D world outlives a reset")
         for action, drawn in zip(self._spaces.action.decode(rows), rows, strict=True):
             _, terminated, truncated, _ = self.step(action, drawn, row)
             if terminated or truncated:
@@ -117,6 +121,10 @@ def _layers(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:
     yield env
     if isinstance(env, gym.Wrapper):
         yield from _layers(env.env)
+
+
+def _box2d_worlds(env: gym.Env[Any, Any]) -> list[object]:
+    return [value for value in vars(env.unwrapped).values() if type(value).__name__ == "b2World"]
 
 
 def _attributes(env: gym.Env[Any, Any]) -> dict[str, int]:

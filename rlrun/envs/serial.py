@@ -39,7 +39,10 @@ class SerialEnvs:
                 if isinstance(value, _NUMBERS) and isinstance(key, str):
                     if key not in numbers:
                         numbers[key] = np.full(self.size, np.nan)
-                    numbers[key][i] = value
+                    try:  # noqa: SIM105  (`suppress` is slow, and this runs at every step)
+                        numbers[key][i] = value
+                    except OverflowError:  # an integer that is a hash or a set of bits
+                        pass
         return Transition(rows, reward, terminated, truncated, numbers)
 
     def stepping(self) -> AbstractContextManager[object]:

@@ -68,7 +68,7 @@ def wrapped(env: Env, wrapper: Callable[[Env], Env], key: str) -> Env:
             wrapper = _with_sequences(wrapper)
         result = wrapper(env)
     except (TypeError, ValueError, AssertionError, gym.error.Error) as error:
-        raise InputError(f"{key} cannot be applied: {error or repr(error)}") from None
+        raise InputError(f"{key} cannot be applied: {str(error) or repr(error)}") from None
     if not isinstance(result, gym.Env):
         raise InputError(f"{key} must give a Gymnasium environment, not {type(result).__name__}.")
     return result

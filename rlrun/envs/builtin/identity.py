@@ -6,7 +6,7 @@ import gymnasium as gym
 from pydantic import PositiveInt, validate_call
 
 
-class Identity(gym.Env[int, int]):
+class Identity(gym.Env[Any, Any]):
     """Shows one of `n` numbers at random, and pays 1 for echoing it."""
 
     @validate_call

@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from pydantic import Field
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.locate import atari_command, find_spec
+from rlrun.envs.locate import OLD_ATARI, atari_command, find_spec
 from rlrun.envs.suites.extras import require
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
@@ -31,7 +31,7 @@ class Atari(EnvFactory):
     noop_max: Annotated[int, Field(ge=0, le=1000)]
 
     def __post_init__(self) -> None:
-        if re.search(r"-ram|NoFrameskip|Deterministic|-v[04]$", self.id):
+        if re.search(f"{OLD_ATARI}|-v[04]$", self.id):
             raise InputError(f"For {self.id}, use {atari_command(self.id)}")
         for argument in sorted(_SET_BY.keys() & self.kwargs.keys()):
             raise InputError(f"In place of env.kwargs.{argument}, use env.{_SET_BY[argument]}.")

@@ -33,7 +33,7 @@ class Bsuite(EnvFactory):
         return EnvSpec(name, create, kwargs=dict(settings[chosen]))
 
 
-class Experiment(gym.Env[Array, int]):
+class Experiment(gym.Env[Array, Any]):
     """One of bsuite's `dm_env` environments."""
 
     def __init__(self, inner: Any) -> None:

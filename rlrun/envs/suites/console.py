@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlrun.envs.wrappers import Env, FrameSkip
-from rlrun.errors import InputError, suggest
+from rlrun.errors import InputError, nearest, suggest
 
 
 def console(
@@ -39,8 +39,8 @@ def _check_game(data: Any, game: str, state: str | None) -> None:
                 f"The ROM of {game} is not installed. Import your copy with: "
                 "python -m stable_retro.import FOLDER"
             ) from None
-        close = suggest(game if "-v" in game else f"{game}-v0", games, "env.id=")
-        hint = close if close.startswith("Did") else "An id looks like Airstriker-Genesis-v0."
+        close = nearest(game, games)
+        hint = f"Did you mean env.id={close}?" if close else "Try env.id=Airstriker-Genesis-v0."
         raise InputError(f"stable-retro has no game {game}. {hint}") from None
     states = data.list_states(game)
     if state is not None and state not in states:

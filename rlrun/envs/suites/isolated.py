@@ -4,7 +4,7 @@ This file is also that process's program. It is a plain subprocess, since `multi
 run the user's script again, and lets no daemonic worker have children.
 """
 
-import pickle
+import os
 import signal
 import subprocess
 import sys
@@ -31,10 +31,14 @@ class Isolated(gym.Env[Any, Any]):
         with theirs:
             command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], process_group=0
+                command,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                process_group=0,  # out of reach of Ctrl-C, even while it starts
             )
         try:
-            vars(self).update(self._ask((sys.path, pickle.dumps(create))))
+            vars(self).update(self._ask(create))
         except BaseException:
             self.close()
             raise
@@ -71,8 +75,8 @@ class Isolated(gym.Env[Any, Any]):
 def _serve(connection: Connection) -> None:
     """Answer until the other end closes, as it does when its process dies."""
     try:
-        sys.path[:], create = connection.recv()
-        with pickle.loads(create)() as env:
+        create = connection.recv()
+        with create() as env:
             connection.send({name: getattr(env, name) for name in _SHARED})
             while True:
                 method, arguments, keywords = connection.recv()

@@ -1,0 +1,12 @@
+# @package _global_
+# The settings of the PPO paper.
+total_steps: 10_000_000
+batch_size: 1024
+algo:
+  lr: 2.5e-4
+  lr_schedule: linear
+  optimizer_kwargs: {eps: 1.0e-5}
+  clip_range: 0.1
+  entropy_coeff: 0.01
+  update_epochs: 4
+  minibatch_size: 256

@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+
+import rlrun
+from rlrun.errors import InputError
+from tests.envs import homemade
+from tests.envs.homemade import factory, group, words
+from tests.support import TINY, assembled, column, refused, table, train
+
+UNTIDY = [
+    homemade.ReusesItsArray,
+    homemade.ReusesItsRewardAndInfo,
+    homemade.SpoilsItsAction,
+    homemade.GivesLists,
+    homemade.GivesIntegers,
+    homemade.GivesNumpy,
+    homemade.GivesTensors,
+    homemade.OddInfo,
+    homemade.ForgetsSuper,
+]
+
+
+def episode(env, **keys):
+    """Everything that a group gives in one episode, and the snapshot at its end."""
+    envs = group(env, **keys)
+    actions = np.random.default_rng(0).uniform(-1, 1, (7, 1, 1)).astype(np.float32)
+    first, steps = envs.reset(0, 5), []
+    for action in actions:
+        steps.append(envs.step(action, None))
+        if steps[-1].terminated:
+            break
+    record = [(*step[:4], step.info["x"]) for step in steps]
+    return first, record, envs.snapshot(0)["actions"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"frame_stack": 3}, {"frame_skip": 2}], ids=str)
+@pytest.mark.parametrize("env", UNTIDY)
+def test_an_untidy_environment_gives_what_the_tidy_one_does(env, keys):
+    np.testing.assert_equal(episode(env, **keys), episode(homemade.Walk, **keys))
+
+
+def test_only_the_finite_numbers_of_info_are_logged():
+    run = train(*words(homemade.OddInfo), "algo=trpo", *TINY)
+    assert [name for name in table(run)[0] if name.startswith("info/")] == ["info/x"]
+
+
+def test_an_environment_with_no_time_limit_trains_and_can_be_given_one():
+    assert not table(train(*words(homemade.Endless), "algo=trpo", *TINY), "episodes.csv")
+    run = train(*words(homemade.Endless), "algo=trpo", *TINY, "env.max_episode_length=9")
+    assert column(run, "length_mean") == [9, 9]
+
+
+@pytest.mark.parametrize(
+    ("env", "fault"),
+    [
+        (homemade.OldReset, "reset must take seed and options"),
+        (homemade.ResetWithoutInfo, "reset must return 2 values"),
+        (homemade.OldStep, "step must return 5 values"),
+        (homemade.NoSpaces, "has no Gymnasium observation_space"),
+        (homemade.NotAnEnv, "is not a gymnasium.Env"),
+        (homemade.not_an_env, "does not give a gymnasium.Env"),
+    ],
+)
+@pytest.mark.parametrize("keys", [{}, {"frame_stack": 2, "max_episode_length": 5}], ids=str)
+def test_the_old_api_is_told_what_to_change(env, fault, keys):
+    with pytest.raises(InputError, match=f"{fault}.*terminated, truncated, info"):
+        factory(env, **keys).probe(previous_action=False)
+
+
+def test_the_old_api_is_bad_input():
+    assert "step must return 5 values" in refused(*words(homemade.OldStep))
+
+
+@pytest.mark.parametrize("reward", [None, [1.0, 2.0], "much"])
+def test_a_reward_must_be_one_number(reward):
+    with pytest.raises(InputError, match="reward must be one number"):
+        group(homemade.Pays, kwargs={"reward": reward})
+
+
+@pytest.mark.parametrize(
+    ("env", "kwargs", "message"),
+    [
+        ("Pendulum-v1", {"gg": 9.8}, "takes no env.kwargs.gg. Did you mean env.kwargs.g?"),
+        ("Hopper-v5", {"healthy_rewrd": 1}, "Did you mean env.kwargs.healthy_reward?"),
+        ("FrozenLake-v1", {"map_name": "9x9"}, "cannot be made with env.kwargs .*9x9"),
+        ("rlrun/Point-v0", {"gaol": [1, 1]}, "Did you mean env.kwargs.goal?"),
+        ("rlrun/Point-v0", {"goal": [1, 2, 3]}, r"env.kwargs.goal=\[1, 2, 3] is not allowed"),
+        ("rlrun/Identity-v0", {"n": 0}, "env.kwargs.n=0 is not allowed.*greater than 0"),
+        (homemade.Pays, {}, "'reward'. Give it as env.kwargs.NAME=VALUE"),
+        (homemade.Walk, {"speed": 2}, "takes no env.kwargs.speed"),
+    ],
+)
+def test_wrong_arguments_are_named(env, kwargs, message):
+    with pytest.raises(InputError, match=message):
+        factory(env, kwargs=kwargs).make()
+
+
+def test_arguments_reach_the_environment():
+    run = train("env=pendulum", "algo=trpo", *TINY, "env.kwargs.g=3.5")
+    assert rlrun.load_policy(run).make_env().unwrapped.g == 3.5
+
+
+@pytest.mark.parametrize(
+    ("keys", "steps"),
+    [
+        ({}, 200),
+        ({"max_episode_length": 300}, 300),
+        ({"frame_skip": 4}, 50),
+        ({"frame_skip": 4, "max_episode_length": 60}, 60),
+    ],
+)
+def test_the_horizon_counts_the_agents_steps_and_replaces_the_environments_own(keys, steps):
+    env = factory("Pendulum-v1", **keys).make()
+    env.reset(seed=0)
+    assert [env.step([0.0])[3] for _ in range(steps)] == [False] * (steps - 1) + [True]
+
+
+@pytest.mark.parametrize(
+    ("scale", "expected"), [(1.0, [10, 20, 25, 30]), (10.0, [19, 20, 20.5, 30]), (None, [10] * 3)]
+)
+def test_action_scale_is_the_output_that_reaches_the_bound(scale, expected):
+    envs = group(homemade.Pays, 4, kwargs={"reward": 0}, action_scale=scale)
+    for i in range(4):
+        envs.reset(i, 0)
+    result = envs.step(np.float32([[-1], [0], [0.5], [12]]), None)
+    assert result.info["action"].tolist() == expected + [12] * (scale is None)
+
+
+@pytest.mark.parametrize(
+    ("keys", "learned"),
+    [([], -50), (["env.reward_clip=2"], -2), (["env.reward_clip=2", "env.reward_scale=0.1"], -0.2)],
+)
+def test_learning_sees_clipped_and_scaled_rewards_and_the_log_raw_ones(keys, learned):
+    given = [*words(homemade.Pays), "env.kwargs.reward=-50", "algo=trpo", *TINY, *keys]
+    with assembled(*given) as (algorithm, sampler, _):
+        batch = sampler.collect(algorithm.policy.actor(), algorithm.batch_size)
+        assert algorithm.rewards(batch.reward) == pytest.approx(learned)
+    assert column(train(*given), "return_mean") == [-50, -50]
+
+
+def test_stacked_images_are_stored_as_bytes():
+    given = [*words(homemade.Camera), "env.frame_stack=4", "policy=cnn", *TINY]
+    with assembled(*given) as (algorithm, sampler, _):
+        batch = sampler.collect(algorithm.policy.actor(), algorithm.batch_size)
+    for stored in (batch.observation, batch.next_observation):
+        assert stored.dtype == np.uint8
+        assert stored.nbytes == 96 * 4 * 12 * 16 * 3
+
+
+def test_frames_stack_beside_a_key_that_cannot():
+    envs = group(homemade.Talks, frame_stack=3, observation_keys=["place"])
+    assert envs.reset(0, 0).shape == (6,)
+
+
+@pytest.mark.parametrize(("keys", "message"), [(None, "observation_keys"), (["plac"], "place")])
+def test_stacking_does_not_hide_the_advice_about_keys(keys, message):
+    with pytest.raises(InputError, match=message):
+        group(homemade.Talks, frame_stack=3, observation_keys=keys)

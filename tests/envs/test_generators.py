@@ -1,0 +1,28 @@
+import random
+
+import numpy as np
+import torch
+
+from rlrun.envs.generators import GlobalGenerators
+from tests.envs.homemade import DrawsGlobally, words
+from tests.support import TINY, table, train
+
+
+def draw():
+    return random.gauss(), np.random.normal(), torch.rand(1).item()
+
+
+def test_borrowing_seeds_them_and_then_leaves_no_trace():
+    generators = GlobalGenerators()
+    with generators.borrowed(1):
+        expected = [draw(), draw()]
+    with generators.borrowed(1):
+        first = draw()
+        with generators.borrowed(2):
+            assert not set(draw()) & {*expected[0], *expected[1]}
+        assert [first, draw()] == expected
+
+
+def test_the_seed_fixes_an_environment_that_draws_globally():
+    first, second = (train(*words(DrawsGlobally), "algo=trpo", *TINY) for _ in range(2))
+    assert table(first) == table(second)
