@@ -24,9 +24,16 @@ class Stopped(KeyboardInterrupt):
         self.exit_status = 128 + signal_number
 
 
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is likely to be a misspelling of."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65)
+    return by_lower_case[close[0]] if close else None
+
+
 def suggest(word: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the choice nearest to a misspelt word, or else all of them."""
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65):
-        return f"Did you mean {prefix}{by_lower_case[nearest[0]]}?"
-    return f"The choices are: {', '.join(sorted(by_lower_case.values())) or 'none'}."
+    names = sorted(set(choices))
+    if close := nearest(word, names):
+        return f"Did you mean {prefix}{close}?"
+    return f"The choices are: {', '.join(names) or 'none'}."

@@ -22,6 +22,12 @@ from rlrun.types import Settings
 
 T = TypeVar("T")
 _RULES = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+_PLAINER = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "list": "a list, in [brackets]",
+}
 
 
 def locate(name: object, key: str) -> Any:
@@ -32,12 +38,15 @@ def locate(name: object, key: str) -> Any:
     if module == parts.__name__ and part not in parts.MODULES:
         raise InputError(f"{key}: there is no {name}. {suggest(part, parts.MODULES, module + '.')}")
     try:
-        return getattr(importlib.import_module(module), part)
+        found = getattr(importlib.import_module(module), part)
     except (ModuleNotFoundError, AttributeError, ValueError) as error:
         raise InputError(
             f"{key}: cannot import {name} ({error}). Modules are looked for in the working "
             "directory, in --config-dir and among the installed packages."
         ) from None
+    if not callable(found):
+        raise InputError(f"{key}: {name} is not a class. Name one, as in my_module.MyClass.")
+    return found
 
 
 def build(section: str, config: Config, offered: Mapping[str, Any]) -> Any:
@@ -58,7 +67,7 @@ def construct(
     unknown = [key for key in config if key not in accepted and key != "_target_"]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(target).parameters.values())
     if unknown and not takes_any:
-        raise unknown_key(f"{prefix}{unknown[0]}", {prefix + key: None for key in accepted})
+        raise unknown_key(f"{prefix}{unknown[0]}", [prefix + key for key in accepted])
     arguments = _arguments(target, prefix, config, offered)
     return target(**arguments, **{key: config[key] for key in unknown})
 
@@ -110,12 +119,28 @@ def check(key: str, value: Any, kind: Any) -> Any:
         # Inside a tuple, since pydantic lets no rules be set for a bare dataclass.
         result = pydantic.TypeAdapter(tuple[kind], config=_RULES).validate_python([objects])[0]
     except pydantic.ValidationError as error:
-        wanted = dict.fromkeys(e["msg"].removeprefix("Input should be ") for e in error.errors())
-        message = f"{as_override(key, value)} is not allowed: it should be {' or '.join(wanted)}."
-        raise InputError(message) from None
+        wanted = dict.fromkeys(_wanted(key, e["type"], e["msg"]) for e in error.errors())
+        inside = isinstance(value, list) and any(
+            isinstance(step, int) for fault in error.errors() for step in fault["loc"][1:]
+        )
+        raise _not_allowed(
+            key, value, " or ".join(wanted), "each item" if inside else "it"
+        ) from None
     if isinstance(value, bool) and not isinstance(result, bool):
-        raise InputError(f"{as_override(key, value)} is not allowed: it should be a number.")
+        raise _not_allowed(key, value, "a number")
     return result
+
+
+def _wanted(key: str, fault: str, message: str) -> str:
+    """What pydantic wanted, in a user's words."""
+    if fault == "dataclass_type":
+        return f"set one key at a time, as in {key}.NAME=VALUE"
+    plainer = _PLAINER.get(fault.partition("_")[0])
+    return plainer or message.removeprefix("Input should be ")
+
+
+def _not_allowed(key: str, value: Any, wanted: str, subject: str = "it") -> InputError:
+    return InputError(f"{as_override(key, value)} is not allowed: {subject} should be {wanted}.")
 
 
 def _objects(key: str, value: Any) -> Any:

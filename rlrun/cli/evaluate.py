@@ -19,7 +19,7 @@ from rlrun.nets.policy import Policy
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.directory import RunDirectory
 from rlrun.run.display import number
-from rlrun.run.messages import printable, showing_messages
+from rlrun.run.messages import counted, printable, showing_messages
 from rlrun.run.settings import Episodes, RunSettings
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.sampling.local import EnvCount
@@ -35,15 +35,15 @@ class Saved:
 
 
 def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -> Saved:
-    run, epoch = RunDirectory.find(path.expanduser())
-    if None not in (which, epoch) and which != epoch:
+    run, epoch = RunDirectory.find(path)
+    if which is None:
+        which = "last" if epoch is None else epoch
+    elif epoch is not None:
         raise InputError(f"{path} is already one checkpoint, so do not choose another.")
-    run.record()
     config = run.config()
     unused = ("algo", "baseline", "sampler")
     admit(run, {k: v for k, v in config.items() if k not in unused}, trusted=trusted, remedy=remedy)
-    chosen = next(choice for choice in (which, epoch, "last") if choice is not None)
-    checkpoint = Checkpoints(run).find(check("checkpoint", chosen, Which))
+    checkpoint = Checkpoints(run, networks_only=True).find(check("checkpoint", which, Which))
     settings = read_settings(config)
     with numerics(settings):
         policy, env = make_policy(config, settings.seed)
@@ -69,14 +69,14 @@ def evaluate(
     *,
     checkpoint: Which | None,
     episodes: str | None,
-    seed: int | None,
+    seed: str | None,
     stochastic: bool,
     trust: bool,
     as_json: bool,
 ) -> None:
     # Only the result goes to standard output, whatever the environment prints.
     with showing_messages(), redirect_stdout(sys.stderr):
-        count = episodes and check("--episodes", episodes, Episodes)
+        count = None if episodes is None else check("--episodes", episodes, Episodes)
         saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
         evaluator = Evaluator(
             env=saved.env,
@@ -91,7 +91,7 @@ def evaluate(
         where = {"epoch": saved.checkpoint.epoch, "steps": saved.checkpoint.steps}
         print(json.dumps(result | {"episodes": evaluator.episodes} | where))
         return
-    print(printable(f"{saved.checkpoint.path}, {evaluator.episodes:,} episodes"))
+    print(printable(f"{saved.checkpoint.path}, {counted(evaluator.episodes, 'episode')}"))
     print(f"return  {number(result['return_mean'])} +/- {number(result['return_std'])}")
     print(f"length  {number(result['length_mean'])}")
     if "success_rate" in result:

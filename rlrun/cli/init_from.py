@@ -25,14 +25,13 @@ _MEANING = [
 
 def initialise(algorithm: Algorithm, config: Config) -> None:
     """Reads only data from the other run, so it needs no trust."""
-    run, epoch = RunDirectory.find(Path(str(config["init_from"])).expanduser())
-    run.record()
+    run, epoch = RunDirectory.find(Path(str(config["init_from"])))
     there, here = keys.flatten(run.config()), keys.flatten(config)
     if differing := [k for k in _MEANING if k in there and k in here and there[k] != here[k]]:
         fix = " ".join(keys.as_override(key, there[key]) for key in differing)
         raise InputError(f"init_from: the policy in {run.path} is built differently. Add: {fix}")
 
-    checkpoint = Checkpoints(run).find("last" if epoch is None else epoch)
+    checkpoint = Checkpoints(run, networks_only=True).find("last" if epoch is None else epoch)
     saved, networks = checkpoint.read("networks"), algorithm.networks()
     if not _fits(networks["policy"], saved["policy"]):
         raise InputError(

@@ -6,8 +6,8 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rlrun.cli.keys import GROUPS, Config
-from rlrun.cli.loader import Loader, resolved
+from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
+from rlrun.cli.loader import BEGIN_WITH_DEFAULTS, Loader, resolved
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 
@@ -27,17 +27,14 @@ class Job:
         """From a config that Hydra has composed and made current."""
         plain, runtime = resolved(config), HydraConfig.get().runtime
         if missing := [group for group in GROUPS if not isinstance(plain.get(group), dict)]:
-            raise InputError(
-                f"The config has no {missing[0]} section. A file given to --config-name should "
-                "begin with `defaults: [config, _self_]`."
-            )
+            raise InputError(f"The config has no {missing[0]} group. {BEGIN_WITH_DEFAULTS}")
         if plain.pop("resume", None) is not None:
             raise InputError("Give resume= on the command line, not in a YAML file.")
         plain.pop("trust", None)
         run_dir = plain.pop("run_dir", None)
         choices = {
             group: str(runtime.choices[group])
-            for group in (*GROUPS, "experiment", "tuned")
+            for group in (*GROUPS, *OPTIONAL_GROUPS)
             if loader.repository.config_exists(f"{group}/{runtime.choices.get(group)}")
         }
         folders = [source.path for source in runtime.config_sources if source.schema == "file"]

@@ -2,14 +2,15 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rlrun.errors import InputError, suggest
+from rlrun.errors import InputError, nearest, suggest
 
 Config = dict[str, Any]
 
 GROUPS = ("algo", "env", "policy", "baseline", "sampler")
+OPTIONAL_GROUPS = ("experiment", "tuned")
 # Two ways to say one thing. Whichever a source sets, it clears the other.
 RIVALS = [
     ("n_epochs", "total_steps"),
@@ -32,7 +33,8 @@ def flatten(config: Mapping[Any, Any], prefix: str = "") -> Config:
 def assign(config: Config, key: str, value: Any) -> None:
     *parents, last = key.split(".")
     for parent in parents:
-        config = config.setdefault(parent, {})
+        if not isinstance(config := config.setdefault(parent, {}), dict):
+            raise InputError(f"There is no key {key}: {parent} is one value. Set it as a whole.")
     config[last] = value
 
 
@@ -52,32 +54,43 @@ def outdated_by(given: Config, earlier: Config, source: str) -> list[str]:
     return cleared
 
 
-def differences(old: Config, new: Config) -> list[str]:
+def differences(old: Config, new: Config) -> dict[str, tuple[str, str]]:
+    """Each key that differs, with its old and new value as text."""
     before, after = flatten(old), flatten(new)
-    unset: Config = {}  # so that an empty dictionary of arguments equals none at all
-    return [key for key in before | after if before.get(key, unset) != after.get(key, unset)]
+    changes = {}
+    for key in before | after:
+        a, b = before.get(key, {}), after.get(key, {})  # no arguments are the same as none
+        if a != b and repr(a) != repr(b):  # so 1 equals 1.0, and NaN itself
+            changes[key] = ("unset" if a == {} else as_text(a), "unset" if b == {} else as_text(b))
+    return changes
+
+
+def as_text(value: Any) -> str:
+    """As a user would type it."""
+    return (
+        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+    )
 
 
 def as_override(key: str, value: Any) -> str:
-    """As a user would type it."""
-    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-    return shlex.quote(f"{key}={text}")
+    return shlex.quote(f"{key}={as_text(value)}")
 
 
-def unknown_key(key: str, known: Config) -> InputError:
+def unknown_key(key: str, among: Iterable[str]) -> InputError:
+    known = [other for other in among if not other.startswith("hydra.")]
     section, _, name = key.rpartition(".")
     elsewhere = [other for other in known if other.rpartition(".")[2] == name]
     prefix = f"{section}." * bool(section)
     siblings = {
         other.removeprefix(prefix).split(".")[0] for other in known if other.startswith(prefix)
-    } - {"_target_", "hydra"}
-    if not siblings:
-        hint = suggest(key, [other for other in known if not other.startswith("hydra.")])
-        hint = hint if hint.startswith("Did") else "`--cfg job` lists the keys."
-    elif elsewhere and not elsewhere[0].startswith("hydra."):
-        hint = f"Did you mean {' or '.join(elsewhere)}?"
-    else:
-        hint = suggest(name, siblings, prefix)
-    if section == "env" and not hint.startswith("Did"):
+    } - {"_target_"}
+    if elsewhere:
+        hint = f"Did you mean {' or '.join(sorted(elsewhere))}?"
+    elif section == "env" and not nearest(name, siblings):
         hint = f"For an argument of the environment itself, use env.kwargs.{name}."
+    elif siblings:
+        hint = suggest(name, siblings, prefix)
+    else:
+        close = nearest(key, known)
+        hint = f"Did you mean {close}?" if close else "`--cfg job` lists the keys."
     return InputError(f"There is no key {key}. {hint}")

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
 
+from rlrun.cli import keys
 from rlrun.cli.assembly import assemble
 from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
@@ -41,7 +42,12 @@ def launch(job: Job) -> Path:
         initialised = checkpoint is None and job.config.get("init_from") is not None
         if checkpoint:
             if loop.settings.progress(checkpoint.epoch, checkpoint.steps) >= 1:
-                return _already_spent(job, loop, checkpoint, source if source is run else None)
+                spent = _spent(checkpoint)
+                if run is None or run is not source or keys.differences(run.config(), job.config):
+                    raise InputError(f"The budget is {loop.settings.budget}, and {spent}")
+                if run.record().get("status") == "finished":
+                    log.info("This run has finished: %s", spent)
+                    return run.path
             loop.restore(checkpoint)
         elif initialised:
             initialise(loop.algorithm, job.config)
@@ -55,11 +61,11 @@ def launch(job: Job) -> Path:
             _prepare(job, run, source, checkpoint)
         log_to(run.path / "run.log")
         try:
-            row = loop.run(run, save_first=initialised)
+            loop.run(run, save_first=initialised)
         except BaseException as error:
             _report(error, job, loop, run)
         run.note(status="finished")
-        log.info("Finished: %s.", loop.result(row))
+        log.info("Finished: %s.", loop.result())
         trust = " --trust" * bool(outside_code(job.config))
         log.info("Evaluate it with: %s eval %s%s", program(), _argument(run.path), trust)
         return run.path
@@ -88,10 +94,9 @@ def _check_vacant(run: RunDirectory) -> None:
 
 
 def _own_checkpoint(job: Job, run: RunDirectory) -> Checkpoint | None:
-    run.record()
     if differences := fixed_differences(run.config(), job.config):
         raise InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
-    return _source_checkpoint(job, run) if run is job.source else Checkpoints(run).last()
+    return _source_checkpoint(job, run) if run == job.source else Checkpoints(run).last()
 
 
 def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
@@ -99,15 +104,11 @@ def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
     return checkpoints.last() if job.source_epoch is None else checkpoints.find(job.source_epoch)
 
 
-def _already_spent(job: Job, loop: Loop, checkpoint: Checkpoint, run: RunDirectory | None) -> Path:
-    standing = f"is already at epoch {checkpoint.epoch:,} and step {checkpoint.steps:,}"
-    advice = "To train on, give a larger n_epochs or total_steps."
-    if run is None or run.config() != job.config:
-        where = run.path if run else checkpoint.path
-        raise InputError(f"{where} {standing}, and the budget is {loop.settings.budget}. {advice}")
-    run.note(status="finished")
-    log.info("%s has finished: it %s. %s", run.path, standing, advice)
-    return run.path
+def _spent(checkpoint: Checkpoint) -> str:
+    return (
+        f"{checkpoint.path} is already at step {checkpoint.steps:,}. "
+        "To train on, give a larger n_epochs or total_steps."
+    )
 
 
 def _name(job: Job) -> str:

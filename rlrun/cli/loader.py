@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from rlrun.cli import keys
-from rlrun.cli.keys import GROUPS, Config
-from rlrun.cli.overrides import parse
+from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
+from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.user_files import UserFiles
 from rlrun.errors import InputError, suggest
 
 BUILT_IN = "pkg://rlrun.configs"
+BEGIN_WITH_DEFAULTS = (
+    "A file given to --config-name should begin with `defaults: [config, _self_]`."
+)
 
 
 def make_hydra(config_dir: str | None) -> Hydra:
@@ -82,17 +86,19 @@ class Loader(ConfigLoaderImpl):
     ) -> DictConfig:
         self._seen: Config = {}  # every key of the files merged so far
         self.dropped: list[str] = []
+        if config_name:
+            self._check_primary(config_name)
         parsed = parse(overrides)
         for override in parsed:
             self.check_choice(override)
-        words = [_opened(override) for override in parsed]
+        words = [_for_hydra(override) for override in parsed]
         with config_errors():
             try:
                 config = super().load_configuration(
                     config_name, words, run_mode, from_shell, validate_sweep_overrides
                 )
             except HydraException as error:
-                raise self._explain(error) from error.__cause__
+                raise self._explain(error, parsed) from error.__cause__
             given = {o.key_or_group: o.value() for o in parsed if not o.is_sweep_override()}
             for key in keys.outdated_by(given, self._seen, "The command line"):
                 OmegaConf.update(config, key, None)
@@ -109,7 +115,7 @@ class Loader(ConfigLoaderImpl):
         section.pop("defaults", None)  # Hydra has already acted on it
         given = keys.flatten(content)
         if result.path == BUILT_IN:
-            if name != "config" or default.primary:
+            if not default.primary and name != "config":
                 self._refuse_namesake(name)
             given = {key: value for key, value in given.items() if self._applies(key, name)}
             content = {}
@@ -131,10 +137,20 @@ class Loader(ConfigLoaderImpl):
             self.dropped.append(f"{source}: {key}")
         return known or not foreign
 
+    def _check_primary(self, name: str) -> None:
+        self._refuse_namesake(name)
+        if not self.repository.config_exists(name):
+            folders = ", ".join(map(str, self._user_folders())) or "not given"
+            raise InputError(f"There is no {name}.yaml in --config-dir, which is {folders}.")
+
     def _refuse_namesake(self, name: str) -> None:
         """Hydra would pass over the user's file in silence."""
         for folder in self._user_folders():
-            if (path := folder / f"{name}.yaml").exists():
+            path = folder / f"{name}.yaml"
+            if (
+                path.exists()
+                and resources.files("rlrun.configs").joinpath(f"{name}.yaml").is_file()
+            ):
                 raise InputError(f"{path} has the name of a built-in file. Rename it to use it.")
 
     def _user_folders(self) -> list[Path]:
@@ -149,12 +165,14 @@ class Loader(ConfigLoaderImpl):
 
     def check_choice(self, override: Override) -> None:
         group = override.key_or_group
-        if group not in (*GROUPS, "experiment") or override.is_delete():
+        if group not in (*GROUPS, *OPTIONAL_GROUPS) or turns_off(override):
             return
         sweep = override.is_discrete_sweep()
         override.config_loader = self  # for `glob(*)`
-        for choice in override.sweep_string_iterator() if sweep else [str(override.value())]:
-            if not self.repository.config_exists(f"{group}/{choice}"):
+        for value in override.sweep_iterator() if sweep else [override.value()]:
+            if value is None and group in OPTIONAL_GROUPS:
+                continue
+            if not self.repository.config_exists(f"{group}/{(choice := keys.as_text(value))}"):
                 raise InputError(f"There is no {group}={choice}. {self._advice(group, choice)}")
 
     def _advice(self, group: str, choice: str) -> str:
@@ -163,18 +181,28 @@ class Loader(ConfigLoaderImpl):
                 if name.replace("_", "") == re.sub(r"-v\d+$", "", choice).lower():
                     return f"Use env={name}"
             return f"Use env={'atari' if choice.startswith('ALE/') else 'gym'} env.id={choice}"
+        if group == "tuned":
+            return "An overlay is named ALGO/ENV, and ~tuned takes none."
         return suggest(choice, self.choices(group), f"{group}=")
 
-    def _explain(self, error: HydraException) -> Exception:
+    def _explain(self, error: HydraException, overrides: list[Override]) -> Exception:
         if unknown := re.match(r"Could not override '([^']*)'\.\nTo append", str(error)):
-            return keys.unknown_key(unknown[1], self._seen | dict.fromkeys([*GROUPS, "experiment"]))
+            return keys.unknown_key(unknown[1], [*self._seen, *GROUPS, *OPTIONAL_GROUPS])
+        if absent := re.match(r"Could not override '(\w+)'\. No match in the defaults", str(error)):
+            return InputError(f"The config has no {absent[1]} group. {BEGIN_WITH_DEFAULTS}")
         if missing := re.match(r"You must specify '(\w+)'", str(error)):
+            if any(override.key_or_group == "env.id" for override in overrides):
+                return InputError("env.id needs its kind of environment too: add env=gym.")
             names = ", ".join(self.choices(missing[1]))
             return InputError(f"Choose {missing[1]}=NAME, from: {names}.")
         return error
 
 
-def _opened(override: Override) -> str:
-    """A new name in a dictionary of arguments needs no `+`."""
-    word = str(override.input_line)
-    return f"++{word}" if keys.is_open(override.key_or_group) and word[0] not in "+~" else word
+def _for_hydra(override: Override) -> str:
+    """Hydra is stricter than it need be about `null` and `+`."""
+    key, word = override.key_or_group, str(override.input_line)
+    if turns_off(override):
+        return f"{key}=[]"
+    if key in (*GROUPS, *OPTIONAL_GROUPS):
+        return word.lstrip("+")
+    return f"++{word}" if keys.is_open(key) and word[0] not in "+~" else word

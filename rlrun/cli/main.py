@@ -35,7 +35,7 @@ Common keys:
 Flags:
   --cfg job                      print every key with its value, and do not train
   --config-dir DIR               look for your own YAML files and modules in DIR
-  --config-name NAME             start from DIR/NAME.yaml
+  --config-name NAME             start from DIR/NAME.yaml; or give a file alone
   -m, --multirun                 sweep
   --hydra-help, --version        Hydra's other flags; rlrun's version
 
@@ -60,6 +60,10 @@ def _eval(words: list[str]) -> None:
     add("--json", dest="as_json", action="store_true", help="print the result as JSON")
     add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
     options = vars(parser.parse_args(words))
+
+    from rlrun.run.directory import RunDirectory
+
+    RunDirectory.find(options["path"])  # a mistyped path is not worth waiting for torch
 
     from rlrun.cli.evaluate import evaluate
 

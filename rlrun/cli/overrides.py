@@ -7,7 +7,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from rlrun.errors import InputError, suggest
+from rlrun.cli.keys import OPTIONAL_GROUPS
+from rlrun.errors import InputError, nearest
 
 _PATH_KEYS = ("resume", "run_dir", "init_from", "env.id")
 _SWEEPABLE_PATH_KEYS = ("init_from", "env.id")
@@ -22,8 +23,8 @@ def quote_paths(words: Sequence[str], *, sweep: bool) -> list[str]:
     """Hydra's grammar rejects `=`, `,`, spaces and accents in a bare value, and paths have them."""
     result = []
     for word in words:
-        key, _, value = word.partition("=")
-        if key in _PATH_KEYS and value != "null" and not value.startswith(("'", '"')):
+        key, equals, value = word.partition("=")
+        if key in _PATH_KEYS and equals and value != "null" and not value.startswith(("'", '"')):
             if not value:
                 raise InputError(f"{key}= needs a value. Is a shell variable unset?")
             several = sweep and key in _SWEEPABLE_PATH_KEYS and not Path(value).exists()
@@ -38,12 +39,23 @@ def parse(words: Sequence[str]) -> list[Override]:
         try:
             overrides += parser.parse_overrides([word])
         except HydraException:
-            key, equals, value = word.partition("=")
-            if equals and key:
-                hint = f"""If the value is text, quote it: "{key}='{value}'"."""
-            elif (close := suggest(word, VERBS, "rlrun ")).startswith("Did"):
-                hint = close
-            else:
-                hint = "Write key=value, with no spaces around the = or inside a list."
-            raise InputError(f"Cannot read {word!r}. {hint}") from None
+            raise InputError(f"Cannot read {word!r}. {_advice(word)}") from None
     return overrides
+
+
+def turns_off(override: Override) -> bool:
+    """Whether it is `~tuned`, `tuned=null` or `tuned=[]`, or the same for `experiment`."""
+    return override.key_or_group in OPTIONAL_GROUPS and override.value() in (None, [])
+
+
+def _advice(word: str) -> str:
+    key, _, value = word.partition("=")
+    if key and value.startswith(("[", "(")):
+        return f"Write a list in brackets, with no spaces: '{key}=[64,64]'."
+    if key and value:
+        return f"""If the value is text, quote it: "{key}='{value}'"."""
+    if word in ("train", "run"):
+        return "Leave it out: training needs no verb."
+    if verb := nearest(word, VERBS):
+        return f"Did you mean rlrun {verb}? It comes first."
+    return f"Write {word if word in _PATH_KEYS else 'key'}=VALUE, with no spaces around the =."

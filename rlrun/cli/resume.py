@@ -9,59 +9,62 @@ from hydra.core.override_parser.types import Override
 from rlrun.cli import keys
 from rlrun.cli.construct import check
 from rlrun.cli.job import Job
-from rlrun.cli.keys import GROUPS, Config
+from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.loader import Loader
+from rlrun.cli.overrides import turns_off
 from rlrun.cli.trust import admit
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 
 log = logging.getLogger(__name__)
 
-# The first pattern that matches a key says whether a resume may change it. With none, it may not.
-_MAY_CHANGE = {
-    "algo._target_": False,
-    "baseline._target_": False,
-    "*.optimizer": False,
-    "*.optimizer_kwargs*": False,
-    "sampler.n_envs": False,
-    **dict.fromkeys(["algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation"], False),
-    **dict.fromkeys(
-        [
-            *("n_epochs", "total_steps", "batch_size", "batch_episodes", "threads", "device"),
-            *("checkpoint.*", "eval.*", "log.*", "algo.*", "sampler.*", "env.replay_on_resume"),
-            *("baseline.lr*", "baseline.update_epochs", "baseline.*minibatch*", "baseline.ridge"),
-            *("baseline.max_grad_norm", "baseline.clip_range", "baseline.value_coeff"),
-        ],
-        True,
-    ),
-}
-_CHANGE_BITS = ("threads", "device", "sampler.n_workers")
+_MAY_CHANGE = [
+    *("n_epochs", "total_steps", "batch_size", "batch_episodes", "threads", "device"),
+    *("checkpoint.*", "eval.*", "log.*", "algo.*", "sampler.*", "env.replay_on_resume"),
+    *("baseline.lr*", "baseline.update_epochs", "baseline.*minibatch*", "baseline.ridge"),
+    *("baseline.max_grad_norm", "baseline.clip_range", "baseline.value_coeff"),
+]
+# Except these, on which the saved state depends.
+_FIXED = [
+    *("*._target_", "*.optimizer", "*.optimizer_kwargs*", "sampler.n_envs"),
+    *("algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation"),
+]
+_CHANGE_BITS = ("threads", "device", "sampler._target_", "sampler.n_workers")
+# These differ only in where the environments run, and save the same state.
+_CARRIERS = [f"rlrun.parts.{name}Sampler" for name in ("Local", "Process", "Ray")]
 
 
-def may_change(key: str) -> bool:
-    return next((may for pattern, may in _MAY_CHANGE.items() if fnmatchcase(key, pattern)), False)
+def _may_change(key: str) -> bool:
+    def among(patterns: list[str]) -> bool:
+        return any(fnmatchcase(key, pattern) for pattern in patterns)
+
+    return among(_MAY_CHANGE) and not among(_FIXED)
 
 
 def fixed_differences(saved: Config, config: Config) -> str:
     """How the two differ in ways that make them different runs; empty if they do not."""
-    before, after = keys.flatten(saved), keys.flatten(config)
-    changed = [key for key in keys.differences(saved, config) if not may_change(key)]
-    changed.sort(key=lambda key: not key.endswith(("_target_", ".id")))
-    return "; ".join(
-        f"{key} is {before.get(key)} there, not {after.get(key)}" for key in changed[:3]
-    )
+    changes = keys.differences(saved, config)
+    fixed = [key for key in changes if not _may_change(key)]
+    if "sampler._target_" in fixed and all(
+        name in _CARRIERS for name in changes["sampler._target_"]
+    ):
+        fixed.remove("sampler._target_")
+    fixed.sort(key=lambda key: not key.endswith(("_target_", ".id")))
+    return "; ".join("{} is {} there, not {}".format(key, *changes[key]) for key in fixed[:3])
 
 
 def announce_changes(saved: Config, config: Config) -> None:
-    before, after = keys.flatten(saved), keys.flatten(config)
-    changed = keys.differences(saved, config)
-    if changed:
-        listing = (f"{key} from {before.get(key)} to {after.get(key)}" for key in changed)
-        log.info("Changed %s.", ", ".join(listing).replace("None", "null"))
-    for key in set(changed).intersection(_CHANGE_BITS):
-        log.warning("With another %s, the run goes on, but not with the same bits.", key)
-    schedules = [k for k, value in after.items() if k.endswith("_schedule") and value != "constant"]
-    if schedules and {"n_epochs", "total_steps"}.intersection(changed):
+    if changes := keys.differences(saved, config):
+        listing = (f"{key} from {old} to {new}" for key, (old, new) in changes.items())
+        log.info("Changed %s.", ", ".join(listing))
+    if moved := [key.removesuffix("._target_") for key in _CHANGE_BITS if key in changes]:
+        log.warning("With another %s, the run goes on, but maybe not with the same bits.", moved[0])
+    schedules = [
+        key
+        for key, value in keys.flatten(config).items()
+        if key.endswith("_schedule") and value != "constant"
+    ]
+    if schedules and {"n_epochs", "total_steps"}.intersection(changes):
         log.info("The new budget stretches %s.", " and ".join(schedules))
 
 
@@ -69,24 +72,28 @@ def resumed_job(overrides: list[Override], loader: Loader, command: list[str]) -
     """The saved config with the command line applied. It never passes through OmegaConf, so an
     interpolation in it stays text."""
     for override in overrides:
-        if override.is_sweep_override() or override.is_delete():
+        if override.is_sweep_override() or (override.is_delete() and not turns_off(override)):
             raise InputError(f"With resume=, {override.input_line} must be a single key=value.")
         loader.check_choice(override)
     given: Config = {override.key_or_group: override.value() for override in overrides}
-    run, epoch = RunDirectory.find(Path(str(given.pop("resume"))).expanduser())
+    run, epoch = RunDirectory.find(Path(str(given.pop("resume"))))
     record, config = run.record(), run.config()
     admit(run, config, trusted=check("trust", given.pop("trust", False), bool), remedy="trust=true")
     run_dir = given.pop("run_dir", None)
 
     choices = dict(record.get("choices", {}))
-    for group in [group for group in (*GROUPS, "experiment") if group in given]:
+    for group in [group for group in (*GROUPS, *OPTIONAL_GROUPS) if group in given]:
         if (choice := given.pop(group)) == choices.get(group):
             continue
         if group != "sampler":
-            raise _refusal(f"{group} is {choices.get(group)} there, not {choice}", run)
-        config[group] = loader.defaults_of(group, choice) | {"n_envs": config[group]["n_envs"]}
+            there, here = keys.as_text(choices.get(group)), keys.as_text(choice)
+            raise _refusal(f"{group} is {there} there, not {here}", run)
+        defaults = loader.defaults_of(group, choice)
+        shared = {key: value for key, value in config[group].items() if key in defaults}
+        config[group] = defaults | shared | {"_target_": defaults["_target_"]}
         choices[group] = choice
-    _apply(keys.flatten(given), config)
+    added = [o.key_or_group for o in overrides if o.is_add() or o.is_force_add()]
+    _apply(keys.flatten(given), config, added)
     if differences := fixed_differences(run.config(), config):
         raise _refusal(differences, run)
     return Job(
@@ -100,13 +107,13 @@ def resumed_job(overrides: list[Override], loader: Loader, command: list[str]) -
     )
 
 
-def _apply(given: Config, config: Config) -> None:
+def _apply(given: Config, config: Config, added: list[str]) -> None:
     known = keys.flatten(config)
     for key in keys.outdated_by(given, known, "The command line"):
         keys.assign(config, key, None)
     for key, value in given.items():
-        if key not in known and not keys.is_open(key):
-            raise keys.unknown_key(key, known | dict.fromkeys(["run_dir", "trust"]))
+        if key not in known and key not in added and not keys.is_open(key):
+            raise keys.unknown_key(key, [*known, "run_dir", "trust"])
         keys.assign(config, key, value)
 
 

@@ -14,12 +14,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from rlrun.cli.assembly import assemble
 from rlrun.cli.job import Job
-from rlrun.cli.keys import GROUPS
-from rlrun.cli.launch import launch
+from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, as_text
 from rlrun.cli.loader import Loader, config_errors
-from rlrun.cli.overrides import parse, quoted
+from rlrun.cli.overrides import parse, quoted, turns_off
 from rlrun.cli.trust import extend_import_path
 from rlrun.errors import InputError, RunError
 from rlrun.run.directory import new_folder, slug, writable
@@ -47,6 +45,8 @@ class SweepTask:
     loader: Loader
 
     def __call__(self, config: DictConfig) -> Outcome:
+        from rlrun.cli.launch import launch
+
         words = list(HydraConfig.get().overrides.task)
         folder = self.folder / self._name(words)
         command = [word for word in words if not word.startswith("run_dir=")]
@@ -62,8 +62,10 @@ class SweepTask:
         parts = []
         for override in parse(words):
             if (key := override.key_or_group) not in self.fixed:
-                label = "" if key in (*GROUPS, "experiment") else key.rpartition(".")[2] + "-"
-                parts.append(f"{label}{override.value()}")
+                is_choice = key in (*GROUPS, *OPTIONAL_GROUPS)
+                label = "" if is_choice else key.rpartition(".")[2] + "-"
+                value = f"no-{key}" if turns_off(override) else as_text(override.value())
+                parts.append(label + value)
         text = "_".join(parts) or "job"
         name = slug(text, _NAME_LENGTH)
         return name if name == text else f"{name}_{zlib.crc32(ascii(text).encode()):08x}"
@@ -114,6 +116,8 @@ def _check_jobs(loader: Loader, name: str, overrides: list[str]) -> None:
         HydraConfig.instance().set_config(config)
         job = Job.composed(config, words, loader)
         extend_import_path(job.import_path)
+        from rlrun.cli.assembly import assemble  # only now is torch worth waiting for
+
         try:
             with showing_messages(quiet=True), assemble(job.config):
                 pass

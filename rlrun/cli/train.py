@@ -39,14 +39,16 @@ def command(words: list[str]) -> Path | None:
     flags = parser.parse_intermixed_args(words)
     if flags.config_path or flags.experimental_rerun:
         raise InputError("Use --config-dir for your own files, and resume= to run again.")
-    hydra = make_hydra(flags.config_dir)
+    name, folder = flags.config_name or "config", flags.config_dir
+    if folder is None and flags.config_name and Path(name).is_file():
+        name, folder = Path(name).name, str(Path(name).parent)
+    name, hydra = name.removesuffix(".yaml"), make_hydra(folder)
     assert isinstance(hydra.config_loader, Loader)
     overrides = quote_paths(flags.overrides, sweep=flags.multirun)
     parsed = parse(overrides)
     given = {override.key_or_group: override.value() for override in parsed}
     if {"hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir"} & set(given):
         raise InputError("rlrun chooses its own folders and stays where it starts. Use run_dir=.")
-    name = (flags.config_name or "config").removesuffix(".yaml")
 
     if given.get("resume") is not None:
         if flags.multirun or flags.config_name:
@@ -83,12 +85,15 @@ def _only_prints(
 ) -> bool:
     with config_errors():
         if flags.hydra_help:
+            flags.overrides = []  # this help is composed from Hydra's config alone
             hydra.hydra_help(name, parser, flags)
         elif flags.cfg:
             hydra.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
         elif flags.info:
             hydra.show_info(flags.info, name, overrides)
         elif flags.shell_completion:
+            if not overrides:
+                raise InputError('For completion, run: eval "$(rlrun -sc install=bash)"')
             hydra.shell_completion(name, overrides)
         else:
             return False

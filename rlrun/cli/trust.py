@@ -25,6 +25,8 @@ def outside_code(config: Config) -> list[str]:
         found.append(f"env.id: {env['id']}")
     if isinstance(wrappers := env.get("wrappers"), list):
         found += [f"env.wrappers: {name}" for name in wrappers if isinstance(name, str)]
+    if address := config.get("sampler", {}).get("address"):  # a cluster answers in pickles
+        found.append(f"sampler.address: {address}")
     return found
 
 

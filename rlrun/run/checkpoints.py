@@ -1,10 +1,10 @@
 """A run's checkpoints: folders of tensors and plain data, each file with a checksum."""
 
-import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -37,18 +37,17 @@ class Checkpoint:
     def at(path: Path) -> "Checkpoint":
         try:
             manifest = json.loads((path / _MANIFEST).read_bytes())
-            format_version = manifest.pop("format_version")
-            if format_version > FORMAT_VERSION:
-                check_format(format_version, path)
+            check_format(manifest.pop("format_version"), path)
             return Checkpoint(path, **manifest)
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise Damaged(f"its {_MANIFEST} cannot be read") from None
 
-    def verify(self) -> None:
-        for name, expected in self.checksums.items():
-            if not (file := self.path / f"{name}.pt").is_file() or _checksum(file) != expected:
+    def verify(self, names: Iterable[str]) -> None:
+        for name in names:
+            file = self.path / f"{name}.pt"
+            if not file.is_file() or _checksum(file) != self.checksums.get(name):
                 raise Damaged(f"{file.name} is missing or fails its checksum")
 
     def read(self, name: str) -> State:
@@ -67,8 +66,10 @@ class Checkpoint:
 
 
 class Checkpoints:
-    def __init__(self, run: RunDirectory) -> None:
+    def __init__(self, run: RunDirectory, *, networks_only: bool = False) -> None:
+        """With `networks_only`, the other parts, which may be gigabytes, need not be there."""
         self._run, self._folder = run, run.path / "checkpoints"
+        self._networks_only = networks_only
 
     def epochs(self) -> list[int]:
         numbers = (path.name.removeprefix("epoch_") for path in self._folder.glob("epoch_*"))
@@ -124,7 +125,7 @@ class Checkpoints:
         checkpoint = Checkpoint.at(self.path(epoch))
         if checkpoint.epoch != epoch:
             raise Damaged(f"it holds epoch {checkpoint.epoch}")
-        checkpoint.verify()
+        checkpoint.verify(["networks"] if self._networks_only else checkpoint.checksums)
         return checkpoint
 
     def save(self, parts: Mapping[str, State], epoch: int, steps: int, best: int | None) -> None:
@@ -176,13 +177,18 @@ class Checkpoints:
 
     def adopt(self, checkpoint: Checkpoint) -> None:
         """Copy in another run's checkpoint, with the best one before it."""
-        best = checkpoint.path.with_name(self.path(checkpoint.best_epoch or checkpoint.epoch).name)
-        for source in filter(Path.exists, dict.fromkeys([checkpoint.path, best])):
-            temporary = self._folder / f"saving{TEMPORARY}"
-            shutil.copytree(source, temporary, dirs_exist_ok=True)
-            temporary.rename(self._folder / source.name)
+        temporary = self._folder / f"saving{TEMPORARY}"
+        for epoch in {checkpoint.epoch, checkpoint.best_epoch or checkpoint.epoch}:
+            if (source := checkpoint.path.with_name(self.path(epoch).name)).exists():
+                shutil.copytree(source, temporary, copy_function=shutil.copyfile)
+                temporary.chmod(self._folder.stat().st_mode)  # the source may be read-only
+                temporary.rename(self.path(epoch))
 
 
 def _checksum(path: Path) -> str:
+    """CRC-32: it is there to catch accidents, and is several times as quick as SHA-256."""
+    checksum = 0
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"

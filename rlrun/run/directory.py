@@ -5,7 +5,7 @@ import json
 import platform
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +17,7 @@ import yaml
 import rlrun
 from rlrun.errors import InputError
 from rlrun.run.files import TEMPORARY, replacing
+from rlrun.run.upgrade import upgrade
 
 FORMAT_VERSION = 1  # of the whole folder, checkpoints included; see docs/checkpoints.md
 _PACKAGES = ("gymnasium", "hydra-core", "mujoco", "numpy", "torch")
@@ -33,11 +34,9 @@ def new_folder(name: str) -> Path:
     with writable(Path("runs")):
         Path("runs").mkdir(exist_ok=True)
         for number in itertools.count(1):
-            try:
+            with suppress(FileExistsError):
                 (path := Path("runs", f"{name}-{number}")).mkdir()
-            except FileExistsError:
-                continue
-            break
+                break
     return path
 
 
@@ -51,10 +50,10 @@ def writable(path: Path) -> Iterator[None]:
         ) from None
 
 
-def check_format(found: object, where: Path) -> None:
-    if found != FORMAT_VERSION:
+def check_format(found: int, where: Path) -> None:
+    if found > FORMAT_VERSION:
         raise InputError(
-            f"{where} has format version {found}, and this rlrun reads version {FORMAT_VERSION}. "
+            f"{where} has format version {found}, and this rlrun reads up to {FORMAT_VERSION}. "
             "Upgrade rlrun."
         )
 
@@ -66,17 +65,21 @@ class RunDirectory:
     @staticmethod
     def find(path: Path) -> tuple["RunDirectory", int | None]:
         """The run at `path`, or around it; and if `path` is a checkpoint, its epoch."""
-        named = re.fullmatch(r"epoch_(\d+)", path.resolve().name)
-        if named and path.resolve().parent.name == "checkpoints":
-            run = path.parent.parent if path.parent.name == "checkpoints" else path / ".." / ".."
+        path = path.expanduser()
+        whole = path.resolve()
+        named = re.fullmatch(r"epoch_(\d+)", whole.name)
+        if named and whole.parent.name == "checkpoints":
+            run = (path if path.parent.name == "checkpoints" else whole).parent.parent
             return RunDirectory.find(run)[0], int(named[1])
-        with writable(path):
+        try:
             if RunDirectory(path).exists():
                 return RunDirectory(path), None
-        if not path.exists():
-            raise InputError(f"There is no run at {path}: the folder does not exist.")
-        inside = sorted(record.parent for record in path.glob("*/run.json"))
-        hint = f" Name one of the runs inside, such as {inside[0]}." if inside else ""
+            if not path.exists():
+                raise InputError(f"There is no run at {path}: the folder does not exist.")
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        near = [*path.parents[:3], *sorted(record.parent for record in path.glob("*/run.json"))]
+        hint = next((f" Did you mean {run}?" for run in near if RunDirectory(run).exists()), "")
         raise InputError(f"{path} is not a run: it lacks run.json or config.yaml.{hint}")
 
     def exists(self) -> bool:
@@ -108,11 +111,16 @@ class RunDirectory:
             lock.release()
 
     def config(self) -> dict[str, Any]:
-        return self._read("config.yaml", ("env", "policy", "baseline", "algo", "sampler"))
+        self.record()  # a later release's config could mean anything
+        config = self._read("config.yaml", ("env", "policy", "baseline", "algo", "sampler"))
+        upgrade(config)
+        return config
 
     def record(self) -> dict[str, Any]:
         record = self._read("run.json", ())
-        check_format(record.get("format_version"), self.path)
+        if not isinstance(found := record.get("format_version"), int):
+            raise self._damaged("run.json", "it has no format_version")
+        check_format(found, self.path)
         return record
 
     def _read(self, name: str, sections: tuple[str, ...]) -> dict[str, Any]:
@@ -124,11 +132,11 @@ class RunDirectory:
             if missing := [key for key in sections if not isinstance(content.get(key), dict)]:
                 raise ValueError(f"it has no {missing[0]} section")
         except (OSError, ValueError, yaml.YAMLError) as error:
-            cause = " ".join(str(error).split())
-            raise InputError(
-                f"{self.path / name} is damaged ({cause}). Restore it from a copy."
-            ) from None
+            raise self._damaged(name, " ".join(str(error).split())) from None
         return content
+
+    def _damaged(self, name: str, cause: str) -> InputError:
+        return InputError(f"{self.path / name} is damaged ({cause}). Restore it from a copy.")
 
     def describe(self, config: dict[str, Any], record: dict[str, Any]) -> None:
         """Write what is about to run. The config goes last: once it is there, so is the run."""

@@ -18,13 +18,12 @@ from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
 
-_LINE_SECONDS = 2.0  # the least time between plain lines
 _CURVE_ROWS, _CURVE_POINTS = 5, 2000
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def number(value: float) -> str:
-    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+    return f"{value:,.1f}" if 10 <= abs(value) < 99_999 else f"{value:.3g}"
 
 
 def status_line(row: Metrics) -> str:
@@ -77,11 +76,10 @@ class Display:
         if "return_recent" in row:
             self._returns.append(row["return_recent"])
         seconds = (now - then) * (1 - self._progress) / (self._progress - done_then or 1)
-        self._line, self._left = (
-            status_line(row),
-            f"{timedelta(seconds=round(min(seconds, 1e9)))} left",
-        )
-        if progress >= 1 or "eval/return_mean" in row or now - self._last_line >= _LINE_SECONDS:
+        self._line = status_line(row)
+        self._left = f"{timedelta(seconds=round(min(seconds, 1e9)))} left"
+        pause = min(2 + (now - then) / 30, 60)  # a long run's log gets a line a minute
+        if progress >= 1 or "eval/return_mean" in row or now - self._last_line >= pause:
             self._last_line = now
             level = logging.DEBUG if self._live else logging.INFO
             log.log(level, "%4.0f%%  %s  %s", 100 * self._progress, self._line, self._left)

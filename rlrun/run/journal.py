@@ -22,6 +22,7 @@ class Journal:
         self._episodes = Table(Path(EPISODES), ["epoch", "steps", "return", "length"])
         self._figures: dict[str, list[float]] = defaultdict(list)  # since the last row
         self._elapsed_before = 0.0
+        self.logged_epoch = 0  # of the last row
 
     def open(self, folder: Path) -> list[float]:
         """Roll the logs in `folder` back to this state. Returns their `return_recent` column."""
@@ -71,7 +72,7 @@ class Journal:
         self._progress.append([row])
         self._board.append(row)
         self._figures.clear()
-        self._last_row_time, self._last_row_steps = now, steps
+        self.logged_epoch, self._last_row_time, self._last_row_steps = epoch, now, steps
         return row
 
     def state_dict(self) -> State:
@@ -79,6 +80,7 @@ class Journal:
             "progress": self._progress.state_dict(),
             "episodes": self._episodes.state_dict(),
             "figures": self._figures,
+            "logged_epoch": self.logged_epoch,
             "elapsed": self.elapsed,
             "tally": self._tally.state_dict(),
         }
@@ -87,5 +89,5 @@ class Journal:
         self._progress.load_state_dict(state["progress"])
         self._episodes.load_state_dict(state["episodes"])
         self._figures.update(state["figures"])
-        self._elapsed_before = state["elapsed"]
+        self.logged_epoch, self._elapsed_before = state["logged_epoch"], state["elapsed"]
         self._tally.load_state_dict(state["tally"])

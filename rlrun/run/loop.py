@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import closing
+from statistics import fmean
 
 from rlrun.algos.algorithm import Algorithm
 from rlrun.envs.generators import GlobalGenerators
@@ -15,6 +16,7 @@ from rlrun.run.directory import RunDirectory
 from rlrun.run.display import Display, number
 from rlrun.run.health import check_health
 from rlrun.run.journal import Journal
+from rlrun.run.messages import counted
 from rlrun.run.settings import RunSettings
 from rlrun.run.signals import StopRequest
 from rlrun.run.tally import Tally
@@ -58,8 +60,8 @@ class Loop:
             part.load_state_dict(checkpoint.read(name))
         self._saved_epoch = self._epoch
 
-    def run(self, directory: RunDirectory, *, save_first: bool) -> Metrics:
-        """Train until the budget is spent, and return the last logged row."""
+    def run(self, directory: RunDirectory, *, save_first: bool) -> None:
+        """Train until the budget is spent, or a signal raises `Stopped`."""
         self._checkpoints = Checkpoints(directory)
         self._checkpoints.set_aside_after(self._epoch)
         self._next_save = time.monotonic() + self.settings.checkpoint.every_seconds
@@ -68,20 +70,20 @@ class Loop:
         with stop.listening(), closing(self._journal), Display(returns, self.progress) as display:
             if save_first:
                 self._save()
-            row = None
-            while self.progress < 1:
-                row = self._train_epoch()
-                stop.epoch_finished()
+            while self.progress < 1 and not stop.signal:
+                with stop.epoch():
+                    row = self._train_epoch()
                 if row:
                     display.show(row, self.progress)
-                if (stopping := stop.signal) or self._save_is_due():
+                if self._save_is_due():
                     self._save()
-                if stopping and self.progress < 1:
-                    raise Stopped(stopping)
-            if row is None:  # After the checkpoint, so that a longer budget takes this row back.
-                row = self._journal.write_row(self._epoch, {})
-                display.show(row, self.progress)
-        return row
+            if self._saved_epoch != self._epoch:
+                self._save()
+            if self.progress >= 1 and self._journal.logged_epoch < self._epoch:
+                # After the checkpoint, so that a longer budget takes this row back.
+                display.show(self._journal.write_row(self._epoch, {}), self.progress)
+        if stop.signal:  # even in the last epoch, since a sweep or script must not go on
+            raise Stopped(stop.signal)
 
     def _train_epoch(self) -> Metrics | None:
         """Returns the row that it logged, if it did."""
@@ -104,7 +106,7 @@ class Loop:
     def _save_is_due(self) -> bool:
         every = self.settings.checkpoint.every
         scheduled = self._every(every) if every else time.monotonic() >= self._next_save
-        return scheduled or self.progress >= 1 or self._best_epoch == self._epoch
+        return scheduled or self._best_epoch == self._epoch
 
     def _save(self) -> None:
         start = time.monotonic()
@@ -127,15 +129,15 @@ class Loop:
         """What is safe on disk, and what is not."""
         if self._saved_epoch is None:
             return "No checkpoint had been saved yet, so a resume starts from the beginning."
-        if self._saved_epoch == self._epoch:
-            return f"The last checkpoint is epoch {self._saved_epoch}; no finished epoch is lost."
         lost = self._epoch - self._saved_epoch
-        return f"The last checkpoint is epoch {self._saved_epoch}; the {lost} after it are lost."
+        loss = counted(lost, "later epoch") if lost else "no finished epoch"
+        return f"The last checkpoint is epoch {self._saved_epoch}, with {loss} lost."
 
-    def result(self, row: Metrics) -> str:
-        text = f"{self._epoch:,} epochs, {self._tally.steps:,} steps, {row['time/elapsed']:,.0f} s"
-        if "return_recent" in row:
-            text += f", recent return {number(row['return_recent'])}"
+    def result(self) -> str:
+        text = f"{counted(self._epoch, 'epoch')}, {counted(self._tally.steps, 'step')}"
+        text += f", {self._journal.elapsed:,.0f} s"
+        if self._tally.recent:
+            text += f", recent return {number(fmean(self._tally.recent))}"
         if self._best_epoch is not None:
             text += f", best evaluation {number(self._best_return)} at epoch {self._best_epoch}"
         return text

@@ -1,22 +1,39 @@
 """Where rlrun's messages go: the screen, and a run's `run.log`."""
 
 import logging
+import os
 import re
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from rlrun.errors import InputError, RunError
 
 _log = logging.getLogger("rlrun")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """`text` without characters that a terminal would take as commands."""
+    """`text` without characters that a terminal would take as commands, or cannot encode."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _show(text: str, stream: TextIO) -> None:
+    """Losing the screen, as with `| head`, must neither end a run nor change its exit status."""
+    try:
+        print(printable(text), file=stream, flush=True)
+    except OSError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+    except RuntimeError:
+        pass  # from a signal handler, which has interrupted another print
 
 
 class _Messages(logging.Handler):
@@ -33,9 +50,8 @@ class _Messages(logging.Handler):
         self.flush()
         if record.levelno in (logging.INFO, logging.WARNING):  # the caller shows an error
             warning = record.levelno == logging.WARNING
-            text = printable("Warning: " * warning + record.getMessage())
-            with suppress(OSError, RuntimeError):  # a closed pipe must not end the training
-                print(text, file=sys.stderr if warning else sys.stdout, flush=True)
+            text = "Warning: " * warning + record.getMessage()
+            _show(text, sys.stderr if warning else sys.stdout)
 
     def flush(self) -> None:
         if self.path:
@@ -74,4 +90,4 @@ def explain(error: BaseException) -> None:
         text = "\n".join([f"Error: {error}", *notes])
     else:
         text = "".join(traceback.format_exception(error)).rstrip()
-    print(printable(text), file=sys.stderr, flush=True)
+    _show(text, sys.stderr)

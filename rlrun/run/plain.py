@@ -13,6 +13,7 @@ from rlrun.types import State
 
 _NUMPY = "__numpy__"  # the key of a tensor that stands for a NumPy array
 _NUMPY_SCALAR = "__numpy_scalar__"
+_LARGEST_COPY = 1 << 24  # bytes
 
 
 def save(state: State, path: Path) -> None:
@@ -24,8 +25,9 @@ def save(state: State, path: Path) -> None:
 
 
 def load(path: Path) -> State:
+    """Large arrays stay mapped to the file, so that refilling a buffer needs no second one."""
     try:
-        return _decode(torch.load(path, map_location="cpu", weights_only=True))
+        return _decode(torch.load(path, map_location="cpu", weights_only=True, mmap=True))
     except (pickle.UnpicklingError, RuntimeError, EOFError):
         raise InputError(f"{path} is not tensors and plain data, so it was not loaded.") from None
 
@@ -49,9 +51,11 @@ def encode(value: Any, where: str) -> Any:
 
 
 def _decode(value: Any) -> Any:
+    if isinstance(value, torch.Tensor) and value.nbytes <= _LARGEST_COPY:
+        return value.clone()  # what a part keeps must not hold on to a file that will be pruned
     if isinstance(value, dict):
         if _NUMPY in value:
-            return value[_NUMPY].numpy()
+            return _decode(value[_NUMPY]).numpy()
         if _NUMPY_SCALAR in value:
             return value[_NUMPY_SCALAR].numpy()[()]
         return {key: _decode(item) for key, item in value.items()}

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlrun.errors import InputError
+from rlrun.run.messages import counted
 from rlrun.types import BatchSize
 
 Episodes = Annotated[int, Field(ge=1, le=10_000_000)]
@@ -59,7 +60,9 @@ class RunSettings:
 
     @property
     def budget(self) -> str:
-        return f"{self.n_epochs:,} epochs" if self.n_epochs else f"{self.total_steps:,} steps"
+        if self.n_epochs:
+            return counted(self.n_epochs, "epoch")
+        return counted(self.total_steps or 0, "step")
 
     def progress(self, epochs: int, steps: int) -> float:
         """The share of the budget that is spent. The run ends at 1 or more."""

@@ -34,6 +34,7 @@ class StopRequest:
     def __init__(self) -> None:
         self.signal: int | None = None
         self._when = 0.0
+        self._in_epoch = False
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -46,12 +47,17 @@ class StopRequest:
             try:
                 yield
             finally:
-                self.epoch_finished()
+                if self.signal:
+                    signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def epoch_finished(self) -> None:
-        """The save that follows may take as long as it needs."""
-        if self.signal:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+    @contextmanager
+    def epoch(self) -> Iterator[None]:
+        """Only an epoch is abandoned for being slow. A save takes as long as it needs."""
+        self._in_epoch = True
+        try:
+            yield
+        finally:
+            self._in_epoch = False
 
     def _ask(self, number: int, frame: object) -> None:
         if self.signal is None:
@@ -62,5 +68,5 @@ class StopRequest:
             raise Stopped(number)
 
     def _leave(self, number: int, frame: object) -> None:
-        if self.signal:
+        if self.signal and self._in_epoch:
             raise Stopped(self.signal)

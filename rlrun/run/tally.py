@@ -19,7 +19,7 @@ class Tally:
         self._sampler, self._reader = sampler, EpisodeReader()
         self.steps = 0
         self.seconds = 0.0  # spent collecting, since the last summary
-        self._recent: deque[float] = deque(maxlen=RECENT)
+        self.recent: deque[float] = deque(maxlen=RECENT)
         self._episodes: list[Episode] = []  # since the last summary
         self._unlisted = 0  # how many of those `take_episodes` has yet to give
         self._info: dict[str, tuple[float, int]] = {}  # the sum and count of each number
@@ -31,7 +31,7 @@ class Tally:
         episodes = self._reader.read(batch)
         self._episodes += episodes
         self._unlisted += len(episodes)
-        self._recent.extend(episode.score for episode in episodes)
+        self.recent.extend(episode.score for episode in episodes)
         for key, values in batch.info.items():
             if (given := values[batch.valid & np.isfinite(values)]).size:
                 total, count = self._info.get(key, (0.0, 0))
@@ -47,8 +47,8 @@ class Tally:
     def take_summary(self) -> Metrics:
         """Figures for the steps since the last call."""
         summary = summarise(self._episodes)
-        if self._recent:
-            summary["return_recent"] = fmean(self._recent)
+        if self.recent:
+            summary["return_recent"] = fmean(self.recent)
         summary |= {f"info/{key}": total / n for key, (total, n) in sorted(self._info.items())}
         self._episodes, self._info, self.seconds = [], {}, 0.0
         return summary
@@ -56,7 +56,7 @@ class Tally:
     def state_dict(self) -> State:
         return {
             "steps": self.steps,
-            "recent": list(self._recent),
+            "recent": list(self.recent),
             "episodes": self._episodes,
             "info": self._info,
             "reader": self._reader.state_dict(),
@@ -64,6 +64,6 @@ class Tally:
 
     def load_state_dict(self, state: State) -> None:
         self.steps, self._info = state["steps"], state["info"]
-        self._recent.extend(state["recent"])
+        self.recent.extend(state["recent"])
         self._episodes = [Episode(*episode) for episode in state["episodes"]]
         self._reader.load_state_dict(state["reader"])
