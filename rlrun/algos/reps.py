@@ -10,6 +10,7 @@ The policy is then fitted to the weighted steps by maximum likelihood.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
@@ -17,16 +18,13 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
 from rlrun.algos.samples import Layout, Samples
-from rlrun.errors import InputError
 from rlrun.maths.lbfgs import minimise
 from rlrun.nets.baseline import Baseline
 from rlrun.types import Array, Batch, Metrics, Sampler
-
-MOST_INPUTS = 2_000
-MOST_INPUTS_FOR_PRODUCTS = 32
 
 
 class Dual(NamedTuple):
@@ -48,6 +46,7 @@ class REPS(Algorithm):
     baseline: Baseline
     discount: Annotated[float, Field(ge=0, lt=1)]
     max_kl_step: PositiveFloat
+    n_features: Annotated[int, Field(ge=1, le=4096)]
     dual_iterations: PositiveInt
     dual_l2: NonNegativeFloat
     lbfgs_iterations: PositiveInt
@@ -71,13 +70,13 @@ class REPS(Algorithm):
     def dual(self, batch: Batch) -> Dual:
         """The last row stands for the discounted time after terminations, which pays nothing."""
         valid, ended = batch.valid, torch.from_numpy(batch.terminated[batch.valid])
-        before = self._features(batch.observation[valid], batch.state[valid])
-        after = self._features(batch.next_observation[valid], batch.next_state[valid])
+        features = self._draw_features()
+        before = features(batch.observation[valid], batch.state[valid])
+        after = features(batch.next_observation[valid], batch.next_state[valid])
         change = self.discount * after * ~ended[:, None] - before
         reward = torch.from_numpy(self.rewards(batch.reward)[valid])
         share = torch.ones(len(reward) + 1, dtype=torch.float64)
         share[-1] = int(ended.sum()) * self.discount / (1 - self.discount)
-        pad = torch.nn.functional.pad
         reward, change = pad(reward, (0, 1)), pad(change, (0, 0, 0, 1))
         share /= share.sum()
         # The limit is per real step, or short episodes would put all their weight on a few.
@@ -109,21 +108,23 @@ class REPS(Algorithm):
         per_step = float(kl) * self.max_kl_step / dual.epsilon
         return new.numpy(), {"eta": unit * eta().item(), "sample_kl": per_step}
 
-    def _features(self, observation: Array, state: Array) -> Tensor:
-        """[1, o, products of pairs of o], or only squares if o is long. o includes any memory."""
-        vector = self.policy.inputs(torch.from_numpy(observation)).flat()
-        o = torch.cat([vector, torch.from_numpy(state)], 1).double()
-        if (size := o.shape[1]) <= MOST_INPUTS_FOR_PRODUCTS:
-            i, j = torch.triu_indices(size, size)
-        else:
-            i = j = torch.arange(size)
-        return torch.cat([torch.ones_like(o[:, :1]), o, o[:, i] * o[:, j]], 1)
+    def _draw_features(self) -> Callable[[Array, Array], Tensor]:
+        """A constant, and random Fourier features of the observation and any memory.
+
+        They fit a value function far better than a polynomial (van Hoof et al., 2015), and drawing
+        them anew for each batch keeps their errors from adding up.
+        """
+        size = self.policy.inputs.flat_size + self.policy.state_size
+        frequency = self.rng.standard_normal((size, self.n_features), np.float32) / size**0.5
+        phase = torch.from_numpy(self.rng.uniform(0, 2 * math.pi, self.n_features))
+
+        def features(observation: Array, state: Array) -> Tensor:
+            vector = self.policy.inputs(torch.from_numpy(observation)).flat()
+            angle = torch.cat([vector, torch.from_numpy(state)], 1) @ torch.from_numpy(frequency)
+            return pad((angle + phase).cos(), (1, 0), value=1)
+
+        return features
 
     def check(self) -> None:
         super().check()
         refuse_baseline(self.baseline, "REPS")
-        if (size := self.policy.inputs.flat_size + self.policy.state_size) > MOST_INPUTS:
-            raise InputError(
-                f"REPS takes up to {MOST_INPUTS:,} values of observation and memory, and here "
-                f"there are {size:,}. Use algo=ppo."
-            )

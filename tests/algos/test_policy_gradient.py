@@ -183,6 +183,7 @@ def test_gradient_clipping_bounds_the_step():
 def test_it_learns_to_aim_and_logs_its_diagnostics(name):
     fast = ["algo.lr=0.02"] if name in ("vpg", "npo", "ppo", "ppo_penalty", "a2c") else []
     words = ["policy.hidden_sizes=[]", "batch_size=128", "sampler.n_envs=2", "log.every=1", *fast]
+    words += ["algo.n_features=8"] * (name == "reps")
     epochs = 8 if name in ("ppo", "ppo_penalty", "npo") else 25
     run = train(f"algo={name}", *env("Aim"), *words, f"n_epochs={epochs}")
     assert evaluate(run)["return_mean"] > -0.4

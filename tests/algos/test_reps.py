@@ -9,7 +9,13 @@ from tests.support import assembled, column, train
 
 @pytest.fixture
 def reps_and_dual():
-    words = ["algo=reps", "env=cartpole", "batch_size=400", "algo.max_kl_step=0.1"]
+    words = [
+        "algo=reps",
+        "env=cartpole",
+        "batch_size=400",
+        "algo.n_features=8",
+        "algo.max_kl_step=0.1",
+    ]
     with assembled(*words, "algo.dual_iterations=200") as (reps, sampler, _):
         yield reps, reps.dual(sampler.collect(reps.policy.actor(), reps.batch_size))
 
@@ -21,7 +27,11 @@ def test_the_dual_and_its_gradient_against_finite_differences(reps_and_dual):
     def plainly(x):
         eta, v = x[0], x[1:]
         weights = np.exp((reward + change @ v) / eta)
-        return eta * dual.epsilon - np.average(change @ v, weights=share) + eta * np.log(share @ weights)
+        return (
+            eta * dual.epsilon
+            - np.average(change @ v, weights=share)
+            + eta * np.log(share @ weights)
+        )
 
     x = np.concatenate([[2.0], np.random.default_rng(0).normal(size=change.shape[1])])
     point = torch.tensor(x, requires_grad=True)
