@@ -124,13 +124,14 @@ def _introduce(
 ) -> None:
     names = job.choices
     log.info(
-        "Training %s on %s for %s (policy %s, baseline %s, sampler %s, seed %d).",
+        "Training %s on %s for %s, with seed %d.",
         names.get("algo", job.config["algo"]["_target_"]),
         job.config["env"].get("id"),
         loop.settings.budget,
-        *(names.get(group, "custom") for group in ("policy", "baseline", "sampler")),
         loop.settings.seed,
     )
+    others = (names.get(group, "custom") for group in ("policy", "baseline", "sampler"))
+    log.info("Policy: %s. Baseline: %s. Sampler: %s.", *others)
     if "experiment" in names:
         log.info("Recipe: experiment/%s.yaml.", names["experiment"])
     log.info("Tuned overlay: %s.", f"tuned/{names['tuned']}.yaml" if "tuned" in names else "none")

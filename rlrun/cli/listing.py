@@ -1,5 +1,8 @@
 """`rlrun list`: the choices in each group, described by the first comment of each file."""
 
+import shutil
+import sys
+import textwrap
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -28,10 +31,18 @@ def list_choices(group: str | None, config_dir: Path | None) -> None:
         }
         width = max(map(len, files))
         lines = [
-            f"  {choice:{width}}  {_summary(files[choice])}".rstrip() for choice in sorted(files)
+            _entry(f"  {choice:{width}}  ", _summary(files[choice])) for choice in sorted(files)
         ]
         blocks.append("\n".join([f"{name}=", *lines]))
     print(printable("\n\n".join(blocks)))
+
+
+def _entry(label: str, summary: str) -> str:
+    """Wrapped for a terminal, and one line for a pipe."""
+    if not summary or not sys.stdout.isatty():
+        return (label + summary).rstrip()
+    width = max(shutil.get_terminal_size().columns, len(label) + 20)
+    return textwrap.fill(summary, width, initial_indent=label, subsequent_indent=" " * len(label))
 
 
 def _summary(file: Traversable) -> str:

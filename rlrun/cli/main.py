@@ -14,27 +14,27 @@ from rlrun.run.signals import handling
 HELP = """\
 rlrun trains reinforcement-learning agents.
 
-  rlrun algo=trpo env=swimmer                     train, with tuned settings for that pair
-  rlrun algo=ppo env=hopper algo.lr=1e-4 seed=3   set any key
-  rlrun algo=ppo env=gym env.id=my_env.py:Reach   or a registered id, or module:Id
-  rlrun experiment=trpo_swimmer                   follow a named recipe
-  rlrun -m algo=ppo,trpo env=hopper seed=0,1,2    sweep over every combination
-  rlrun resume=DIR [n_epochs=800]                 go on with a run, exactly
-  rlrun algo=ppo env=hopper init_from=DIR         start from another run's networks
-  rlrun eval DIR                                  measure a trained policy
-  rlrun list [GROUP]                              show the choices
+  rlrun algo=trpo env=swimmer                    train, with tuned settings
+  rlrun algo=ppo env=hopper algo.lr=1e-4 seed=3  set any key
+  rlrun algo=ppo env=gym env.id=my_env.py:Reach  or a registered id
+  rlrun experiment=trpo_swimmer                  follow a named recipe
+  rlrun -m algo=ppo,trpo env=hopper seed=0,1,2   sweep over every combination
+  rlrun resume=DIR [n_epochs=800]                go on with a run, exactly
+  rlrun algo=ppo env=hopper init_from=DIR        start from a run's networks
+  rlrun eval DIR                                 measure a trained policy
+  rlrun list [GROUP]                             show the choices
 
 Groups: algo, env, policy, baseline, sampler, experiment
 Common keys:
   total_steps or n_epochs        the budget
   batch_size or batch_episodes   how much to collect in each epoch
   seed                           fixes the whole run
-  run_dir                        where it goes; by default, a new folder under runs/
+  run_dir                        where it goes; by default, under runs/
   eval.every                     epochs between evaluations while training
 
 Flags:
-  --cfg job                      print every key with its value, and do not train
-  --config-dir DIR               look for your own YAML files and modules in DIR
+  --cfg job                      print every key and value; do not train
+  --config-dir DIR               find your own YAML files and modules in DIR
   --config-name NAME             start from DIR/NAME.yaml; or give a file alone
   -m, --multirun                 sweep
   --hydra-help, --version        Hydra's other flags; rlrun's version

@@ -84,7 +84,10 @@ def sweep(hydra: Hydra, name: str, overrides: list[str], config: DictConfig) -> 
             _check_jobs(loader, name, [*params, *overrides])
         folder = _folder(run_dir)
         log.info("Writing the sweep to %s", folder)
-        fixed = frozenset(o.key_or_group for o in parse(overrides) if not o.is_sweep_override())
+        latest = {override.key_or_group: override for override in parse(overrides)}
+        fixed = frozenset(
+            key for key, override in latest.items() if not override.is_sweep_override()
+        )
         place = [f"hydra.sweep.dir={quoted(str(folder))}", "hydra.sweep.subdir=."]
         try:
             with config_errors():

@@ -53,6 +53,7 @@ class Display:
         self._returns = list(returns)
         self._start = (time.monotonic(), progress)
         self._progress, self._line, self._left = progress, "", ""
+        self._latest: Metrics = {}
         self._last_line = -math.inf
         self._console = Console()
         self._live = None
@@ -76,7 +77,8 @@ class Display:
         if "return_recent" in row:
             self._returns.append(row["return_recent"])
         seconds = (now - then) * (1 - self._progress) / (self._progress - done_then or 1)
-        self._line = status_line(row)
+        self._latest |= row  # so that an evaluation stays in view until the next
+        self._line = status_line(self._latest if self._live else row)
         self._left = f"{timedelta(seconds=round(min(seconds, 1e9)))} left"
         pause = min(2 + (now - then) / 30, 60)  # a long run's log gets a line a minute
         if progress >= 1 or "eval/return_mean" in row or now - self._last_line >= pause:

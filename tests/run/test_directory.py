@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 from rlrun.run.directory import new_folder
@@ -32,11 +33,14 @@ def test_launches_at_the_same_moment_get_separate_folders():
         assert len(set(pool.map(new_folder, ["same"] * 40))) == 40
 
 
-def test_the_name_stays_short_and_plain_whatever_the_command():
-    name = "Team/" + "Long" * 30 + "-v5"
-    Path("named.py").write_text(
-        f"import gymnasium\ngymnasium.register({name!r}, 'gymnasium.envs.classic_control:CartPoleEnv')"
+def test_the_name_stays_short_and_plain_whatever_the_command(monkeypatch):
+    monkeypatch.setattr(
+        gymnasium.envs.registration, "registry", registry := dict(gymnasium.registry)
     )
+    monkeypatch.setattr(gymnasium, "registry", registry)
+    name = "Team/" + "Long" * 30 + "-v5"
+    entry = "gymnasium.envs.classic_control:CartPoleEnv"
+    Path("named.py").write_text(f"import gymnasium\ngymnasium.register({name!r}, {entry!r})")
     run = train(*small(f"env.id=named.py:{name}", *["algo.discount=0.98765"] * 20))
     assert run.parent == Path("runs").resolve()
     assert run.name.startswith("trpo-Team-LongLong")

@@ -87,12 +87,13 @@ def test_a_lost_log_is_reported_and_does_not_block_a_resume():
 def test_a_pipe_gets_plain_lines_that_the_log_repeats():
     lines = cli(*small("run_dir=run", env="cartpole")).out.splitlines()
     assert lines[0].startswith("Training trpo on CartPole-v1 for 2 epochs")
-    assert lines[1:3] == ["Tuned overlay: none.", "Writing to run"]
+    assert lines[2:4] == ["Tuned overlay: none.", "Writing to run"]
     assert re.fullmatch(r" 100%  epoch 2  steps 192  return [\d.]+  .* left", lines[-3])
     log = Path("run/run.log").read_text()
     assert all(line in log and line.isprintable() for line in lines)
 
 
+@pytest.mark.long
 def test_a_terminal_gets_a_bar_and_a_curve_and_its_cursor_back():
     ours, theirs = pty.openpty()
     terminal = {"TERM": "xterm", "COLUMNS": "80", "PYTHONUTF8": "1"}

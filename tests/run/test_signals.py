@@ -170,6 +170,7 @@ def test_python_gets_a_keyboard_interrupt_and_its_handlers_back(at_step):
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
+@pytest.mark.long
 def test_the_printed_command_works_as_pasted(at_step):
     folder = "it's a=b, (é) $HOME"
     whole = train(*small())
@@ -180,6 +181,7 @@ def test_the_printed_command_works_as_pasted(at_step):
     assert_same_run(folder, whole)
 
 
+@pytest.mark.long
 def test_a_closed_pipe_neither_ends_the_run_nor_changes_its_status():
     reader, writer = os.pipe()
     os.close(reader)

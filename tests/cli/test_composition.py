@@ -1,0 +1,184 @@
+"""How the built-in files, a user's own and the command line make one config."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from hydra.types import RunMode
+
+from rlrun import parts
+from rlrun.cli.keys import GROUPS
+from rlrun.cli.loader import make_hydra, resolved
+from tests.run.helpers import small
+from tests.support import ROOT, assert_same_run, choices, cli, evaluate, refused, train
+
+OVERLAYS = sorted(
+    f"{path.parent.name}/{path.stem}" for path in ROOT.glob("configs/tuned/*/[!_]*.yaml")
+)
+RECIPE = """\
+# @package _global_
+# A quick try, à la carte.
+defaults:
+  - override /algo: vpg
+  - override /env: pendulum
+n_epochs: 1
+batch_size: 1_6
+algo:
+  lr: 1e-3
+"""
+
+
+def shown(*words):
+    result = cli("--cfg", "job", *words)
+    assert result.status == 0, result.err
+    return yaml.safe_load(result.out)
+
+
+def write(name, text, **options):
+    (path := Path("conf", name)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, **options)
+
+
+def built_in_files():
+    for group in GROUPS:
+        for choice in choices(group):
+            yield f"env=swimmer ~tuned {group}={choice}" + " env.id=Any-v0" * (group == "env")
+    for overlay in OVERLAYS:
+        yield "algo={} env={} env.id=Any-v0".format(*overlay.split("/"))
+    for recipe in choices("experiment"):
+        yield f"experiment={recipe}"
+
+
+@pytest.mark.parametrize("command", list(built_in_files()))
+def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
+    loader = make_hydra(None).config_loader
+    config = resolved(loader.load_configuration("config", command.split(), RunMode.RUN))
+    # An algorithm's settings for its own baseline rightly go when an environment chooses another.
+    own = command.startswith("env=swimmer ~tuned algo=")
+    assert [key for key in loader.dropped if own or not key.startswith("algo/")] == []
+    for group in GROUPS:
+        assert config[group]["_target_"].removeprefix("rlrun.parts.") in parts.MODULES
+
+
+def test_list_describes_every_choice():
+    blocks = cli("list").out.strip().split("\n\n")
+    for group, block in zip([*GROUPS, "experiment"], blocks, strict=True):
+        heading, *lines = block.splitlines()
+        assert heading == f"{group}="
+        assert [line.split()[0] for line in lines] == choices(group)
+        assert [line for line in lines if len(line.split()) < 2] == []
+
+
+def test_an_overlay_beats_the_defaults_and_the_command_line_beats_it():
+    pair = ["algo=trpo", "env=swimmer"]
+    tuned = yaml.safe_load((ROOT / "configs/tuned/trpo/swimmer.yaml").read_text())["algo"]
+    assert shown(*pair)["algo"]["discount"] == tuned["discount"] != 0.99
+    assert shown(*pair, "algo.discount=0.5")["algo"]["discount"] == 0.5
+    for off in ("~tuned", "tuned=null"):
+        assert shown(*pair, off)["algo"]["discount"] == 0.99
+
+
+def test_null_and_plus_mean_what_they_seem_to():
+    assert shown("env=swimmer", "experiment=null") == shown("env=swimmer")
+    assert shown("+experiment=trpo_swimmer", "~tuned") == shown("experiment=trpo_swimmer")
+    assert shown("env=pendulum", "env.kwargs.g=9.8")["env"]["kwargs"] == {"g": 9.8}
+
+
+def test_a_recipes_keys_do_not_break_another_choice():
+    loader = make_hydra(None).config_loader
+    words = ["experiment=ppo2_mujoco", "algo=trpo", "baseline=zero"]
+    config = loader.load_configuration("config", words, RunMode.RUN)
+    assert loader.dropped
+    assert list(config.baseline) == ["_target_"]
+    assert "lr" not in config.algo
+
+
+def test_the_latest_source_of_a_budget_or_batch_clears_its_rival():
+    def sizes(*words):
+        config = shown("experiment=trpo_swimmer", *words)
+        return [config[key] for key in ("n_epochs", "total_steps", "batch_size", "batch_episodes")]
+
+    assert sizes() == [40, None, 4000, None]
+    assert sizes("total_steps=7", "batch_episodes=3") == [None, 7, None, 3]
+
+
+@pytest.mark.parametrize("number", ["1e2", "1_00", "100.0"])
+def test_a_whole_number_may_be_spelt_any_way(number):
+    run = train(*small("n_epochs=null", f"total_steps={number}"))
+    assert "\ntotal_steps: 100\n" in (run / "config.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    "options", [{"encoding": "utf-8"}, {"encoding": "utf-8-sig", "newline": "\r\n"}]
+)
+def test_a_users_recipe_trains_and_is_listed_however_it_was_saved(options):
+    write("experiment/quick.yaml", RECIPE, **options)
+    run = train("--config-dir=conf", "experiment=quick")
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    assert (run.name, config["batch_size"], config["algo"]["lr"]) == ("quick-1", 16, 0.001)
+    assert "A quick try, à la carte." in cli("list", "experiment", "--config-dir=conf").out
+
+
+def test_a_users_primary_config_goes_on_top_of_the_built_in_one():
+    write("mine.yaml", "defaults: [config, _self_]\nn_epochs: 3\nalgo: {discount: 0.5}\n")
+    pair = ["algo=trpo", "env=swimmer"]
+    config = shown("--config-dir=conf", "--config-name=mine", *pair)
+    assert config == shown(*pair, "n_epochs=3", "algo.discount=0.5")
+    assert config == shown("--config-name=conf/mine.yaml", *pair)
+
+
+def test_a_copy_of_a_saved_config_runs_again():
+    run = train(*small(algo="vpg"))
+    shutil.copy(run / "config.yaml", "again.yaml")
+    assert_same_run(train("--config-name=again.yaml"), run)
+
+
+def test_a_users_algorithm_is_one_module_and_one_file():
+    write("algo/timid.yaml", "defaults: [trpo, _self_]\n_target_: timid_algo.Timid\ncaution: 0.5\n")
+    write(
+        "timid_algo.py",
+        "from dataclasses import dataclass\n"
+        "from rlrun.parts import TRPO\n"
+        "@dataclass(kw_only=True)\n"
+        "class Timid(TRPO):\n"
+        "    caution: float\n"
+        "    worry: float = 0.0\n"
+        "    def improve(self, samples, progress):\n"
+        "        return {'caution': self.caution + self.worry}\n",
+    )
+    words = ["--config-dir=conf", *small(algo="timid", env="cartpole")]
+    assert "algo.caution=high is not allowed" in refused(*words, "algo.caution=high")
+    run = train(*words)
+    assert "timid_algo.Timid" in refused(f"resume={run}", "n_epochs=3")
+    train(f"resume={run}", "n_epochs=3", "+algo.worry=2", "trust=true")
+    assert ",2.5," in (run / "progress.csv").read_text().splitlines()[-1]
+    assert evaluate(run)["epoch"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("experiment/x.yaml", RECIPE.replace("lr:", "lrr:"), "Did you mean algo.lr?"),
+        ("experiment/x.yaml", RECIPE + "total_steps: 5\n", "x.yaml gives both"),
+        ("experiment/x.yaml", RECIPE + "n_epochs: 5\n", "duplicate key n_epochs"),
+        ("experiment/x.yaml", RECIPE + "resume: run\n", "on the command line"),
+        ("experiment/x.yaml", RECIPE.replace("  lr", "\tlr"), "x.yaml is not valid YAML"),
+        ("experiment/x.yaml", RECIPE.partition("\n")[2], "# @package _global_"),
+        ("experiment/x.yml", RECIPE, "end in .yaml"),
+        ("config.yaml", "seed: 1", "has the name of a built-in file"),
+        ("algo/vpg.yaml", "lr: 1", "has the name of a built-in file"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_fault_in_a_users_file_is_named(name, text, advice):
+    write("experiment/y.yaml", RECIPE)
+    write(name, text)
+    recipe = "x" if name.startswith("experiment") else "y"
+    assert advice in refused("--config-dir=conf", f"experiment={recipe}")
+
+
+@pytest.mark.parametrize("words", [[], ["env=cartpole"]])
+def test_a_primary_config_without_defaults_is_told_to_add_them(words):
+    write("mine.yaml", "seed: 1\n")
+    assert "defaults: [config, _self_]" in refused("--config-name=conf/mine.yaml", *words)

@@ -1,0 +1,65 @@
+"""Runs that earlier releases saved open for ever."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rlrun.run import upgrade
+from rlrun.run.upgrade import Added
+from tests.run.helpers import small
+from tests.stored.make import RUNS, make
+from tests.support import ROOT, assert_same_run, cli, column, evaluate, files, refused, table, train
+
+STORED = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json"))
+
+
+def assert_opens(stored):
+    run = shutil.copytree(stored, f"copy-{stored.name}")
+    rows = table(run)
+    # Only nearly equal: another processor, or a later torch, rounds differently.
+    expected = pytest.approx(column(run, "eval/return_mean")[-1], rel=1e-3, abs=1e-4)
+    assert evaluate(run)["return_mean"] == expected
+    result = cli(f"resume={run}", f"n_epochs={len(rows) + 1}")
+    assert result.status == 0, result.err
+    *kept, new = table(run)
+    assert all(old.items() <= row.items() for old, row in zip(rows, kept, strict=True))
+    assert int(new["steps"]) > int(rows[-1]["steps"])
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_run_evaluates_and_resumes(stored):
+    assert_opens(stored)
+
+
+@pytest.mark.long
+def test_the_runs_to_be_stored_are_small_and_open_and_hold_no_path():
+    make(Path("new"))
+    content = b"".join(filter(None, files(Path("new")).values()))
+    assert len(content) < 100_000 * len(RUNS)
+    for path in (Path.cwd(), ROOT):
+        assert bytes(path) not in content
+    for name in RUNS:
+        assert_opens(Path("new", name))
+
+
+def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch):
+    words = small(env="pendulum")
+    run = train(*words)
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    del config["policy"]["squash"], config["env"]["frame_stack"], config["log"]
+    (run / "config.yaml").write_text(yaml.safe_dump(config))
+    assert "needs a value" in refused("eval", run)
+
+    added = [
+        Added("policy.squash", False, ("NetworkPolicy",)),
+        Added("env.frame_stack", 1),
+        Added("log.every", 1),
+        Added("algo.clip_range", 0.2, ("PPO",)),  # not for this run's algorithm
+        Added("seed", 5),  # which this run has
+    ]
+    monkeypatch.setattr(upgrade, "ADDED", added)
+    assert evaluate(run)["epoch"] == 2
+    assert "has finished" in cli(*words, f"run_dir={run}").out
+    assert_same_run(train(f"resume={run}", "n_epochs=3"), train(*words, "n_epochs=3"))
