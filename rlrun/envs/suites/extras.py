@@ -3,6 +3,7 @@
 import importlib
 import shlex
 import sys
+import warnings
 from types import ModuleType
 
 from rlrun.errors import InputError
@@ -14,7 +15,10 @@ def install_command(extra: str) -> str:
 
 def require(module: str, extra: str) -> ModuleType:
     try:
-        return importlib.import_module(module)
+        with warnings.catch_warnings():
+            # A worker is sent the spec of its id, which the package then registers again.
+            warnings.filterwarnings("ignore", ".*Overriding environment")
+            return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
             f"This environment needs {error.name}, which is not installed. To install it:\n"

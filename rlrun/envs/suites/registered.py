@@ -15,14 +15,15 @@ from rlrun.errors import InputError
 
 _BREAKS_FETCH = (3, 12)  # the first MuJoCo on which it crashes
 
+# Importing dm_control looks for a display, which training does not need.
+warnings.filterwarnings("ignore", ".*DISPLAY", module="glfw")
+
 
 @dataclass(kw_only=True)
 class DmControl(EnvFactory):
     def find(self) -> EnvSpec:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="glfw")  # that there is no display
-            require("dm_control.suite", "dm-control")
-            require("shimmy", "dm-control")
+        require("dm_control.suite", "dm-control")
+        require("shimmy", "dm-control")
         return find_spec(self.id, namespace="dm_control")
 
 

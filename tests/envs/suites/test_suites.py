@@ -45,8 +45,9 @@ def test_it_trains_resumes_exactly_and_evaluates_with_no_trust(words):
 
 
 @pytest.mark.parametrize("env", ["atari", "bsuite", "dm_control", "minigrid", "retro"])
-def test_its_name_is_enough_and_it_adds_no_noise(env):
-    process = start(f"env={env}", "n_epochs=1", "batch_size=8", "sampler.n_envs=1")
+def test_it_runs_on_its_overlay_under_workers_and_adds_no_noise(env):
+    words = [f"env={env}", "n_epochs=1", "batch_size=8", "sampler.n_envs=1", "sampler=process"]
+    process = start(*words, *["env.id=dm_control/cartpole-balance-v0"] * (env == "dm_control"))
     out, err = process.communicate()
     assert process.returncode == 0, err
     assert (out + err).startswith("Training ppo")
