@@ -126,7 +126,7 @@ class Pool:
     def load_state_dict(self, state: State) -> None:
         assert not self._workers, "a state is loaded before anything is collected"
         before = state.get("n_workers", 1)
-        if before != self._count and self._crew.n_workers is None:
+        if "n_workers" in state and before != self._count and self._crew.n_workers is None:
             log.warning(
                 "With %d workers in place of %d, the run goes on, but not with the same bits.",
                 *(self._count, before),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import shutil
 import tempfile
 import threading
@@ -25,7 +26,10 @@ class Private:
     def prepare(self, folder: Path) -> dict[str, Any]:
         """Returns the arguments of `ray.init`."""
         os.environ.update(loopback_only(folder))
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")
+        token = Path.home() / ".ray/auth_token"  # Ray would make one too, but announce it
+        token.parent.mkdir(0o700)
+        token.touch(0o600)
+        token.write_text(secrets.token_hex(32))
         return {
             "address": "local",  # whatever RAY_ADDRESS says
             "num_cpus": self.cpus,

@@ -1,5 +1,7 @@
 """Workers as Ray actors. For each, a thread carries messages between it and the learner."""
 
+import os
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -19,6 +21,11 @@ class _Actor:
     def __init__(self, beats: Queue, key: int, interval: float) -> None:
         from rlrun.sampling.workers.worker import Worker  # the driver has no need of torch
 
+        # A node that is going down does not clear up after its actors. So this shell waits for
+        # the actor's end, and then kills any simulator that it started.
+        if os.getpgrp() != os.getpid():
+            os.setpgid(0, 0)
+        self._guard = subprocess.Popen(["sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE)
         self._worker = Worker(lambda: beats.put_nowait(key), interval)
 
     def ready(self) -> None:

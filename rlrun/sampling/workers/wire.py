@@ -57,20 +57,26 @@ def dumps(value: object) -> bytes:
 def _reduce_tensor(tensor: Tensor) -> Any:
     """Torch's own way is slow, and sends the whole of a flat parameter with each view of it."""
     values = tensor.detach().cpu()
-    if not (values.is_contiguous() and values.numel()):
-        return values.clone().__reduce_ex__(5)
+    offset = values.data_ptr() % _ALIGNMENT
+    if not values.is_contiguous():
+        values = values.clone()  # which closes gaps, and keeps the order of the axes in memory
     data = values.as_strided([values.numel()], [1]).view(torch.uint8).numpy()
     trained = tensor.requires_grad if isinstance(tensor, nn.Parameter) else None
-    return _tensor, (data, values.data_ptr() % _ALIGNMENT, values.dtype, values.shape, trained)
+    return _tensor, (data, offset, values.dtype, tuple(values.shape), values.stride(), trained)
 
 
 def _tensor(
-    data: Array, offset: int, dtype: torch.dtype, shape: torch.Size, trained: bool | None
+    data: Array,
+    offset: int,
+    dtype: torch.dtype,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    trained: bool | None,
 ) -> Tensor:
     """As far from a boundary as the original was, since MKL's rounding can depend on that."""
     memory = torch.empty(offset + len(data), dtype=torch.uint8)[offset:]
     memory.numpy()[:] = data
-    values = memory.view(dtype).view(shape)
+    values = memory.view(dtype).as_strided(shape, strides)
     return values if trained is None else nn.Parameter(values, trained)
 
 
