@@ -60,7 +60,7 @@ def differences(old: Config, new: Config) -> dict[str, tuple[str, str]]:
     changes = {}
     for key in before | after:
         a, b = before.get(key, {}), after.get(key, {})  # no arguments are the same as none
-        if a != b and repr(a) != repr(b):  # so 1 equals 1.0, and NaN itself
+        if a != b and as_text(a) != as_text(b):  # so 1 equals 1.0 and "1", and NaN itself
             changes[key] = ("unset" if a == {} else as_text(a), "unset" if b == {} else as_text(b))
     return changes
 

@@ -47,6 +47,6 @@ def _entry(label: str, summary: str) -> str:
 
 def _summary(file: Traversable) -> str:
     for line in file.read_bytes().decode("utf-8-sig", errors="replace").splitlines():
-        if not line.startswith("# @"):
+        if not line.startswith(("# @", "---")):
             return line.removeprefix("#").strip() if line.startswith("#") else ""
     return ""

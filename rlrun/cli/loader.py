@@ -113,6 +113,9 @@ class Loader(ConfigLoaderImpl):
         for part in filter(None, (default.package or "").split(".")):
             section = section[part]
         section.pop("defaults", None)  # Hydra has already acted on it
+        for key in [key for key in (*GROUPS, "checkpoint", "eval", "log") if key in content]:
+            if content[key] is None:  # a heading whose keys are all commented out
+                del content[key]
         given = keys.flatten(content)
         if result.path == BUILT_IN:
             if not default.primary and name != "config":

@@ -1,5 +1,6 @@
 """Reading the YAML files of `--config-dir` as editors save them."""
 
+import re
 from pathlib import Path
 
 import yaml
@@ -11,13 +12,14 @@ from rlrun.errors import InputError
 
 
 class UserFiles(FileConfigSource):
-    """Hydra's own reader misses a `# @package` line that follows a byte-order mark."""
+    """Hydra's own reader misses a `# @package` line after a byte-order mark, `---` or a comment."""
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
         try:
             text = path.read_text(encoding="utf-8-sig")
-            config, header = OmegaConf.create(text), self._get_header_dict(text)
+            packages = re.findall(r"^#\s*@package.*", text, re.MULTILINE)
+            config, header = OmegaConf.create(text), self._get_header_dict("\n".join(packages))
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8. Save it with that encoding.") from None
         except (yaml.YAMLError, ValueError, OSError, AssertionError) as error:
@@ -25,7 +27,7 @@ class UserFiles(FileConfigSource):
         if not isinstance(config, DictConfig):
             raise InputError(f"{path} must hold keys and values, not a list.")
         if config_path.startswith(("experiment/", "tuned/")) and header["package"] is None:
-            raise InputError(f"{path} needs this as its first line: # @package _global_")
+            header["package"] = "_global_"  # a recipe or overlay can mean nothing else
         return ConfigResult(self.provider, self.full_path(), config, header)
 
     def is_config(self, config_path: str) -> bool:

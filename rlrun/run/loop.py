@@ -139,7 +139,8 @@ class Loop:
         if self._tally.recent:
             text += f", recent return {number(fmean(self._tally.recent))}"
         if self._best_epoch is not None:
-            text += f".\nThe best evaluation was {number(self._best_return)}, at epoch {self._best_epoch}"
+            best = number(self._best_return)
+            text += f".\nThe best evaluation was {best}, at epoch {self._best_epoch}"
         return text
 
     def state_dict(self) -> State:

@@ -120,6 +120,27 @@ def test_a_users_recipe_trains_and_is_listed_however_it_was_saved(options):
     assert "A quick try, à la carte." in cli("list", "experiment", "--config-dir=conf").out
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["---\n" + RECIPE, RECIPE.partition("\n")[2], RECIPE + "policy:\n  # activation: relu\n"],
+    ids=["document marker", "no package line", "empty section"],
+)
+def test_a_recipe_means_the_same_however_it_is_typed(text):
+    write("experiment/clean.yaml", RECIPE)
+    write("experiment/typed.yaml", text)
+    typed, clean = (shown("--config-dir=conf", f"experiment={name}") for name in ("typed", "clean"))
+    assert typed == clean
+
+
+def test_a_package_line_may_follow_a_comment():
+    write(
+        "env/low.yaml", "# Low gravity.\n# @package _global_\nenv: {id: Pendulum-v1}\nseed: '3'\n"
+    )
+    words = ["--config-dir=conf", *small("run_dir=run", env="low")]
+    assert "with seed 3" in cli(*words).out
+    assert "has finished" in cli(*words).out
+
+
 def test_a_users_primary_config_goes_on_top_of_the_built_in_one():
     write("mine.yaml", "defaults: [config, _self_]\nn_epochs: 3\nalgo: {discount: 0.5}\n")
     pair = ["algo=trpo", "env=swimmer"]
@@ -164,7 +185,6 @@ def test_a_users_algorithm_is_one_module_and_one_file():
         ("experiment/x.yaml", RECIPE + "n_epochs: 5\n", "duplicate key n_epochs"),
         ("experiment/x.yaml", RECIPE + "resume: run\n", "on the command line"),
         ("experiment/x.yaml", RECIPE.replace("  lr", "\tlr"), "x.yaml is not valid YAML"),
-        ("experiment/x.yaml", RECIPE.partition("\n")[2], "# @package _global_"),
         ("experiment/x.yml", RECIPE, "end in .yaml"),
         ("config.yaml", "seed: 1", "has the name of a built-in file"),
         ("algo/vpg.yaml", "lr: 1", "has the name of a built-in file"),

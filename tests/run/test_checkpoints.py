@@ -122,6 +122,15 @@ def test_a_later_format_asks_for_a_later_rlrun(name):
         assert "format version 9" in refused(*command)
 
 
+def test_a_checkpoint_that_names_a_gpu_loads_on_the_cpu(monkeypatch):
+    whole = train(*small("n_epochs=3"))
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:0")
+        run = train(*small())
+    assert b"cuda:0" in (checkpoints(run)[0] / "networks.pt").read_bytes()
+    assert_same_run(train(f"resume={run}", "n_epochs=3", "trust=true"), whole)
+
+
 class Planted:
     def __reduce__(self):
         return Path("planted").touch, ()
