@@ -67,6 +67,9 @@ class LSTM(Memory):
             nn.LayerNorm(width) if layer_norm else nn.Identity()
             for width in (4 * size, 4 * size, size)
         )
+        if isinstance(self.hidden_norm, nn.LayerNorm):
+            # At a gain of 1, even a faint state would drive the gates as hard as the input.
+            nn.init.constant_(self.hidden_norm.weight, 0.1)
         last = self.input_norm if isinstance(self.input_norm, nn.LayerNorm) else self.from_input
         write, keep, *_ = last.bias.data.chunk(4)
         _spread_timescales(keep)
