@@ -79,6 +79,11 @@ def assemble(config: Config) -> Iterator[Loop]:
         algorithm.check()
         offered |= {"env": env, "spaces": policy.spaces, "seed": settings.seed}
         with closing(build("sampler", config["sampler"], offered)) as sampler:
+            if getattr(sampler, "reuses_batches", False) and not algorithm.reuses_batches:
+                raise InputError(
+                    f"{type(algorithm).__name__} cannot learn from importance weights. Use "
+                    "sampler=local, or a policy-gradient algorithm such as algo=trpo."
+                )
             if settings.batch_size and settings.batch_size % sampler.n_envs:
                 log.info(
                     "batch_size %d is rounded up to %d, to share equally among %d environments.",
