@@ -34,7 +34,7 @@ ONE, TWO = (["sampler=process", f"sampler.n_workers={count}"] for count in (1, 2
 OFF_POLICY = ["algo.warmup_steps=12", "batch_size=12", "sampler.n_envs=4", "n_epochs=2"]
 JOBS = {
     "mlp": [*SMALL, *WALK],
-    "memory": [*SMALL, "env=cartpole", "policy=lstm", "threads=2"],
+    "memory": [*SMALL, "env=cartpole", "policy=lstm"],
     "episodes": ["algo=trpo", *WALK, "policy=gru", "batch_episodes=3", "n_epochs=2"],
     "batched": [*SMALL, "env=hopper"],
     "global generators": [*SMALL, *task("Unseeded")],
