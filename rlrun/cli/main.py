@@ -1,6 +1,7 @@
 """The `rlrun` command. Each verb imports what it needs, so that help and typos answer at once."""
 
 import argparse
+import os
 import signal
 import sys
 from pathlib import Path
@@ -22,6 +23,8 @@ rlrun trains reinforcement-learning agents.
   rlrun resume=DIR [n_epochs=800]                go on with a run, exactly
   rlrun algo=ppo env=hopper init_from=DIR        start from a run's networks
   rlrun eval DIR                                 measure a trained policy
+  rlrun report DIR... [--out curves.png]         rank runs and draw their curves
+  rlrun export DIR --out policy.onnx             write a policy for deployment
   rlrun list [GROUP]                             show the choices
 
 Groups: algo, env, policy, baseline, sampler, experiment
@@ -49,6 +52,12 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See {self.prog} --help.")
 
 
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty. Is a shell variable unset?")
+    return Path(os.path.expanduser(text))  # noqa: PTH111, since Path's raises for an unknown user
+
+
 def _eval(words: list[str]) -> None:
     parser = _Parser("rlrun eval", description="Play episodes with a trained policy.")
     add = parser.add_argument
@@ -58,6 +67,8 @@ def _eval(words: list[str]) -> None:
     add("--seed", metavar="N", help="play other episodes than the run's own seed gives")
     add("--stochastic", action="store_true", help="sample actions, in place of the likeliest")
     add("--json", dest="as_json", action="store_true", help="print the result as JSON")
+    add("--video", metavar="FILE", type=Path, help="record the episodes, as .mp4 or .gif")
+    add("--render", action="store_true", help="show the episodes in a window")
     add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
     options = vars(parser.parse_args(words))
 
@@ -68,6 +79,49 @@ def _eval(words: list[str]) -> None:
     from rlrun.cli.evaluate import evaluate
 
     evaluate(**options)
+
+
+def _report(words: list[str]) -> None:
+    parser = _Parser("rlrun report", description="Rank runs, grouped by settings, over seeds.")
+    add = parser.add_argument
+    add("paths", metavar="DIR", type=_path, nargs="+", help="a run, or runs at any depth")
+    add(
+        "--metric",
+        metavar="NAME",
+        default="return_recent",
+        help="a column of progress.csv; the default is return_recent",
+    )
+    add("--lowest-first", action="store_true", help="for a figure that is better when lower")
+    add(
+        "--out",
+        metavar="FILE",
+        type=_path,
+        action="append",
+        default=[],
+        help="curves as .png, .svg or .pdf, a page as .html, or the table as .csv; may repeat",
+    )
+    add("--x", choices=["steps", "time"], default="steps", help="what the curves are drawn over")
+    add("--smooth", metavar="N", type=int, default=1, help="average the curves over N rows")
+    add("--json", dest="as_json", action="store_true", help="print the groups as JSON")
+    options = vars(parser.parse_intermixed_args(words))
+
+    from rlrun.cli.report import report
+
+    report(**options)
+
+
+def _export(words: list[str]) -> None:
+    parser = _Parser("rlrun export", description="Write a trained policy as one ONNX file.")
+    add = parser.add_argument
+    add("path", metavar="DIR", type=_path, help="a run, or one of its checkpoints")
+    add("--out", metavar="FILE", type=_path, required=True, help="such as policy.onnx")
+    add("--checkpoint", metavar="last|best|N", help="the default is last")
+    add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
+    options = vars(parser.parse_args(words))
+
+    from rlrun.cli.export import export
+
+    export(**options)
 
 
 def _list(words: list[str]) -> None:
@@ -82,7 +136,7 @@ def _list(words: list[str]) -> None:
 
 
 def _dispatch(words: list[str]) -> None:
-    verbs = {"eval": _eval, "list": _list}
+    verbs = {"eval": _eval, "report": _report, "export": _export, "list": _list}
     if words and words[0] in verbs:
         verbs[words[0]](words[1:])
     elif not words or words == ["help"] or {"-h", "--help"}.intersection(words):

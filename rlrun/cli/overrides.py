@@ -12,7 +12,7 @@ from rlrun.errors import InputError, nearest
 
 _PATH_KEYS = ("resume", "run_dir", "init_from", "env.id")
 _SWEEPABLE_PATH_KEYS = ("init_from", "env.id")
-VERBS = ("eval", "list")
+VERBS = ("eval", "report", "export", "list")
 
 
 def quoted(text: str) -> str:

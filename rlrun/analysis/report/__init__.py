@@ -1,0 +1,1 @@
+"""Comparing runs: grouping them, ranking the groups and showing the result."""

@@ -1,0 +1,93 @@
+"""The words and numbers that every form of a report shares."""
+
+import json
+import math
+from datetime import timedelta
+from itertools import groupby, pairwise
+from typing import Any
+
+from rlrun.analysis.report.groups import Contest, Settings
+from rlrun.analysis.report.statistics import SOUND_SEEDS, told_apart
+
+COLUMNS = ["#", "settings", "seeds", "mean", "IQM", "95% interval", "steps", "time"]
+
+
+def plain(text: str) -> str:
+    """On one line, with control and direction characters spelt out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def typed(value: Any) -> str:
+    """As a user would type it."""
+    if isinstance(value, str):
+        return plain(value)
+    return plain(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str))
+
+
+def label(settings: Settings) -> str:
+    return " ".join(f"{plain(key)}={typed(value)}" for key, value in settings.items())
+
+
+def title(contest: Contest) -> str:
+    return label(contest.environment).removeprefix("env.id=")
+
+
+def rows(contest: Contest) -> list[list[str]]:
+    """The cells under `COLUMNS`."""
+    largest = max(abs(group.score.mean) for group in contest.groups)
+
+    def number(value: float) -> str:
+        if not 0.01 <= largest < 1e7:
+            return f"{value:.3g}"
+        return f"{value:,.{min(3, max(0, 3 - math.floor(math.log10(largest))))}f}"
+
+    return [
+        [
+            str(rank),
+            label(group.settings),
+            "*" * bool(group.unfinished) + str(group.score.seeds),
+            number(group.score.mean),
+            number(group.score.iqm),
+            " to ".join(map(number, group.score.interval or ())) or "-",
+            brief(group.steps),
+            str(timedelta(seconds=round(min(group.seconds, 1e9)))),
+        ]
+        for rank, group in enumerate(contest.groups, 1)
+    ]
+
+
+def brief(count: float) -> str:
+    """Such as 41k or 1.25M."""
+    rounded = float(f"{count:.3g}")
+    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if rounded >= size:
+            return f"{rounded / size:g}{letter}"
+    return f"{rounded:g}"
+
+
+def notes(contest: Contest) -> list[str]:
+    """What a reader should know before trusting the ranks."""
+    scores = [group.score for group in contest.groups]
+    said = []
+    if unfinished := sum(group.unfinished for group in contest.groups):
+        total = sum(score.seeds for score in scores)
+        said.append(f"* Unfinished: {unfinished} of {total} runs, counted at their latest value.")
+    close = [n for n, other in enumerate(scores[1:], 2) if not told_apart(scores[0], other)]
+    pairs = [
+        n
+        for n, pair in enumerate(pairwise(scores[1:]), 2)
+        if not told_apart(*pair) and not {n, n + 1} <= set(close)
+    ]
+    doubts = [f"#1 from {_ranks(close)}"] * bool(close)
+    doubts += [f"{_ranks(pairs)} from the next"] * bool(pairs)
+    if doubts:
+        said.append(f"Too few seeds, or too small a gap, to tell {', or '.join(doubts)}.")
+    if any(1 < score.seeds < SOUND_SEEDS for score in scores):
+        said.append(f"Intervals from fewer than {SOUND_SEEDS} seeds tend to be too narrow.")
+    return said
+
+
+def _ranks(ranks: list[int]) -> str:
+    """Such as #2-4, #7."""
+    spans = [[n for _, n in span] for _, span in groupby(enumerate(ranks), lambda p: p[1] - p[0])]
+    return ", ".join(f"#{span[0]}" + f"-{span[-1]}" * (len(span) > 1) for span in spans)

@@ -1,0 +1,245 @@
+"""`rlrun report`, on a real sweep and on runs with figures chosen for the test."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from statistics import fmean
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from rlrun.cli.keys import GROUPS, assign
+from tests.support import TINY, cli, column, refused
+
+HOSTILE = r'=1+1 </td><script>alert("é")</script> [red]x[/] :smile: $\frac$ &amp;'
+
+
+def made(name, score, seed=0, settings=(), status="finished", command="rlrun"):
+    """A run whose return rises to `score` in two epochs."""
+    choices = {"algo": "ppo", "env": "cartpole", "policy": "mlp"}
+    config = {"seed": seed, **{group: {} for group in GROUPS}, "env": {"id": "CartPole-v1"}}
+    for key, value in dict(settings).items():
+        assign(choices if key in GROUPS else config, key, value)
+    (folder := Path("S", name)).mkdir(parents=True)
+    record = {"format_version": 1, "status": status, "choices": choices, "command": command}
+    (folder / "run.json").write_text(json.dumps(record))
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    (folder / "progress.csv").write_text(
+        "epoch,steps,return_recent,eval/return_mean,kl,time/elapsed\n"
+        f"1,1000,0,,9,30\n2,2000,{score},,{score / 100},61\n"
+    )
+    return folder
+
+
+def seeds(name, scores, settings=()):
+    return [made(f"{name}/{seed}", score, seed, settings) for seed, score in enumerate(scores)]
+
+
+def groups(*words):
+    result = cli("report", "S", "--json", *words)
+    assert result.status == 0, result.err
+    return json.loads(result.out, parse_constant=pytest.fail)
+
+
+def labels():
+    return [group["settings"] for group in groups()]
+
+
+def svg_text(path):
+    return [element.text for element in ElementTree.parse(path).findall(".//{*}text")]
+
+
+def test_a_real_sweep_is_reported_without_torch():
+    assert cli("-m", "algo=ppo,trpo", "env=cartpole", "seed=0,1", *TINY, "run_dir=S").status == 0
+    script = "import sys, rlrun.cli.main as m; sys.exit(m.main() or 'torch' in sys.modules)"
+    words = [sys.executable, "-c", script, "report", "S", "--json", "--out=curves.svg"]
+    result = subprocess.run(words, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "Wrote curves.svg\n")
+    found = json.loads(result.stdout)
+    assert sorted(str(group["settings"]) for group in found) == [
+        "{'algo': 'ppo'}",
+        "{'algo': 'trpo'}",
+    ]
+    for group in found:
+        runs = Path("S").glob(f"{group['settings']['algo']}_*")
+        assert group["mean"] == pytest.approx(fmean(column(r, "return_recent")[-1] for r in runs))
+        assert (group["seeds"], group["steps"]) == (2, 192)
+    assert {"CartPole-v1", "algo=ppo", "algo=trpo"} <= set(svg_text("curves.svg"))
+
+
+def test_the_table_ranks_groups_and_says_which_it_cannot_tell_apart():
+    seeds("a", [10, 20, 30, 40, 400], {"algo.lr": 0.1})
+    seeds("b", [498, 499, 500, 501, 502], {"algo.lr": 0.01})
+    _, _, _, first, second = cli("report", "S").out.splitlines()
+    assert first.split()[:5] == ["1", "algo.lr=0.01", "5", "500.0", "500.0"]
+    assert second.split()[:5] == ["2", "algo.lr=0.1", "5", "100.0", "30.0"]
+    assert second.split()[-2:] == ["2k", "0:01:01"]
+    made("c", 900, settings={"algo.lr": 1}, status="running")
+    said = cli("report", "S").out
+    assert "Too few seeds, or too small a gap, to tell #1 from #2-3." in said
+    assert "Unfinished: 1 of 11 runs" in said
+
+
+def test_any_figure_can_rank_in_either_direction():
+    made("a", 10, settings={"algo.lr": 0.1})
+    made("b", 20, settings={"algo.lr": 0.2})
+    assert [group["mean"] for group in groups("--metric=kl")] == [0.2, 0.1]
+    assert [group["mean"] for group in groups("--metric=kl", "--lowest-first")] == [0.1, 0.2]
+
+
+def test_a_choice_stands_for_the_keys_that_it_brings():
+    made("a", 4, settings={"algo.lr": 0.1, "algo.clip": 0.2, "batch_size": 64})
+    made("b", 3, settings={"algo.lr": 0.3, "algo.clip": 0.2, "batch_size": 64})
+    made("c", 2, settings={"algo": "trpo", "baseline": "zero", "algo.kl": 0.01, "batch_size": 8})
+    made("d", 1, settings={"algo": "vpg", "batch_size": 9}, command="rlrun algo=vpg batch_size=9")
+    assert labels() == [
+        {"algo": "ppo", "algo.lr": 0.1},
+        {"algo": "ppo", "algo.lr": 0.3},
+        {"algo": "trpo"},
+        {"algo": "vpg", "batch_size": 9},
+    ]
+
+
+def test_bookkeeping_and_the_spelling_of_a_number_do_not_split_a_group():
+    made("a", 1, 0, {"checkpoint.every": 1, "algo.lr": 1, "algo.limit": float("nan")})
+    made("b", 2, 1, {"checkpoint.every": 5, "algo.lr": 1.0, "algo.limit": float("nan")})
+    assert [group["seeds"] for group in groups()] == [2]
+
+
+def test_different_environments_are_never_ranked_together():
+    made("a", 1)
+    made("b", 2, settings={"env.normalize_obs": False})
+    made("c", 3, settings={"env.kwargs.g": float("inf")})
+    made("d", 4, settings={"env": "acrobot", "env.id": "Acrobot-v1"})
+    assert sorted((group["mean"], group["rank"]) for group in groups()) == [
+        (1, 2),
+        (2, 1),
+        (3, 1),
+        (4, 1),
+    ]
+    assert {"env.id": "Acrobot-v1", "algo": "ppo"} in labels()
+
+
+def test_runs_are_found_at_any_depth_and_each_counts_once():
+    run = made("very/deep/down", 1)
+    made("b", 3, seed=1)
+    shutil.copytree(run, "S/z-copy")
+    Path("S/loop").symlink_to(Path("S").resolve())
+    result = cli("report", "S", run.resolve(), "--json")
+    assert [(group["seeds"], group["mean"]) for group in json.loads(result.out)] == [(2, 2)]
+    assert result.err.count("Skipped") == 1
+    assert "S/z-copy: it has the settings and seed of" in result.err
+
+
+@pytest.mark.parametrize("name", ["run.json", "config.yaml", "progress.csv"])
+@pytest.mark.parametrize("content", [None, b"", b"\xff\x00[{", b"[]", b'{"format_version": 1}'])
+def test_a_damaged_run_is_named_and_skipped(name, content):
+    *_, damaged = seeds("a", [1, 3, 100])
+    (damaged / name).unlink()
+    if content is not None:
+        (damaged / name).write_bytes(content)
+    result = cli("report", "S", "--json")
+    assert [(group["seeds"], group["mean"]) for group in json.loads(result.out)] == [(2, 2)]
+    assert f"Skipped {damaged}" in result.err
+    assert name in result.err
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], []
+        self.feed(Path(path).read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_names_and_settings_stay_text_everywhere():
+    made("<b>\x1b[2J", -1, settings={"env.id": "@$x^$", "algo.note": HOSTILE})
+    made("b", -2, settings={"env.id": "@$x^$", "algo.note": "a\x1b[2J\n\u202eb"})
+    (made("<i>\x1b[2J", 0) / "run.json").unlink()
+    result = cli("report", "S", "--out=t.csv", "--out=c.svg", "--out=p.html")
+    assert HOSTILE in result.out
+    assert r"a\x1b[2J\n\u202eb" in result.out
+    assert "\x1b" not in result.out + result.err
+
+    with Path("t.csv").open(encoding="utf-8-sig", newline="") as file:
+        row = next(csv.DictReader(file))
+    assert (row["environment"], row["algo.note"], row["mean"]) == ("'@$x^$", f"'{HOSTILE}", "-1.0")
+    assert "@$x^$" in svg_text("c.svg")
+    assert HOSTILE in " ".join(svg_text("c.svg"))
+    page = Page("p.html")
+    assert f"algo.note={HOSTILE}" in page.text
+    assert not page.tags & {"script", "b", "i", "link", "img"}
+    assert all(link.startswith("#") for link in page.links)
+    assert {"Environment steps", "Training time (s)", "Skipped"} <= set(page.text)
+    assert labels()[0] == {"algo.note": HOSTILE}
+
+
+def test_a_narrow_terminal_folds_the_settings_and_keeps_every_number(monkeypatch):
+    seeds("a", [-12345.6, -12000], {"algo.note": "§" * 150})
+    seeds("b", [-20000], {"algo.note": "short"})
+    for name, value in {"COLUMNS": "80", "FORCE_COLOR": "1", "TERM": "dumb"}.items():
+        monkeypatch.setenv(name, value)
+    said = cli("report", "S").out
+    assert max(map(len, said.splitlines())) <= 80
+    assert said.count("§") == 150
+    assert "-12,346 to -12,000" in said
+
+
+def test_each_format_is_written_and_a_crowded_figure_names_only_the_best():
+    for index in range(11):
+        made(str(index), index, settings={"algo.lr": index})
+    groups("--out=new/c.PNG", "--out=c.pdf", "--out=c.svg", "--x=time", "--smooth=5")
+    assert Path("new/c.PNG").read_bytes().startswith(b"\x89PNG")
+    assert Path("c.pdf").read_bytes().startswith(b"%PDF")
+    assert b"/Type3" not in Path("c.pdf").read_bytes()
+    text = svg_text("c.svg")
+    assert text[-9:] == [*(f"algo.lr={index}" for index in range(10, 2, -1)), "3 more"]
+    assert "Training time (s)" in text
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "DIR"),
+        ([""], "shell variable"),
+        (["S", "nowhere"], "nowhere does not exist"),
+        (["mine.png"], "not a folder"),
+        (["folder.png"], "no run in"),
+        (["S", "--metric=retrun_recent"], "Did you mean return_recent?"),
+        (["S", "--metric=eval/return_mean", "--out=mine.png"], "No run has a value"),
+        (["S", "--smooth=0"], "--smooth"),
+        (["S", "--out=mine.png", "--out=c.jpg"], "must end in .png"),
+        (["S", "--out=folder.png"], "is a folder"),
+        (["S", "--out=mine.png/c.png"], "Cannot write"),
+        (["S", "--out=S/a/progress.csv"], "own log"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_touched(words, message):
+    made("a", 1)
+    Path("mine.png").write_text("mine")
+    Path("folder.png").mkdir()
+    assert message in refused("report", *words)
+
+
+def test_a_full_disk_leaves_the_older_file(monkeypatch):
+    def full(path):
+        raise OSError(28, "No space left on device")
+
+    made("a", 1)
+    Path("t.csv").write_text("mine")
+    monkeypatch.setattr("rlrun.analysis.output.sync", full)
+    result = cli("report", "S", "--out=t.csv")
+    assert (result.status, Path("t.csv").read_text()) == (1, "mine")
+    assert "No space left" in result.err
+    assert sorted(path.name for path in Path().iterdir()) == ["S", "t.csv"]
