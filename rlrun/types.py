@@ -102,7 +102,7 @@ _ARRAYS = [field.name for field in fields(Batch) if field.name not in ("info", "
 class Reused(NamedTuple):
     batch: Batch
     weight: Array  # [T, B] how much likelier each step is now than when it was collected
-    ess: float  # the effective sample size, as a share of the episodes
+    ess: float  # the effective sample size, from 0 for one episode to 1 for all
 
 
 class Actor(Protocol):

@@ -1,6 +1,7 @@
 # @package _global_
 # OpenAI Baselines' PPO settings for Atari. Add env.id= for another game than Pong.
-# Unlike there, actions are sticky, and losing a life does not end an episode.
+# Unlike there, actions are sticky, losing a life does not end an episode, and the value's clip
+# range stays constant.
 defaults:
   - override /algo: ppo
   - override /env: atari

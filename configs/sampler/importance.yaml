@@ -3,4 +3,4 @@ _target_: rlrun.parts.ImportanceSampler
 n_envs: 8
 look_back: 1  # earlier batches to reuse
 max_weight: 5.0  # the cap on an episode's weight
-min_ess: 0.1  # leave out a batch whose effective sample size is below this share of its episodes
+min_ess: 0.1  # leave out a batch whose effective sample size is lower: 0 is one episode, 1 is all

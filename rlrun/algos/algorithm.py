@@ -64,23 +64,26 @@ class Algorithm:
     def normalising(self, batch: Batch, discount: float) -> Iterator[None]:
         """Hold the running statistics still while learning from `batch`, and then add it to them.
 
-        The run's first batch is added beforehand, since there are no statistics yet.
+        Statistics that have seen nothing yet get the batch beforehand.
         """
-        inputs = self.policy.inputs
-        primed = bool(inputs.vector_moments.count or self.rewards.network.count)
+        inputs, rewards = self.policy.inputs, self.rewards
+        inputs_primed, rewards_primed = (
+            bool(inputs.vector_moments.count),
+            bool(rewards.network.count),
+        )
 
-        def add() -> None:
-            inputs.update(torch.from_numpy(batch.observation[batch.valid]))
-            self.rewards.update(batch, discount)
+        def add(to_inputs: bool, to_rewards: bool) -> None:
+            if to_inputs:
+                inputs.update(torch.from_numpy(batch.observation[batch.valid]))
+            if to_rewards:
+                rewards.update(batch, discount)
 
-        if not primed:
-            add()
+        add(not inputs_primed, not rewards_primed)
         yield
-        if primed:
-            add()
+        add(inputs_primed, rewards_primed)
 
 
 def refuse_baseline(baseline: Baseline, algorithm: str) -> None:
     """For an algorithm that would ignore one."""
     if type(baseline) is not Baseline:
-        raise InputError(f"{algorithm} uses no baseline. Leave baseline= out.")
+        raise InputError(f"{algorithm} uses no baseline. Use baseline=zero.")

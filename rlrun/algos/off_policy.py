@@ -1,5 +1,6 @@
 """Every off-policy epoch: collect a little, store it, update from the replay buffer, repeat."""
 
+import logging
 from collections import defaultdict
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,8 @@ from rlrun.nets.policy import Policy
 from rlrun.nets.random_policy import RandomActor
 from rlrun.sampling.replay import Replay, Transitions
 from rlrun.types import Actor, BatchSize, Fraction, Metrics, Sampler, State, Width
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
@@ -72,6 +75,8 @@ class OffPolicy(Algorithm):
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         lr, start = self.schedule(progress), self.steps
+        if start == 0 < self.warmup_steps:
+            log.info("The first %s steps are random, with no updates.", f"{self.warmup_steps:,}")
         figures: dict[str, list[float]] = defaultdict(list)
         while size := self._next_size(self.steps - start):
             warming = self.steps < self.warmup_steps
@@ -146,6 +151,11 @@ class OffPolicy(Algorithm):
                 f"{name} cannot train a policy with memory. Use policy=mlp or policy=cnn with "
                 "env.frame_stack=4, or use algo=ppo."
             )
+        if self.cycle_steps > (self.batch_size.steps or 1):
+            raise InputError(
+                f"algo.cycle_steps={self.cycle_steps} needs a batch_size at least as large. With "
+                "batch_episodes, an epoch is one cycle, so use algo.cycle_steps=1."
+            )
         super().check()
         refuse_baseline(self.baseline, name)
         choices(self.policy, torch.from_numpy(self.policy.spaces.observation.empty(1)))
@@ -168,5 +178,8 @@ def choices(policy: Policy, observation: Tensor) -> Squashed:
     reset = torch.zeros(1, count, dtype=torch.bool)
     distribution, _ = policy(observation[None], torch.zeros(count, 0), reset)
     if not isinstance(distribution, Squashed):
-        raise InputError("SAC and TD3 need policy.squash=true, to keep actions within bounds.")
+        raise InputError(
+            "SAC and TD3 need policy.squash=true, to keep actions within bounds. In a policy of "
+            "your own, set self.squash = True."
+        )
     return distribution.like([tensor[0] for tensor in distribution.tensors()])

@@ -7,6 +7,7 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.algos.off_policy import OffPolicy
 from rlrun.cli import keys
 from rlrun.cli.keys import Config
 from rlrun.errors import InputError
@@ -21,13 +22,26 @@ _MEANING = [
     *("policy.memory_size", "policy.previous_action", "policy.std_source", "policy.squash"),
     *("policy.std_parameterization", "env.normalize_obs", "env.action_scale", "env.frame_stack"),
 ]
+_KINDS = {
+    "baseline": ("baseline._target_", "baseline.activation"),
+    "critics": ("algo.critic_activation",),
+}
+# Changing these asks for a new standard deviation, which only a vector of them can give.
+_SPREAD, _STD = ("policy.init_std", "policy.learn_std"), "head.raw_std"
 
 
 def initialise(algorithm: Algorithm, config: Config) -> None:
     """Reads only data from the other run, so it needs no trust."""
     run, epoch = RunDirectory.find(Path(str(config["init_from"])))
     there, here = keys.flatten(run.config()), keys.flatten(config)
-    if differing := [k for k in _MEANING if k in there and k in here and there[k] != here[k]]:
+    changed = {key for key in there if key in here and there[key] != here[key]}
+    if "policy.squash" in changed and isinstance(algorithm, OffPolicy):
+        raise InputError(
+            "init_from: SAC and TD3 need a policy that was trained with policy.squash=true, and "
+            f"the one in {run.path} was not."
+        )
+    meaning = _MEANING if there.get("policy.std_source") == "vector" else [*_MEANING, *_SPREAD]
+    if differing := [key for key in meaning if key in changed]:
         fix = " ".join(keys.as_override(key, there[key]) for key in differing)
         raise InputError(f"init_from: the policy in {run.path} is built differently. Add: {fix}")
 
@@ -38,13 +52,15 @@ def initialise(algorithm: Algorithm, config: Config) -> None:
             f"init_from: the policy in {run.path} ({there.get('env.id')}) has other shapes than "
             f"one for {here.get('env.id')}. The observation and action spaces must match."
         )
+    if changed.intersection(_SPREAD) and _STD in saved["policy"]:
+        saved["policy"][_STD] = networks["policy"].state_dict()[_STD].clone()
+        log.info("The standard deviation starts again at %s.", here["policy.init_std"])
     fresh = []
     for name, network in networks.items():
-        same_kind = name != "baseline" or all(
-            there.get(key) == here.get(key) for key in ("baseline._target_", "baseline.activation")
-        )
-        if name in saved and same_kind and _fits(network, saved[name]):
-            network.load_state_dict(saved[name])
+        trained = name.removeprefix("target_")  # a target network starts as a copy
+        same_kind = not changed.intersection(_KINDS.get(trained, ()))
+        if trained in saved and same_kind and _fits(network, saved[trained]):
+            network.load_state_dict(saved[trained])
         else:
             fresh.append(name)
     others = f" Starting afresh, for lack of a match there: {', '.join(fresh)}." * bool(fresh)

@@ -11,7 +11,7 @@ def episode_weights(
     """Each step's weight: the product of the probability ratios over its episode, up to `cap`.
 
     `first` marks where episodes begin. Also returns the effective sample size of the uncapped
-    weights, (sum w)^2 / sum w^2, as a share of the episodes.
+    weights, (sum w)^2 / sum w^2, on a scale from 0, for a single episode, to 1, for all of them.
     """
     begins = first.copy()
     begins[0] = True
@@ -20,4 +20,5 @@ def episode_weights(
     weight = np.zeros(log_ratio.shape)
     weight.T[valid.T] = np.exp(np.minimum(log_weight, np.log(cap)))[episode]
     relative = np.exp(log_weight - log_weight.max())
-    return weight, float(relative.mean() ** 2 / np.square(relative).mean())
+    effective = relative.sum() ** 2 / np.square(relative).sum()
+    return weight, float((effective - 1) / max(1, len(relative) - 1))

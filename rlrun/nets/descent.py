@@ -15,22 +15,13 @@ from rlrun.errors import InputError, suggest
 from rlrun.maths.schedules import Schedule, scheduled
 from rlrun.types import Settings, State
 
-# Those that need a closure, sparse gradients or matrices only are left out.
+# Those that need a closure, sparse gradients or matrices, or that ignore a schedule, are left out.
 _OPTIMIZERS = {
     name.lower(): name
-    for name in [
-        "Adadelta",
-        "Adagrad",
-        "Adam",
-        "AdamW",
-        "Adamax",
-        "ASGD",
-        "NAdam",
-        "RAdam",
-        "RMSprop",
-        "Rprop",
-        "SGD",
-    ]
+    for name in (
+        *("Adadelta", "Adagrad", "Adam", "AdamW", "Adamax"),
+        *("ASGD", "NAdam", "RAdam", "RMSprop", "SGD"),
+    )
 }
 
 

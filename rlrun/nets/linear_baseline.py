@@ -14,6 +14,7 @@ from rlrun.types import Metrics, State
 
 POOLED = 6  # images are averaged down to this many pixels a side
 MOST_FEATURES = 10_000
+EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
 MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
 
 
@@ -24,7 +25,7 @@ class LinearFeatureBaseline(Baseline):
 
     A batch may hold only one stretch of every episode, and a cubic in time cannot be trusted beyond
     it. So the fit also has recent samples of the steps that the batch lacks, and the clock stops at
-    the last step in the fit.
+    the last step in the fit. Those samples weigh little, because they are of older policies.
     """
 
     sees_clock = True
@@ -56,7 +57,8 @@ class LinearFeatureBaseline(Baseline):
         self._last_step.copy_(torch.cat([earlier[:, -2], points.step]).max())
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
         new = torch.column_stack([features, target, points.step, torch.zeros(len(target))])
-        rows = torch.cat([earlier, new])
+        weight = min(1, EARLIER_WEIGHT * len(new) / max(1, len(earlier)))
+        rows = torch.cat([earlier * weight**0.5, new])
         self._weights.copy_(ridge_regression(rows[:, :-3], rows[:, -3], self._ridge))
         room = MOST_RETAINED * len(steps) / (int(self._last_step) + 1)
         self._retained = torch.cat([earlier, new[:: math.ceil(new.numel() / room)]])

@@ -18,6 +18,7 @@ class Policy(nn.Module):
     state_size = 0  # values of memory
     sequence_length = 1  # steps that gradients flow back through that memory
     has_likeliest_action = True  # if not, evaluation samples
+    squash = False  # whether `over_actions` passes continuous values through tanh
 
     def __init__(self, *, spaces: Spaces, inputs: Preprocessor) -> None:
         super().__init__()
@@ -36,7 +37,7 @@ class Policy(nn.Module):
         `log_std` broadcasts to [T, B, n_continuous].
         """
         mask = self.inputs.mask(observation)
-        return over_actions(self.spaces.action, output, log_std, mask, squash=False)
+        return over_actions(self.spaces.action, output, log_std, mask, squash=self.squash)
 
     def actor(self) -> Actor:
         """Acts with the present weights. Ask again after they change."""

@@ -65,7 +65,11 @@ class Replay:
 
     def _write(self, batch: Batch, time: slice) -> None:
         valid, arrays = batch.valid[time], self._arrays
-        used = self._used + np.cumsum(valid * (1 + (batch.step[time] == 0)), axis=0)
+        starts = batch.step[time] == 0
+        # A sampler with spare workers can leave a gap between one batch and the next.
+        newest = arrays["observation"][(self._used - 1) % self._length, range(len(self._used))]
+        starts[0] |= (self._used == 0) | (batch.observation[time][0] != newest).any(axis=1)
+        used = self._used + np.cumsum(valid * (1 + starts), axis=0)
         envs = np.nonzero(valid)[1]
         here, after = (((used[valid] - back) % self._length, envs) for back in (2, 1))
         arrays["observation"][after] = batch.next_observation[time][valid]

@@ -55,7 +55,7 @@ def test_it_is_seeded_resumes_exactly_and_evaluates(words):
     assert evaluate(other, "--episodes=3") != evaluate(run, "--episodes=3")
     assert evaluate(run, "--episodes=3") == evaluate(run, "--episodes=3")
     assert (weights(other) == weights(run)) == ("algo=nop" in words)
-    assert -25 * 17 < evaluate(run, "--episodes=3")["return_mean"] < 0
+    assert evaluate(run, "--episodes=3")["length_mean"] == 25
 
 
 @every_algorithm
@@ -90,7 +90,8 @@ def test_a_huge_learning_rate_stops_it_cleanly(name):
         ("algo=sac env=pendulum policy=random", "policy=mlp"),
         ("algo=sac env=pendulum policy.squash=false", "policy.squash=true"),
         ("algo=td3 env=pendulum env.action_scale=null", "env.action_scale=1"),
-        ("algo=sac env=pendulum baseline=mlp", "Leave baseline= out"),
+        ("algo=sac env=pendulum algo.cycle_steps=1000", "batch_size at least as large"),
+        ("algo=sac env=pendulum baseline=mlp", "baseline=zero"),
         ("algo=sac env=pendulum algo.buffer_size=1e13", "needs 220,000.0 GB"),
         (
             "algo=sac env=pendulum algo.learn_temperature=false algo.target_entropy=-2",
@@ -98,7 +99,7 @@ def test_a_huge_learning_rate_stops_it_cleanly(name):
         ),
         ("algo=sac env=pendulum sampler=importance", "sampler=local"),
         ("algo=reps env=pendulum sampler=importance", "sampler=local"),
-        ("algo=reps env=pendulum baseline=mlp", "Leave baseline= out"),
+        ("algo=reps env=pendulum baseline=mlp", "baseline=zero"),
         ("algo=reps env=pendulum algo.discount=1", "less than 1"),
         ("algo=trpo env=cartpole algo.kl_constraint=firm", "'hard' or 'soft'"),
         ("algo=trpo env=cartpole policy=random", "algo=nop"),

@@ -6,6 +6,7 @@ import torch
 
 from rlrun.algos.off_policy import choices
 from rlrun.maths.flat import flatten
+from rlrun.sampling.replay import Transitions
 from tests.algos.tasks import env
 from tests.support import assembled, assert_resumes_exactly, column, evaluate, train
 
@@ -76,11 +77,56 @@ def test_images_in_a_dict_resume_exactly(name):
     ],
 )
 def test_updates_follow_the_steps_after_the_warm_up(words, updates, steps):
-    size = [] if "batch_episodes" in words else ["batch_size=20"]
+    size = ["algo.cycle_steps=1", *["batch_size=20"] * ("batch_episodes" not in words)]
     common = [*SMALL[:-1], "algo.warmup_steps=20", *size, "n_epochs=3"]
     run = train("algo=td3", *env("Constant"), *common, *words.split())
     assert column(run, "updates") == updates
     assert column(run, "steps") == [steps, 2 * steps, 3 * steps]
+
+
+def first_target(*words):
+    """The critics' target for r = 1 and a discount of 0.5, where the policy's mean is 0, the noise
+    is 3, and the target critics are 10 + a and 20 + a."""
+    zeros = torch.zeros(1, 1)
+    with assembled(*env("Constant"), "algo.critic_hidden_sizes=[]", *words) as (algorithm, _, _):
+        with torch.no_grad():
+            for network in (algorithm.policy, algorithm.critics, *algorithm.networks().values()):
+                for parameter in network.parameters():
+                    parameter.zero_()
+            (layer,) = algorithm.target_critics.layers
+            layer.weight[:, 1], layer.bias[:, 0, 0] = 1, torch.tensor([20.0, 10.0])
+        algorithm.noise = lambda like: torch.full_like(like, 3)
+        algorithm.updates = 1
+        minibatch = Transitions(zeros, zeros, torch.ones(1), zeros, torch.tensor([0.5]))
+        return algorithm.update(minibatch)["critic_loss"] ** 0.5
+
+
+@pytest.mark.parametrize(
+    ("noise", "clip", "action"), [(0.1, 0.5, 0.3), (0.2, 0.5, 0.5), (1, 2, 1), (0, 0.5, 0)]
+)
+def test_the_target_of_td3_worked_by_hand(noise, clip, action):
+    target = first_target(
+        "algo=td3", f"algo.target_noise={noise}", f"algo.target_noise_clip={clip}"
+    )
+    assert target == pytest.approx(1 + 0.5 * (10 + action))
+
+
+def test_the_target_of_sac_worked_by_hand():
+    action = math.tanh(3)
+    log_prob = -(3**2) / 2 - math.log(2 * math.pi) / 2 - math.log(1 - action**2)
+    target = first_target("algo=sac", "algo.temperature=2")
+    assert target == pytest.approx(1 + 0.5 * (10 + action - 2 * log_prob), rel=1e-5)
+
+
+def test_the_critics_have_a_learning_rate_of_their_own():
+    with assembled("algo=sac", *env("Aim"), *SMALL, "algo.critic_lr=0.5") as (sac, sampler, _):
+        sac.epoch(sampler, 0.0)
+        before = [flatten([*net.parameters()]) for net in (sac.policy, sac.critics)]
+        sac.update(sac._draw())
+        after = [flatten([*net.parameters()]) for net in (sac.policy, sac.critics)]
+    # Adam's first step is as long as its learning rate.
+    steps = [float((new - old).abs().max()) for old, new in zip(before, after, strict=True)]
+    assert steps == pytest.approx([0.01, 0.5], rel=0.01)
 
 
 def test_td3_delays_its_policy_and_targets():

@@ -137,6 +137,26 @@ def test_ratio_objectives_on_a_case_worked_by_hand(words, expected):
     assert gain.item() == pytest.approx(expected, abs=1e-6)
 
 
+def test_the_penalty_is_on_the_kl():
+    with sampled("algo=ppo_penalty", "algo.penalty=3") as (algorithm, samples):
+        new = replace(samples.old, mean=samples.old.mean + 0.5)
+        gain, _ = algorithm.objective(new, replace(samples, advantage=0 * samples.advantage), 0.0)
+    assert gain.item() == pytest.approx(-3 * 0.5**2 / 2)
+
+
+def test_the_entropy_options():
+    exact = math.log(2 * math.pi * math.e * 0.1**2) / 2
+    words = ["algo=vpg", "policy.init_std=0.1", "algo.entropy_coeff=2"]
+    falling = ["algo.entropy_softplus=true", "algo.entropy_coeff_schedule=linear"]
+    with sampled(*words, *falling) as (vpg, samples):
+        bonus = vpg.entropy.bonus(samples.old, samples, 0.75)
+    assert float(bonus) == pytest.approx(0.5 * math.log(1 + math.exp(exact)))
+    with sampled(*words, "algo.entropy_method=max", "algo.entropy_estimator=sampled") as (vpg, s):
+        assert vpg.entropy.bonus(s.old, s, 0.0) == 0
+        z = (s.action - s.old.mean)[..., 0] / 0.1
+        torch.testing.assert_close(vpg.entropy.of(s.old, s), exact + (z**2 - 1) / 2)
+
+
 def test_every_objective_has_the_same_gradient_before_the_first_step():
     gradients = []
     for words in ["vpg"], ["ppo"], ["ppo_penalty"], ["npo"], ["npo", "algo.pg_loss=vanilla"]:

@@ -77,6 +77,15 @@ def test_the_linear_baseline_forgets_steps_that_episodes_no_longer_reach():
         assert error(baseline, short, short.observation[:, 5]) < 1e-3
 
 
+def test_the_linear_baseline_keeps_up_when_episodes_never_end():
+    with made("linear_feature") as baseline:
+        for epoch in range(20):
+            points = points_at((100 * epoch + torch.arange(100)).repeat_interleave(4), epoch)
+            target = points.observation[:, 5] * (1 if epoch == 19 else -1)
+            fit(baseline, points, target)
+        assert error(baseline, points, target) < 0.3 * target.abs().max()
+
+
 def test_too_many_linear_features_are_refused():
     assert "baseline=mlp" in refused("algo=trpo", "env=ant", "env.frame_stack=100")
 

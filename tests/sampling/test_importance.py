@@ -18,7 +18,7 @@ def test_weights_on_a_case_worked_by_hand():
     weight, ess = episode_weights(log_ratio=np.log(ratio), first=first, valid=valid, cap=5)
     # The episodes weigh 2 * 3, 0.5 * 4 and 0.5 * 0.5 * 4.
     np.testing.assert_allclose(weight, [[5, 1], [5, 1], [2, 1], [2, 0]])
-    assert ess == pytest.approx((6 + 2 + 1) ** 2 / (36 + 4 + 1) / 3)
+    assert ess == pytest.approx(((6 + 2 + 1) ** 2 / (36 + 4 + 1) - 1) / 2)
 
 
 def test_reused_steps_stand_for_the_policy_as_it_is_now():

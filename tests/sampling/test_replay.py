@@ -71,6 +71,18 @@ def test_samples_equal_a_walk_through_the_original_steps(seed, n_envs, capacity,
         assert discount == (0 if whole.terminated[end, env] else 0.5 ** len(rewards))
 
 
+def test_no_transition_crosses_a_gap_between_batches():
+    rng = np.random.default_rng(0)
+    whole, replay = stream(rng, 40, 2), Replay(SPACES, 1000)
+    for t in range(1, 40, 4):
+        replay.add(whole.map(lambda array, t=t: array[t : t + 2]))
+    sample = replay.sample(500, rng, n_step=1, discount=1, scale=abs)
+    index = sample.observation.long().numpy().ravel() - 1
+    np.testing.assert_array_equal(
+        sample.next_observation, whole.next_observation.reshape(-1, 1)[index]
+    )
+
+
 def test_every_valid_step_is_as_likely_as_another():
     rng = np.random.default_rng(0)
     batch, replay = stream(rng, 10, 2), Replay(SPACES, 1000)

@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 300_000
+total_steps: 600_000
 batch_size: 4000
 algo:
   minibatch_size: 250
