@@ -142,12 +142,12 @@ class EnvFactory:
                 _say_unbatched()  # here, since workers never probe
             return Spaces(codec, action)
 
-    def group(self, size: int, spaces: Spaces) -> EnvGroup:
-        """`size` environments, on the fast path if it covers them."""
+    def group(self, size: int, spaces: Spaces, threads: int | None = None) -> EnvGroup:
+        """`size` environments, on the fast path if it covers them, by default on every core."""
         env = self.make()
         if self._can_batch(env) and _mujoco_has_batch():
             assert env.spec
-            return BatchedEnvs(env, TASKS[env.spec.id], size, spaces)
+            return BatchedEnvs(env, TASKS[env.spec.id], size, spaces, threads)
         return SerialEnvs([env, *(self.make() for _ in range(size - 1))], spaces)
 
     def _can_batch(self, env: Env) -> bool:

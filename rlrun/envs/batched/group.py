@@ -16,9 +16,16 @@ from rlrun.types import Array, State
 class BatchedEnvs:
     """`size` copies of `env`, which supplies the model and the settings and is never stepped."""
 
-    def __init__(self, env: gym.Env[Any, Any], task: type[Task], size: int, spaces: Spaces) -> None:
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        task: type[Task],
+        size: int,
+        spaces: Spaces,
+        threads: int | None,
+    ) -> None:
         self.spaces, self.size = spaces, size
-        self._threads = min(size, len(usable_cores()))
+        self._threads = min(size, threads or len(usable_cores()))
         self._task = task(env.unwrapped, size, self._threads)
         self._horizon = (env.spec and env.spec.max_episode_steps) or np.inf
         self._steps = np.zeros(size, np.int64)

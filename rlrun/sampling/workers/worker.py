@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from rlrun.envs.batched import group as batched
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError, RunError
@@ -79,14 +78,13 @@ class Worker:
         env, spaces = unpack(setup.recipe, setup.workplace.enter())
         torch.set_num_threads(setup.threads)
         threadpool_limits(setup.threads)
-        batched.usable_cores = lambda: [0]  # type: ignore[attr-defined]  # one physics thread
         env.make = self._watched(env.make)  # type: ignore[method-assign]
 
         generators, first = GlobalGenerators(), setup.envs.start
         generators.seed(derive_seed(setup.seed, Stream.GLOBAL, first))
         if setup.generators:
             generators.load_state_dict(setup.generators)
-        envs = env.group(len(setup.envs), spaces)
+        envs = env.group(len(setup.envs), spaces, threads=1)
         self._collector = Collector(envs, seed=setup.seed, first=first, on_step=self._pulse)
         self._n_envs = setup.n_envs
         if setup.saved is None:
