@@ -38,6 +38,14 @@ eval:
 
 log:
   every: 1  # epochs per row of progress.csv
+  video_every: null  # epochs between short clips, for TensorBoard; null for none
+
+stop:  # finish before the budget is spent
+  minutes: null  # after this much training, counted over all resumes
+  return_recent: null  # once the mean return of the last 100 episodes reaches this
+
+plot: false  # watch the latest policy in a window
+objective: return_recent  # the column of progress.csv by which a sweep scores its jobs
 
 # What every environment has. A file in env/ sets `id`, and whatever else differs.
 env:

@@ -18,6 +18,7 @@ from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.inputs import Preprocessor
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
+from rlrun.run.audience import Audience
 from rlrun.run.loop import Loop
 from rlrun.run.settings import RunSettings
 from rlrun.sampling.evaluation import Evaluator
@@ -98,7 +99,8 @@ def assemble(config: Config) -> Iterator[Loop]:
                 episodes=settings.eval.episodes,
                 stochastic=settings.eval.stochastic,
             )
-            yield Loop(settings, algorithm, sampler, evaluate)
+            audience = Audience(settings, policy, evaluate)
+            yield Loop(settings, algorithm, sampler, evaluate, audience)
 
 
 def _check_memory(settings: RunSettings, policy: Policy) -> None:

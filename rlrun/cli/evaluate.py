@@ -1,9 +1,11 @@
 """`rlrun eval` and `rlrun.load_policy`: using what a run has learned."""
 
 import json
+import logging
 import os
+import signal
 import sys
-from contextlib import redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,15 +16,21 @@ from rlrun.cli.assembly import make_policy, numerics, read_settings
 from rlrun.cli.construct import check
 from rlrun.cli.trust import admit
 from rlrun.envs.factory import EnvFactory
-from rlrun.errors import InputError
+from rlrun.errors import InputError, Stopped
 from rlrun.nets.policy import Policy
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.directory import RunDirectory
 from rlrun.run.display import number
 from rlrun.run.messages import counted, printable, showing_messages
 from rlrun.run.settings import Episodes, RunSettings
+from rlrun.run.video import Video, check_video
+from rlrun.run.window import Window, WindowClosed, check_window
+from rlrun.sampling.camera import Camera, Screen
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.sampling.local import EnvCount
+from rlrun.types import Metrics
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,20 @@ def load_policy(
     return TrainedPolicy(saved.policy, saved.env, saved.settings.seed)
 
 
+def _watch(saved: Saved, evaluator: Evaluator, path: Path | None, render: bool) -> Metrics:
+    camera = Camera(saved.env, saved.policy.spaces)
+    with ExitStack() as stack:
+        screens: list[Screen] = []
+        if render:
+            screens.append(stack.enter_context(closing(Window(str(saved.checkpoint.path)))))
+        if path:
+            screens.append(video := stack.enter_context(Video(path)))
+        result = camera.evaluate(saved.policy, evaluator, screens)
+    if path:
+        log.info("Wrote %.1f s of video to %s", video.seconds, path)
+    return result
+
+
 def evaluate(
     path: Path,
     *,
@@ -73,10 +95,18 @@ def evaluate(
     stochastic: bool,
     trust: bool,
     as_json: bool,
+    video: Path | None,
+    render: bool,
 ) -> None:
     # Only the result goes to standard output, whatever the environment prints.
     with showing_messages(), redirect_stdout(sys.stderr):
         count = None if episodes is None else check("--episodes", episodes, Episodes)
+        if video:
+            check_video(video := video.expanduser())
+        if render:
+            check_window("--render", "--video FILE")
+        if video or render:
+            count = count or 1
         saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
         evaluator = Evaluator(
             env=saved.env,
@@ -86,7 +116,13 @@ def evaluate(
             stochastic=stochastic or saved.settings.eval.stochastic,
         )
         with numerics(saved.settings):
-            result = evaluator(saved.policy)
+            try:
+                watched = video or render
+                result = (
+                    _watch(saved, evaluator, video, render) if watched else evaluator(saved.policy)
+                )
+            except WindowClosed:
+                raise Stopped(signal.SIGINT) from None
     if as_json:
         where = {"epoch": saved.checkpoint.epoch, "steps": saved.checkpoint.steps}
         print(json.dumps(result | {"episodes": evaluator.episodes} | where))

@@ -1,6 +1,6 @@
 """One training run, as the user asked for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -21,6 +21,8 @@ class Job:
     run_dir: Path | None
     source: RunDirectory | None = None  # for `resume=`: the run,
     source_epoch: int | None = None  # and the checkpoint, if one was named
+    swept: Config = field(default_factory=dict)  # the settings that vary in its sweep
+    label: str = ""  # for its messages, if other jobs share the screen
 
     @staticmethod
     def composed(config: DictConfig, command: list[str], loader: Loader) -> "Job":

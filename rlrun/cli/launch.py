@@ -2,10 +2,8 @@
 
 import errno
 import logging
-import os
 import shlex
 import shutil
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -14,12 +12,13 @@ from rlrun.cli import keys
 from rlrun.cli.assembly import assemble
 from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
+from rlrun.cli.program import as_argument, program
 from rlrun.cli.resume import announce_changes, fixed_differences
 from rlrun.cli.trust import extend_import_path, outside_code
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import RunDirectory, new_folder, slug, writable
-from rlrun.run.journal import EPISODES, PROGRESS
+from rlrun.run.journal import EPISODES, PROGRESS, VIDEOS
 from rlrun.run.loop import Loop
 from rlrun.run.messages import log_to, showing_messages
 
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def launch(job: Job) -> Path:
     """Train to the end of the budget, and return the run's folder."""
-    with showing_messages(), ExitStack() as stack:
+    with showing_messages(label=job.label), ExitStack() as stack:
         if outside_code(job.config):
             extend_import_path(job.import_path)
         run, source = _destination(job), job.source
@@ -41,14 +40,17 @@ def launch(job: Job) -> Path:
         loop = stack.enter_context(assemble(job.config))
         initialised = checkpoint is None and job.config.get("init_from") is not None
         if checkpoint:
-            if loop.settings.progress(checkpoint.epoch, checkpoint.steps) >= 1:
-                spent = _spent(checkpoint)
+            if not (ended := _spent(loop, checkpoint)):
+                loop.restore(checkpoint)
+                ended = _rule_met(loop, checkpoint)
+            if ended:
                 if run is None or run is not source or keys.differences(run.config(), job.config):
-                    raise InputError(f"The budget is {loop.settings.budget}, and {spent}")
+                    raise InputError(ended)
                 if run.record().get("status") == "finished":
-                    log.info("This run has finished: %s", spent)
+                    log.info("This run has finished. %s", ended)
                     return run.path
-            loop.restore(checkpoint)
+                if not loop.stopped_by:
+                    loop.restore(checkpoint)  # to write what it had left to write
         elif initialised:
             initialise(loop.algorithm, job.config)
 
@@ -61,13 +63,15 @@ def launch(job: Job) -> Path:
             _prepare(job, run, source, checkpoint)
         log_to(run.path / "run.log")
         try:
-            loop.run(run, save_first=initialised)
+            loop.run(run, save_first=initialised, live=not job.label)
         except BaseException as error:
             _report(error, job, loop, run)
-        run.note(status="finished")
+        run.note(status="finished", stopped_by=loop.stopped_by)
+        if loop.stopped_by:
+            log.info("Reached %s.", loop.stopped_by)
         log.info("Finished: %s.", loop.result())
         trust = " --trust" * bool(outside_code(job.config))
-        log.info("Evaluate it with: %s eval %s%s", program(), _argument(run.path), trust)
+        log.info("Evaluate it with: %s eval %s%s", program(), as_argument(run.path), trust)
         return run.path
 
 
@@ -104,10 +108,18 @@ def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
     return checkpoints.last() if job.source_epoch is None else checkpoints.find(job.source_epoch)
 
 
-def _spent(checkpoint: Checkpoint) -> str:
+def _spent(loop: Loop, checkpoint: Checkpoint) -> str | None:
+    if loop.settings.progress(checkpoint.epoch, checkpoint.steps) < 1:
+        return None
     return (
-        f"{checkpoint.path} is already at step {checkpoint.steps:,}. "
-        "To train on, give a larger n_epochs or total_steps."
+        f"The budget is {loop.settings.budget}, and {checkpoint.path} is already at step "
+        f"{checkpoint.steps:,}. To train on, give a larger n_epochs or total_steps."
+    )
+
+
+def _rule_met(loop: Loop, checkpoint: Checkpoint) -> str | None:
+    return loop.stopped_by and (
+        f"{checkpoint.path} has reached {loop.stopped_by}. To train on, raise that or make it null."
     )
 
 
@@ -150,12 +162,16 @@ def _prepare(
         for name in (PROGRESS, EPISODES):
             with suppress(FileNotFoundError):  # the journal says so when it rolls them back
                 shutil.copyfile(source.path / name, run.path / name)
+        if (source.path / VIDEOS).is_dir():
+            shutil.copytree(source.path / VIDEOS, run.path / VIDEOS, copy_function=shutil.copyfile)
+            (run.path / VIDEOS).chmod(run.path.stat().st_mode)  # the source may be read-only
     command = shlex.join(["rlrun", *job.command])
     record = {
         "command": earlier.get("command", command),
         "resumed_by": [*earlier.get("resumed_by", []), command] if source else [],
         "choices": job.choices,
         "import_path": list(dict.fromkeys(job.import_path)) if outside_code(job.config) else [],
+        "swept": job.swept or earlier.get("swept", {}),
         "has_saved": checkpoint is not None,
     }
     run.describe(job.config, record)
@@ -174,18 +190,3 @@ def _report(error: BaseException, job: Job, loop: Loop, run: RunDirectory) -> No
     error.add_note(f"{loop.standing()} To go on:\n  {command}")
     log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)
     raise error
-
-
-def _argument(path: Path) -> str:
-    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
-
-
-def program() -> str:
-    """What to type to run this same rlrun."""
-    script = Path(sys.executable).with_name("rlrun")
-    if not script.exists():
-        return shlex.join([sys.executable, "-m", "rlrun"])
-    if (found := shutil.which("rlrun")) and script.samefile(found):
-        return "rlrun"
-    nearby = script.is_relative_to(Path.cwd()) and script.parent != Path.cwd()
-    return shlex.quote(os.path.relpath(script) if nearby else str(script))

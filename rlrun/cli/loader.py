@@ -25,7 +25,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from rlrun.cli import keys
+from rlrun.cli import keys, plugins
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.user_files import UserFiles
@@ -107,15 +107,20 @@ class Loader(ConfigLoaderImpl):
     def _load_single_config(self, default: ResultDefault, repo: Any) -> ConfigResult:
         result, name = super()._load_single_config(default, repo), str(default.config_path)
         if name.startswith("hydra/"):
+            for key, value in plugins.DEFAULTS.get(name, {}).items():
+                OmegaConf.update(result.config, f"{default.package}.{key}", value)
             return result
         content: Any = OmegaConf.to_container(result.config)
         section = content
         for part in filter(None, (default.package or "").split(".")):
             section = section[part]
         section.pop("defaults", None)  # Hydra has already acted on it
-        for key in [key for key in (*GROUPS, "checkpoint", "eval", "log") if key in content]:
+        for key in [
+            key for key in (*GROUPS, "checkpoint", "eval", "log", "stop") if key in content
+        ]:
             if content[key] is None:  # a heading whose keys are all commented out
                 del content[key]
+        for_hydra = {"hydra": content.pop("hydra")} if "hydra" in content else {}  # has dotted keys
         given = keys.flatten(content)
         if result.path == BUILT_IN:
             if not default.primary and name != "config":
@@ -127,7 +132,7 @@ class Loader(ConfigLoaderImpl):
         for key in keys.outdated_by(given, self._seen, f"{name}.yaml"):
             keys.assign(content, key, None)
         self._seen |= given
-        return replace(result, config=OmegaConf.create(content))
+        return replace(result, config=OmegaConf.create(content | for_hydra))
 
     def _applies(self, key: str, source: str) -> bool:
         """A tuned `baseline.lr` must not break `baseline=zero`, which has no such key."""
@@ -189,6 +194,8 @@ class Loader(ConfigLoaderImpl):
         return suggest(choice, self.choices(group), f"{group}=")
 
     def _explain(self, error: HydraException, overrides: list[Override]) -> Exception:
+        if extra := plugins.missing_extra(getattr(error, "missing_cfg_file", "")):
+            return extra
         if unknown := re.match(r"Could not override '([^']*)'\.\nTo append", str(error)):
             return keys.unknown_key(unknown[1], [*self._seen, *GROUPS, *OPTIONAL_GROUPS])
         if absent := re.match(r"Could not override '(\w+)'\. No match in the defaults", str(error)):

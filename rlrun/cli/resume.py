@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _MAY_CHANGE = [
     *("n_epochs", "total_steps", "batch_size", "batch_episodes", "threads", "device"),
     *("checkpoint.*", "eval.*", "log.*", "algo.*", "sampler.*", "env.replay_on_resume"),
+    *("stop.*", "plot", "objective"),
     *("baseline.lr*", "baseline.update_epochs", "baseline.*minibatch*", "baseline.ridge"),
     *("baseline.max_grad_norm", "baseline.clip_range", "baseline.value_coeff"),
 ]

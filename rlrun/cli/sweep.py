@@ -4,120 +4,111 @@ import itertools
 import logging
 import math
 import shlex
-import zlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from rlrun.cli.job import Job
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, as_text
+from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader, config_errors
-from rlrun.cli.overrides import parse, quoted, turns_off
+from rlrun.cli.overrides import parse, quoted
+from rlrun.cli.program import as_argument, program
+from rlrun.cli.resume import fixed_differences
+from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
+from rlrun.cli.sweep_record import RECORD, SweepRecord
 from rlrun.cli.trust import extend_import_path
-from rlrun.errors import InputError, RunError
-from rlrun.run.directory import new_folder, slug, writable
-from rlrun.run.messages import explain, showing_messages
+from rlrun.errors import InputError, RunError, suggest
+from rlrun.run.directory import RunDirectory, new_folder, writable
+from rlrun.run.files import TEMPORARY
+from rlrun.run.messages import showing_messages
+from rlrun.run.standings import Standing, table
 
 log = logging.getLogger(__name__)
 
 MOST_JOBS = 10_000
 _CHECKED_JOBS = 50  # are built in advance, spread over the sweep, to find bad input early
-_NAME_LENGTH = 60
 
 
-@dataclass(frozen=True)
-class Outcome:
-    folder: Path
-    error: str | None = None
-
-
-@dataclass(frozen=True)
-class SweepTask:
-    """Runs one job, in whichever process the launcher chooses. A failure stays in its job."""
-
-    folder: Path
-    fixed: frozenset[str]  # the keys that the whole sweep shares
-    loader: Loader
-
-    def __call__(self, config: DictConfig) -> Outcome:
-        from rlrun.cli.launch import launch
-
-        words = list(HydraConfig.get().overrides.task)
-        folder = self.folder / self._name(words)
-        command = [word for word in words if not word.startswith("run_dir=")]
-        try:
-            job = Job.composed(config, [*command, f"run_dir={folder}"], self.loader)
-            return Outcome(launch(replace(job, run_dir=folder)))
-        except Exception as error:
-            explain(error)
-            return Outcome(folder, str(error).strip().partition("\n")[0] or type(error).__name__)
-
-    def _name(self, words: list[str]) -> str:
-        """Such as `ppo_lr-0.001_seed-2`. If that was cut or cleaned, a checksum follows."""
-        parts = []
-        for override in parse(words):
-            if (key := override.key_or_group) not in self.fixed:
-                is_choice = key in (*GROUPS, *OPTIONAL_GROUPS)
-                label = "" if is_choice else key.rpartition(".")[2] + "-"
-                value = f"no-{key}" if turns_off(override) else as_text(override.value())
-                parts.append(label + value)
-        text = "_".join(parts) or "job"
-        name = slug(text, _NAME_LENGTH)
-        return name if name == text else f"{name}_{zlib.crc32(ascii(text).encode()):08x}"
-
-
-def sweep(hydra: Hydra, name: str, overrides: list[str], config: DictConfig) -> Path:
-    loader = hydra.config_loader
+def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
+    loader, sweeper = hydra.config_loader, config.hydra.sweeper
     assert isinstance(loader, Loader)
+    is_grid = sweeper._target_.endswith(".BasicSweeper")
     with config_errors():
-        run_dir = config.get("run_dir")
+        run_dir, objective = config.get("run_dir"), str(config.get("objective"))
+        params = [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
+    latest = {o.key_or_group: o for o in parse([*params, *record.overrides])}
+    naming = Naming(frozenset(key for key, o in latest.items() if not o.is_sweep_override()))
+    folder = None if run_dir is None else Path(str(run_dir)).expanduser()
     with showing_messages():
-        if config.hydra.sweeper._target_.endswith(".BasicSweeper"):
-            params = [
-                f"{key}={value}" for key, value in (config.hydra.sweeper.params or {}).items()
-            ]
-            _check_jobs(loader, name, [*params, *overrides])
-        folder = _folder(run_dir)
-        log.info("Writing the sweep to %s", folder)
-        latest = {override.key_or_group: override for override in parse(overrides)}
-        fixed = frozenset(
-            key for key, override in latest.items() if not override.is_sweep_override()
-        )
-        place = [f"hydra.sweep.dir={quoted(str(folder))}", "hydra.sweep.subdir=."]
+        plan = _plan(loader, list(latest.values()), is_grid=is_grid)
+        _check_jobs(loader, record.config_name, plan, naming, folder if is_grid else None)
+        folder = _prepare(folder)
+        batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
+        launcher = Launcher.of(config.hydra.launcher, folder, batch)
+        names = list(dict.fromkeys(map(naming.name, plan))) if is_grid else None
+        outcomes: list[Outcome] = []
         try:
-            with config_errors():
-                batches = hydra.multirun(name, SweepTask(folder, fixed, loader), overrides + place)
-        except KeyboardInterrupt as stop:
-            where = shlex.quote(f"run_dir={folder}")
-            stop.add_note(f"To go on with the whole sweep, run the same command with {where}")
+            with launcher.around_sweep():
+                with writable(folder):
+                    record.write(folder)
+                log.info("Writing the sweep to %s", folder)
+                try:
+                    outcomes = _run(hydra, record, SweepTask(folder, naming, loader, launcher))
+                finally:
+                    standings = _standings(folder, names, outcomes, objective)
+                    _show(standings, objective)
+            _check_ending(standings)
+        except (KeyboardInterrupt, RunError) as error:
+            command = f"{program()} {shlex.quote(f'resume={folder}')}"
+            command += " trust=true" * bool(record.outside_code())
+            error.add_note(f"To go on with the whole sweep:\n  {command}")
             raise
-        outcomes = [job.return_value for batch in batches or [] for job in batch]
-        if failures := [f"\n  {o.folder.name}: {o.error}" for o in outcomes if o.error]:
-            raise RunError(f"{len(failures)} of {len(outcomes)} jobs failed:{''.join(failures)}")
-        log.info("The sweep in %s has finished.", folder)
+        log.info("The sweep has finished. Compare its jobs with:")
+        log.info("  %s report %s", program(), as_argument(folder))
     return folder
 
 
-def _check_jobs(loader: Loader, name: str, overrides: list[str]) -> None:
-    parsed = parse(overrides)
-    count = 1
-    for override in parsed:
+def _plan(loader: Loader, overrides: list[Override], *, is_grid: bool) -> list[list[str]]:
+    """Each job's words. A search chooses its own as it goes, so for that these are its corners."""
+    count, grid = 1, []
+    for override in overrides:
+        if isinstance(ends := override.value(), IntervalSweep):
+            if is_grid:
+                raise InputError(f"{override.input_line} needs hydra/sweeper=optuna.")
+            (override,) = parse([f"{override.get_key_element()}={ends.start},{ends.end}"])
         override.config_loader = loader
         if override.is_discrete_sweep():
-            count *= len(list(itertools.islice(override.sweep_iterator(), MOST_JOBS + 1)))
+            values = list(itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1))
+            if not values:
+                raise InputError(f"{override.input_line} gives no values.")
+            if not is_grid:  # few enough for any number of keys
+                kept = dict.fromkeys([values[0], values[-1]] if count < 4 else values[:1])
+                (override,) = parse([f"{override.get_key_element()}={','.join(kept)}"])
+            count *= len(values if is_grid else kept)
+        grid.append(override)
     if count > MOST_JOBS:
         raise InputError(f"A sweep may have at most {MOST_JOBS:,} jobs. Split it into several.")
     with config_errors():
-        (jobs,) = BasicSweeper.split_arguments(parsed, None)
-    for words in jobs[:: math.ceil(len(jobs) / _CHECKED_JOBS)]:
+        (jobs,) = BasicSweeper.split_arguments(grid, None)
+    return jobs
+
+
+def _check_jobs(
+    loader: Loader, name: str, plan: list[list[str]], naming: Naming, folder: Path | None
+) -> None:
+    for words in plan[:: math.ceil(len(plan) / _CHECKED_JOBS)]:
         config = loader.load_configuration(name, words, RunMode.RUN)
         HydraConfig.instance().set_config(config)
         job = Job.composed(config, words, loader)
+        if folder and _is_done(RunDirectory(folder / naming.name(words)), job):
+            continue
         extend_import_path(job.import_path)
         from rlrun.cli.assembly import assemble  # only now is torch worth waiting for
 
@@ -130,14 +121,67 @@ def _check_jobs(loader: Loader, name: str, overrides: list[str]) -> None:
             continue  # not bad input but a failure, which that job will report in its turn
 
 
-def _folder(run_dir: object) -> Path:
-    if run_dir is None:
+def _is_done(run: RunDirectory, job: Job) -> bool:
+    """Refuses a folder that holds another sweep's job of the same name."""
+    try:
+        if not run.exists():
+            return False
+        differences = fixed_differences(run.config(), job.config)
+    except (InputError, OSError):
+        return False  # damaged, which that job will report in its turn
+    if differences:
+        raise InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
+    return has_finished(run, job.config)
+
+
+def _prepare(folder: Path | None) -> Path:
+    if folder is None:
         return new_folder("sweep")
-    folder = Path(str(run_dir)).expanduser()
     with writable(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (folder / "multirun.yaml").exists():
-            raise InputError(
-                f"{folder} holds something other than a sweep. Choose another run_dir."
-            )
+        names = {path.name for path in folder.iterdir()} - {".locks", RECORD + TEMPORARY}
+    if names and not names & {RECORD, "multirun.yaml"}:
+        raise InputError(f"{folder} holds something other than a sweep. Choose another run_dir.")
     return folder
+
+
+def _run(hydra: Hydra, record: SweepRecord, task: SweepTask) -> list[Outcome]:
+    """Empty for a search, whose sweeper keeps the outcomes to itself."""
+    place = [f"hydra.sweep.dir={quoted(str(task.folder))}", "hydra.sweep.subdir=."]
+    try:
+        with config_errors():
+            batches: Any = hydra.multirun(record.config_name, task, record.overrides + place)
+    except InputError:
+        raise
+    except Exception as error:  # such as a job's process that died, or a search with no result
+        raise RunError(f"The sweep could not go on: {str(error).strip()}") from None
+    return [job.return_value for batch in batches or [] for job in batch]
+
+
+def _standings(
+    folder: Path, names: list[str] | None, outcomes: list[Outcome], objective: str
+) -> list[Standing]:
+    """In the order of `names`, or else every job in the folder, with the best first."""
+    errors = {outcome.folder.name: outcome.error for outcome in outcomes if outcome.error}
+    found = names or sorted(record.parent.name for record in folder.glob("*/run.json"))
+    standings = [Standing.of(folder / name, objective) for name in found]
+    if not names:
+        standings.sort(key=lambda s: math.inf if s.score is None else -s.score)
+    return [
+        replace(s, status="failed", error=errors[s.name]) if s.name in errors else s
+        for s in standings
+    ]
+
+
+def _show(standings: list[Standing], objective: str) -> None:
+    log.info("\n%s\n", table(standings, objective))
+    finished = [standing for standing in standings if standing.status == "finished"]
+    if finished and not any(objective in standing.latest for standing in finished):
+        hint = suggest(objective, finished[0].latest, "objective=")
+        log.warning("No job has logged %s. %s", objective, hint)
+
+
+def _check_ending(standings: list[Standing]) -> None:
+    unfinished = [standing for standing in standings if standing.status != "finished"]
+    if faults := [f"\n  {s.name}: {s.error or s.status}" for s in unfinished]:
+        raise RunError(f"{len(faults)} of {len(standings)} jobs failed:{''.join(faults)}")

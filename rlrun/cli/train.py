@@ -1,6 +1,7 @@
 """`rlrun key=value ...`: one run, a resume or a sweep, and Hydra's own flags."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from rlrun.cli.job import Job
 from rlrun.cli.loader import Loader, config_errors, make_hydra
 from rlrun.cli.overrides import parse, quote_paths
 from rlrun.cli.resume import resumed_job
+from rlrun.cli.sweep_record import RECORD, SweepRecord, resumed_sweep
 from rlrun.errors import InputError
 
 
@@ -50,7 +52,18 @@ def command(words: list[str]) -> Path | None:
     if {"hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir"} & set(given):
         raise InputError("rlrun chooses its own folders and stays where it starts. Use run_dir=.")
 
-    if given.get("resume") is not None:
+    resume = Path(str(given["resume"])).expanduser() if given.get("resume") is not None else None
+    if resume and os.path.isfile(resume / RECORD):  # noqa: PTH113  (Path.is_file can raise)
+        if flags.config_name or flags.config_dir or flags.cfg:
+            raise InputError(
+                f"A sweep goes on with the command in {resume / RECORD}: drop the flag."
+            )
+        record = resumed_sweep(resume, overrides)
+        name, folder, overrides = record.config_name, record.config_dir, record.overrides
+        hydra, flags.multirun, resume = make_hydra(folder), True, None
+        assert isinstance(hydra.config_loader, Loader)
+
+    if resume:
         if flags.multirun or flags.config_name:
             raise InputError("resume= takes its config from the run: drop -m and --config-name.")
         job = resumed_job(parsed, hydra.config_loader, words)
@@ -65,7 +78,8 @@ def command(words: list[str]) -> Path | None:
         if RunMode.MULTIRUN in (mode, config.hydra.mode):
             from rlrun.cli.sweep import sweep
 
-            return sweep(hydra, name, overrides, config)
+            folder = folder and str(Path(folder).resolve())
+            return sweep(hydra, SweepRecord(name, folder, overrides), config)
         if swept := [override.input_line for override in parsed if override.is_sweep_override()]:
             raise InputError(f"{swept[0]} is a sweep: add -m. For a list, write it in [brackets].")
         HydraConfig.instance().set_config(config)

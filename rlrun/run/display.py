@@ -48,8 +48,8 @@ def curve(values: list[float], width: int) -> list[str]:
 
 
 class Display:
-    def __init__(self, returns: Iterable[float], progress: float) -> None:
-        """`returns` and `progress` are those of the run so far."""
+    def __init__(self, returns: Iterable[float], progress: float, *, live: bool = True) -> None:
+        """`returns` and `progress` are those of the run so far. `live` needs the whole screen."""
         self._returns = list(returns)
         self._start = (time.monotonic(), progress)
         self._progress, self._line, self._left = progress, "", ""
@@ -57,7 +57,7 @@ class Display:
         self._last_line = -math.inf
         self._console = Console()
         self._live = None
-        if self._console.is_interactive and self._console.encoding.startswith("utf"):
+        if live and self._console.is_interactive and self._console.encoding.startswith("utf"):
             self._live = Live(
                 console=self._console, get_renderable=self._view, refresh_per_second=2
             )

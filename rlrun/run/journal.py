@@ -3,15 +3,17 @@
 import re
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
-from rlrun.run.tables import Board, Table
+from rlrun.run.tables import Board, Row, Table
 from rlrun.run.tally import Tally
 from rlrun.types import Metrics, State
 
 PROGRESS, EPISODES = "progress.csv", "episodes.csv"
+VIDEOS = "videos"
 _ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
 
 
@@ -22,14 +24,26 @@ class Journal:
         self._episodes = Table(Path(EPISODES), ["epoch", "steps", "return", "length"])
         self._figures: dict[str, list[float]] = defaultdict(list)  # since the last row
         self._elapsed_before = 0.0
+        self._opened: float | None = None
         self.logged_epoch = 0  # of the last row
 
-    def open(self, folder: Path) -> list[float]:
-        """Roll the logs in `folder` back to this state. Returns their `return_recent` column."""
+    def open(self, folder: Path, swept: Row) -> list[float]:
+        """Roll the logs in `folder` back to this state. Returns their `return_recent` column.
+
+        `swept` holds the settings that set this run apart in its sweep.
+        """
         for table in (self._progress, self._episodes):
             table.path = folder / table.path.name
             table.rewrite()
         self._board = Board(folder, self._progress.rows(), self._elapsed_before)
+        if swept:
+            self._board.add_settings(swept, "/".join(folder.resolve().parts[-2:]))
+        self._videos = folder / VIDEOS
+        for path in sorted(self._videos.glob(f"step_{'[0-9]' * 12}.gif")):
+            if (steps := int(path.stem.removeprefix("step_"))) > self._tally.steps:
+                path.unlink()
+            else:
+                self._board.add_video(path, steps)
         self._opened = self._last_row_time = time.perf_counter()
         self._last_row_steps = self._tally.steps
         returns = []
@@ -43,7 +57,11 @@ class Journal:
 
     @property
     def elapsed(self) -> float:
-        return self._elapsed_before + time.perf_counter() - self._opened
+        return self._elapsed_before + (time.perf_counter() - self._opened if self._opened else 0)
+
+    def add_video(self, record: Callable[[Path], None]) -> None:
+        record(path := self._videos / f"step_{self._tally.steps:012d}.gif")
+        self._board.add_video(path, self._tally.steps)
 
     def add_epoch(self, epoch: int, metrics: Metrics) -> None:
         for name, figure in metrics.items():

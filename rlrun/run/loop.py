@@ -11,6 +11,7 @@ from rlrun.algos.algorithm import Algorithm
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.errors import RunError, Stopped
 from rlrun.nets.policy import Policy
+from rlrun.run.audience import Audience
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import RunDirectory
 from rlrun.run.display import Display, number
@@ -34,11 +35,14 @@ class Loop:
         algorithm: Algorithm,
         sampler: RunSampler,
         evaluate: Callable[[Policy], Metrics],
+        audience: Audience,
     ) -> None:
         self.settings, self.algorithm, self._evaluate = settings, algorithm, evaluate
+        self._audience = audience
         self._tally = Tally(sampler)
         self._journal = Journal(self._tally)
         self._epoch = 0
+        self.stopped_by: str | None = None  # the rule of `stop` that ended the run
         self._saved_epoch: int | None = None
         self._best_epoch: int | None = None
         self._best_return = -math.inf
@@ -58,28 +62,47 @@ class Loop:
         checkpoint.load_networks(self.algorithm.networks())
         for name, part in self._parts.items():
             part.load_state_dict(checkpoint.read(name))
-        self._saved_epoch = self._epoch
+        self._saved_epoch, self.stopped_by = self._epoch, self._rule_met()
 
-    def run(self, directory: RunDirectory, *, save_first: bool) -> None:
-        """Train until the budget is spent, or a signal raises `Stopped`."""
+    def _rule_met(self) -> str | None:
+        stop, recent = self.settings.stop, self._tally.recent
+        if stop.return_recent is not None and recent and fmean(recent) >= stop.return_recent:
+            return f"stop.return_recent={stop.return_recent:g}"
+        if stop.minutes and self._epoch and self._journal.elapsed >= 60 * stop.minutes:
+            return f"stop.minutes={stop.minutes:g}"
+        return None
+
+    @property
+    def _ended(self) -> bool:
+        return self.progress >= 1 or self.stopped_by is not None
+
+    def run(self, directory: RunDirectory, *, save_first: bool, live: bool) -> None:
+        """Train until the budget is spent or a rule of `stop` is met. A signal raises `Stopped`."""
         self._checkpoints = Checkpoints(directory)
         self._checkpoints.set_aside_after(self._epoch)
         self._next_save = time.monotonic() + self.settings.checkpoint.every_seconds
-        returns = self._journal.open(directory.path)
+        returns = self._journal.open(directory.path, directory.record().get("swept", {}))
         stop = StopRequest()
-        with stop.listening(), closing(self._journal), Display(returns, self.progress) as display:
+        with (
+            stop.listening(),
+            closing(self._journal),
+            self._audience.watching(),
+            Display(returns, self.progress, live=live) as display,
+        ):
             if save_first:
                 self._save()
-            while self.progress < 1 and not stop.signal:
+            while not self._ended and not stop.signal:
                 with stop.epoch():
                     row = self._train_epoch()
+                self.stopped_by = self._rule_met()
+                self._audience.offer(f"{directory.path.name}, epoch {self._epoch:,}")
                 if row:
                     display.show(row, self.progress)
                 if self._save_is_due():
                     self._save()
             if self._saved_epoch != self._epoch:
                 self._save()
-            if self.progress >= 1 and self._journal.logged_epoch < self._epoch:
+            if self._ended and self._journal.logged_epoch < self._epoch:
                 # After the checkpoint, so that a longer budget takes this row back.
                 display.show(self._journal.write_row(self._epoch, {}), self.progress)
         if stop.signal:  # even in the last epoch, since a sweep or script must not go on
@@ -96,6 +119,8 @@ class Loop:
             evaluation = self._evaluate(self.algorithm.policy)
             if evaluation["return_mean"] > self._best_return:
                 self._best_return, self._best_epoch = evaluation["return_mean"], self._epoch
+        if self._every(self.settings.log.video_every):
+            self._journal.add_video(self._audience.record)
         if evaluation or self._every(self.settings.log.every):
             return self._journal.write_row(self._epoch, evaluation)
         return None

@@ -28,7 +28,7 @@ def counted(count: int, noun: str) -> str:
 def _show(text: str, stream: TextIO) -> None:
     """Losing the screen, as with `| head`, must neither end a run nor change its exit status."""
     try:
-        print(printable(text), file=stream, flush=True)
+        print(printable(text) + "\n", end="", file=stream, flush=True)  # whole, among others'
     except OSError:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
@@ -39,8 +39,9 @@ def _show(text: str, stream: TextIO) -> None:
 class _Messages(logging.Handler):
     """Prints each message, and keeps it for the run's log until there is one to write to."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str) -> None:
         super().__init__()
+        self._prefix = f"[{label}] " * bool(label)
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         self.path: Path | None = None
         self._unwritten: list[str] = []
@@ -50,7 +51,7 @@ class _Messages(logging.Handler):
         self.flush()
         if record.levelno in (logging.INFO, logging.WARNING):  # the caller shows an error
             warning = record.levelno == logging.WARNING
-            text = "Warning: " * warning + record.getMessage()
+            text = self._prefix + "Warning: " * warning + record.getMessage()
             _show(text, sys.stderr if warning else sys.stdout)
 
     def flush(self) -> None:
@@ -61,8 +62,9 @@ class _Messages(logging.Handler):
 
 
 @contextmanager
-def showing_messages(*, quiet: bool = False) -> Iterator[None]:
-    handler, level, propagate = _Messages(), _log.level, _log.propagate
+def showing_messages(*, quiet: bool = False, label: str = "") -> Iterator[None]:
+    """A `label` begins each message, where several runs share the screen."""
+    handler, level, propagate = _Messages(label), _log.level, _log.propagate
     handlers, _log.handlers = _log.handlers, [logging.NullHandler() if quiet else handler]
     _log.setLevel(logging.DEBUG)
     _log.propagate = False

@@ -29,6 +29,13 @@ class EvalSettings:
 @dataclass(frozen=True, kw_only=True)
 class LogSettings:
     every: PositiveInt
+    video_every: PositiveInt | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StopSettings:
+    minutes: PositiveFloat | None
+    return_recent: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +50,9 @@ class RunSettings:
     checkpoint: CheckpointSettings
     eval: EvalSettings
     log: LogSettings
+    stop: StopSettings
+    plot: bool
+    objective: str
 
     def __post_init__(self) -> None:
         if (self.n_epochs is None) == (self.total_steps is None):

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 from rlrun.errors import Stopped
 
@@ -26,6 +26,10 @@ def handling(handlers: Mapping[signal.Signals, Callable[[int, Any], None]]) -> I
     finally:
         for number, call in previous.items():
             signal.signal(number, call)
+
+
+def stop_at_once(number: int, frame: object) -> NoReturn:
+    raise Stopped(number)
 
 
 class StopRequest:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rlrun.run.files import replacing, sync
@@ -83,11 +84,18 @@ class Board:
 
     def append(self, row: Row) -> None:
         values = [Summary.Value(tag=name, simple_value=figure) for name, figure in row.items()]
-        event = Event(
-            wall_time=self._start + row["time/elapsed"],
-            step=int(row["steps"]),
-            summary=Summary(value=values),
-        )
+        self._write(Summary(value=values), int(row["steps"]), self._start + row["time/elapsed"])
+
+    def add_settings(self, settings: Row, name: str) -> None:
+        """For the hyperparameter view."""
+        self._write(hparams_pb(settings, name, self._start), 0, self._start)
+
+    def add_video(self, gif: Path, steps: int) -> None:
+        image = Summary.Image(encoded_image_string=gif.read_bytes())
+        self._write(Summary(value=[Summary.Value(tag="video", image=image)]), steps, time.time())
+
+    def _write(self, summary: Summary, steps: int, when: float) -> None:
+        event = Event(wall_time=when, step=steps, summary=summary)
         self._writer.write(event.SerializeToString())
         self._writer.flush()
 

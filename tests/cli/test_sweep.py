@@ -1,6 +1,15 @@
+import json
+import shlex
+import signal
 from pathlib import Path
 
-from tests.run.helpers import small
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
+
+from rlrun.cli import plugins
+from rlrun.run.display import number
+from tests.run.helpers import SERIAL_STEP, STEPS, before_call, signalled, small
 from tests.support import assert_same_run, cli, column, files, refused, train
 
 
@@ -13,7 +22,12 @@ def test_two_of_four_jobs_fail_and_the_others_equal_standalone_runs():
     result = cli("-m", *words, "algo.lr=1e6,0.01", "seed=0,1", "run_dir=sweep")
     assert result.status == 1
     summary = result.err.partition("2 of 4 jobs failed:")[2]
+    rows = {words[0]: words[1:] for words in map(str.split, result.out.splitlines()) if words}
     for seed in (0, 1):
+        assert rows[f"lr-1000000.0_seed-{seed}"][0] == "failed"
+        status, steps, _, score = rows[f"lr-0.01_seed-{seed}"]
+        assert (status, steps) == ("finished", "192")
+        assert score == number(column(f"sweep/lr-0.01_seed-{seed}", "return_recent")[-1])
         assert f"lr-1000000.0_seed-{seed}: The update diverged" in summary
         assert_same_run(f"sweep/lr-0.01_seed-{seed}", train(*words, "algo.lr=0.01", f"seed={seed}"))
 
@@ -43,3 +57,83 @@ def test_values_that_clean_to_the_same_name_get_short_separate_folders():
 def test_a_sweep_may_leave_the_recipe_out():
     folder = train("-m", *small("experiment=null,trpo_swimmer", "n_epochs=1", env="cartpole"))
     assert jobs(folder) == ["no-experiment", "trpo_swimmer"]
+
+
+def test_a_stopped_sweep_goes_on_with_the_command_that_it_prints(monkeypatch):
+    words = small()
+    with monkeypatch.context() as patch:
+        before_call(SERIAL_STEP, 2 * STEPS + 5, lambda: signal.raise_signal(2), patch.setattr)
+        result = cli("-m", *words, "seed=0,1,2", "run_dir=é, a=b")
+    assert result.status == 130
+    rows = [line.split()[:2] for line in result.out.splitlines() if line.startswith("seed-")]
+    assert rows == [["seed-0", "finished"], ["seed-1", "stopped"], ["seed-2", "not"]]
+    *_, resume, trust = shlex.split(result.err.splitlines()[-1])
+    assert "own_envs.py" in refused(resume)
+    assert cli(resume, trust).status == 0
+    assert_same_run("é, a=b/seed-1", train(*words, "seed=1"))
+
+
+def test_a_resume_may_extend_a_moved_sweep_but_not_make_it_another():
+    train("-m", *small("n_epochs=1", "seed=0,1", env="cartpole")).rename("moved")
+    assert "holds another run" in refused("resume=moved", "policy.hidden_sizes=[8]")
+    assert "algo.discount is not one" in refused("resume=moved", "algo.discount=0.9,0.8")
+    assert "seed is one" in refused("resume=moved", "seed=0")
+    assert "Did you mean n_epochs" in refused("resume=moved", "n_epoch=2")
+    assert cli("resume=moved", "checkpoint.every=3").out.count("Skipping") == 2
+    train("resume=moved", "total_steps=192", "seed=0,1,2")
+    assert [column(f"moved/{job}", "epoch") for job in jobs("moved")] == [[1, 2]] * 3
+    assert cli("resume=moved").out.count("Skipping") == 3
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "env.id=mine.py:Env",
+        "env.wrappers=[mine.Wrapper]",
+        "algo._target_=mine.Algo",
+        "+hydra.callbacks.a._target_=mine.Callback",
+        "hydra.searchpath=[mine]",
+        "experiment=../../mine",
+        "seed=${oc.env:HOME}",
+    ],
+)
+def test_a_saved_command_that_could_run_other_code_needs_trust(word):
+    Path("sweep").mkdir()
+    record = {"config_name": "config", "config_dir": None, "overrides": ["env=point", word]}
+    Path("sweep/sweep.json").write_text(json.dumps(record))
+    assert repr(word) in refused("resume=sweep")
+
+
+def test_a_damaged_record_is_named():
+    Path("sweep").mkdir()
+    Path("sweep/sweep.json").write_text('{"overrides": 3')
+    assert "sweep.json is damaged" in refused("resume=sweep")
+
+
+def test_the_settings_that_vary_reach_tensorboard_and_outlast_a_resume():
+    words = ["policy.hidden_sizes=[4],[4,4]", "algo.discount=choice(0.9)", "n_epochs=1"]
+    folder = train("-m", *small(*words, env="cartpole"))
+    run = train(f"resume={max(folder.glob('*-4-4*'), key=lambda p: len(p.name))}", "n_epochs=2")
+    (content,) = EventAccumulator(str(run)).Reload().PluginTagToContent("hparams").values()
+    settings = metadata.parse_session_start_info_plugin_data(content).hparams
+    assert set(settings) == {"policy.hidden_sizes", "algo.discount"}
+    assert settings["policy.hidden_sizes"].string_value == "[4,4]"
+    assert settings["algo.discount"].number_value == 0.9
+
+
+def test_a_missing_plugin_gives_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(plugins._EXTRAS, "hydra/launcher/absent", "joblib")
+    assert "pip install 'rlrun[joblib]'" in refused("-m", *small("hydra/launcher=absent"))
+    assert "needs hydra/sweeper=optuna" in refused("-m", *small("algo.discount=interval(0.5,1)"))
+
+
+@pytest.mark.long
+def test_a_sweep_that_is_killed_half_way_and_run_again_equals_standalone_runs():
+    size = ["env=cartpole", "n_epochs=3", "batch_size=96", "sampler.n_envs=3", "checkpoint.every=1"]
+    words = ["-m", "algo=ppo,trpo", "seed=0,1,2", *size, "run_dir=S"]
+    assert signalled(SERIAL_STEP, 10 * STEPS + 5, signal.SIGKILL, *words).returncode == -9
+    assert column("S/trpo_seed-0", "epoch") == [1]
+    assert cli(*words).out.count("Skipping") == 3
+    for algo in ("ppo", "trpo"):
+        for seed in range(3):
+            assert_same_run(f"S/{algo}_seed-{seed}", train(f"algo={algo}", f"seed={seed}", *size))

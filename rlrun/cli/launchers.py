@@ -1,0 +1,127 @@
+"""What each of Hydra's launchers needs around a sweep, and around each job."""
+
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig
+
+from rlrun.cli.loader import resolved
+from rlrun.envs.batched.awake import usable_cores
+from rlrun.errors import Stopped
+from rlrun.run.machine import Machine
+from rlrun.run.signals import handling, stop_at_once
+
+
+@dataclass(frozen=True)
+class Launcher:
+    kind: str  # the name of its class
+    machine: Machine | None  # if the jobs run beside the sweep, in other processes
+    ray_options: dict[str, Any]
+
+    @staticmethod
+    def of(config: DictConfig, folder: Path, batch: int) -> "Launcher":
+        """`batch` is the number of jobs that it is handed at a time."""
+        kind, cores = config._target_.rpartition(".")[2], len(usable_cores())
+        ray_options = resolved(config.ray.init) if kind == "RayLauncher" else {}
+        at_once = 0
+        if kind == "JoblibLauncher":
+            at_once = config.n_jobs if config.n_jobs > 0 else max(1, cores + 1 + config.n_jobs)
+            if at_once == 1:
+                return Launcher("BasicLauncher", None, {})  # joblib starts no process for that
+        elif kind == "LocalLauncher":
+            at_once = batch
+        elif kind == "RayLauncher" and ray_options.get("address") in (None, "local"):
+            each = config.ray.remote.get("num_cpus") or 1
+            at_once = max(1, int((ray_options.get("num_cpus") or cores) // each))
+        machine = Machine(folder.absolute() / ".locks", min(at_once, batch)) if at_once else None
+        return Launcher(kind, machine, ray_options)
+
+    @property
+    def shares_screen(self) -> bool:
+        return self.kind != "BasicLauncher"
+
+    @contextmanager
+    def around_sweep(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.kind == "RayLauncher":
+                stack.enter_context(_variables_restored())
+                os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+                if self.machine:
+                    stack.enter_context(_private_ray(self.ray_options))
+            if self.machine:  # after Ray, which sets signal handlers of its own
+                stack.enter_context(self.machine.hosting())
+            yield
+
+    def run(self, job: Callable[[], object]) -> None:
+        if not self.shares_screen:
+            job()
+            return
+        with (
+            handling({signal.SIGINT: stop_at_once, signal.SIGTERM: stop_at_once}),
+            self.machine.seat() if self.machine else nullcontext(),
+        ):
+            if self.kind in ("LocalLauncher", "SlurmLauncher"):
+                self._under_submitit(job)
+            else:
+                job()
+
+    def _under_submitit(self, job: Callable[[], object]) -> None:
+        """Submitit requeues a job, and ends it, as soon as it gets its signal. So save first."""
+        from submitit import JobEnvironment
+
+        notice, noticed = signal.Signals(JobEnvironment._usr_sig()), []
+
+        def stop(number: int, frame: object) -> None:
+            noticed.append(number)
+            signal.raise_signal(signal.SIGTERM)
+
+        with handling({notice: stop}):
+            while not noticed:
+                try:
+                    job()
+                    return
+                except Stopped as stopped:
+                    # Slurm sends SIGTERM ahead of a pre-emption. A job that left now would be lost.
+                    early = stopped.exit_status == 128 + signal.SIGTERM
+                    if not early or (self.machine and self.machine.is_stopping()):
+                        raise
+        signal.raise_signal(notice)
+
+
+@contextmanager
+def _variables_restored() -> Iterator[None]:
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _private_ray(options: dict[str, Any]) -> Iterator[None]:
+    """The instance that `sampler=ray` would start. Hydra's launcher uses one that is running."""
+    from rlrun.sampling.workers.ray_driver import Private
+
+    # Not under TMPDIR, which can be too long for the sockets that Ray makes inside.
+    place = os.environ.get("RAY_TMPDIR", "/tmp")
+    with tempfile.TemporaryDirectory("", "rlrun-", place, ignore_cleanup_errors=True) as folder:
+        cpus = options.get("num_cpus") or len(usable_cores())
+        private = Private(cpus).prepare(Path(folder))
+        os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # jobs' lines differ only in their numbers
+
+        import ray  # only now, because it reads the variables as it is imported
+
+        with handling({signal.SIGTERM: stop_at_once}):
+            try:
+                ray.init(**{"logging_level": logging.ERROR} | options | private)
+                yield
+            finally:
+                ray.shutdown()

@@ -1,0 +1,122 @@
+"""One job of a sweep: its name, and running it."""
+
+import logging
+import zlib
+from collections import Counter
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from rlrun.cli import keys
+from rlrun.cli.job import Job
+from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text
+from rlrun.cli.launchers import Launcher
+from rlrun.cli.loader import Loader
+from rlrun.cli.overrides import parse, turns_off
+from rlrun.errors import Stopped
+from rlrun.run.directory import RunDirectory, slug
+from rlrun.run.messages import explain, showing_messages
+from rlrun.run.standings import Standing
+
+log = logging.getLogger(__name__)
+
+_NAME_LENGTH = 60
+# A finished job has no use for these, so changing one leaves it finished.
+_INCIDENTAL = ("checkpoint.*", "log.*", "plot", "objective", "sampler.n_workers")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    folder: Path
+    objective: str
+    error: str | None = None
+
+    def __float__(self) -> float:
+        """What a sweeper such as Optuna's takes as the job's score."""
+        standing = Standing.of(self.folder, self.objective)
+        if self.error or standing.status != "finished" or standing.score is None:
+            raise ValueError(f"{self.folder} has no {self.objective}")
+        return standing.score
+
+
+@dataclass(frozen=True)
+class Naming:
+    fixed: frozenset[str]  # the keys that the whole sweep shares
+
+    def swept(self, words: list[str]) -> Config:
+        """The settings that set a job apart, as numbers or text."""
+        values = {
+            override.key_or_group: None if turns_off(override) else override.value()
+            for override in parse(words)
+            if override.key_or_group not in self.fixed and not override.is_hydra_override()
+        }
+        return {key: v if isinstance(v, int | float) else as_text(v) for key, v in values.items()}
+
+    def name(self, words: list[str]) -> str:
+        """Such as `ppo_lr-0.001_seed-2`. If that was cut or cleaned, a checksum follows."""
+        swept = self.swept(words)
+        endings = Counter(key.rpartition(".")[2] for key in swept)
+        whole, brief = [], []
+        for key, value in swept.items():
+            ending, text = key.rpartition(".")[2], as_text(value)
+            label = f"{ending if endings[ending] == 1 else key}-"
+            if key in (*GROUPS, *OPTIONAL_GROUPS):
+                label, text = "", f"no-{key}" if value == "null" else text
+            whole.append(label + text)
+            drawn = isinstance(value, float) and len(text) > 12  # as a search draws them
+            brief.append(f"{label}{value:.3g}" if drawn else label + text)
+        text = "_".join(whole) or "job"
+        name = slug("_".join(brief) or "job", _NAME_LENGTH)
+        return name if name == text else f"{name}_{zlib.crc32(ascii(text).encode()):08x}"
+
+
+@dataclass(frozen=True)
+class SweepTask:
+    """Runs one job, in whichever process the launcher chooses. A failure stays in its job."""
+
+    folder: Path
+    naming: Naming
+    loader: Loader
+    launcher: Launcher
+
+    def __call__(self, config: DictConfig) -> Outcome:
+        words = list(HydraConfig.get().overrides.task)
+        folder = self.folder / self.naming.name(words)
+        outcome = Outcome(folder, str(config.get("objective")))
+        command = [word for word in words if not word.startswith("run_dir=")]
+        try:
+            job = replace(
+                Job.composed(config, [*command, f"run_dir={folder}"], self.loader),
+                run_dir=folder,
+                swept=self.naming.swept(words),
+                label=folder.name * self.launcher.shares_screen,
+            )
+            if has_finished(RunDirectory(folder), job.config):
+                with showing_messages():
+                    log.info("Skipping %s, which has finished.", folder)
+            else:
+                self.launcher.run(lambda: _launch(job))
+        except Stopped:
+            if not self.launcher.shares_screen:
+                raise
+        except Exception as error:
+            explain(error)
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            return replace(outcome, error=cause)
+        return outcome
+
+
+def _launch(job: Job) -> None:
+    from rlrun.cli.launch import launch  # only now is torch worth waiting for
+
+    launch(job)
+
+
+def has_finished(run: RunDirectory, config: Config) -> bool:
+    if not run.exists() or run.record().get("status") != "finished":
+        return False
+    changes = keys.differences(run.config(), config)
+    return all(any(fnmatchcase(key, pattern) for pattern in _INCIDENTAL) for key in changes)

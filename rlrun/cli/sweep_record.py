@@ -1,0 +1,89 @@
+"""A sweep's `sweep.json`: the command that `resume=` runs again."""
+
+import json
+import re
+import shlex
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import pydantic
+
+from rlrun.cli import keys
+from rlrun.cli.overrides import parse, quoted
+from rlrun.errors import InputError
+from rlrun.run.directory import FORMAT_VERSION, check_format
+from rlrun.run.files import replacing
+
+RECORD = "sweep.json"
+_BUILT_IN = ("config", "ppo_search")
+
+# A saved command is data. These words can only choose among rlrun's own files, or set plain values.
+_PLAIN = re.compile(r"[+~]*\w[\w.]*(=[\w.,+\-\[\]()*/' ]*)?")
+_NAMES_CODE = re.compile(r"^\W*hydra|_target_|wrappers|address|\.\.")
+_HARMLESS = re.compile(
+    r"hydra/launcher=(basic|joblib|submitit_local|ray)|hydra/sweeper=(basic|optuna)"
+    r"|hydra\.(launcher|sweeper)\.n_(jobs|trials)=-?\d+"
+)
+
+
+@dataclass(frozen=True)
+class SweepRecord:
+    config_name: str
+    config_dir: str | None
+    overrides: list[str]
+    format_version: int = FORMAT_VERSION
+
+    def write(self, folder: Path) -> None:
+        own = [word for word in self.overrides if not re.match(r"\W*(run_dir|trust)=", word)]
+        with replacing(folder / RECORD) as file:
+            file.write(json.dumps(asdict(replace(self, overrides=own)), indent=2) + "\n")
+
+    @staticmethod
+    def read(folder: Path) -> "SweepRecord":
+        try:
+            record = pydantic.TypeAdapter(SweepRecord).validate_json((folder / RECORD).read_bytes())
+        except (OSError, ValueError):
+            raise InputError(
+                f"{folder / RECORD} is damaged. Run the sweep's first command again, with "
+                f"{shlex.quote(f'run_dir={folder}')}."
+            ) from None
+        check_format(record.format_version, folder)
+        return record
+
+    def outside_code(self) -> list[str]:
+        """Whatever could make the sweep import code other than rlrun's own."""
+        files = [f"--config-dir {self.config_dir}"] * (self.config_dir is not None)
+        files += [f"--config-name {self.config_name}"] * (self.config_name not in _BUILT_IN)
+        return files + [
+            word
+            for word in self.overrides
+            if not _HARMLESS.fullmatch(word)
+            and not re.match(r"(run_dir|trust)=", word)
+            and (not _PLAIN.fullmatch(word) or _NAMES_CODE.search(word))
+        ]
+
+
+def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
+    """The saved command, with the new `words` in place of those that they replace."""
+    record = SweepRecord.read(folder)
+    given = {o.key_or_group: o for o in parse(words) if o.key_or_group != "resume"}
+    trust = given.pop("trust", None)
+    if (names := record.outside_code()) and not (trust and trust.value() is True):
+        listing = "".join(f"\n  {name!r}" for name in names)
+        raise InputError(
+            f"{folder} may name code outside rlrun, which resuming it would run:{listing}\n"
+            "If you trust it, add trust=true."
+        )
+    if "run_dir" in given:
+        raise InputError("A sweep goes on in its own folder. Leave run_dir= out, or copy it first.")
+    rivals = {key for pair in keys.RIVALS if given.keys() & pair for key in pair} - given.keys()
+    merged = {o.key_or_group: o for o in parse(record.overrides)}
+    for key in [*given, *(rivals & merged.keys())]:
+        before, after = (key in side and side[key].is_sweep_override() for side in (merged, given))
+        if before != after:
+            raise InputError(
+                f"The jobs in {folder} are named for the keys that vary, and {key} "
+                f"{'is' if before else 'is not'} one. To change that, start a new sweep with -m."
+            )
+    kept = [str(o.input_line) for key, o in (merged | given).items() if key not in rivals]
+    return replace(record, overrides=[*kept, f"run_dir={quoted(str(folder))}"])

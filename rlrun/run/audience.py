@@ -1,0 +1,45 @@
+"""Letting people see a policy while it trains: `plot` and `log.video_every`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from rlrun.envs.generators import GlobalGenerators
+from rlrun.nets.policy import Policy
+from rlrun.run.plot import Plot
+from rlrun.run.settings import RunSettings
+from rlrun.run.video import Video, require_extra
+from rlrun.run.window import check_window
+from rlrun.sampling.camera import Camera
+from rlrun.sampling.evaluation import Evaluator
+
+
+class Audience:
+    def __init__(self, settings: RunSettings, policy: Policy, evaluator: Evaluator) -> None:
+        self._wants_plot, self._policy, self._evaluator = settings.plot, policy, evaluator
+        self._plot: Plot | None = None
+        if settings.plot:
+            check_window("plot=true", "plot=false, and log.video_every=N for videos")
+        if settings.log.video_every:
+            require_extra("imageio_ffmpeg", "log.video_every")
+        if settings.plot or settings.log.video_every:
+            with GlobalGenerators().borrowed(0):
+                self._camera = Camera(evaluator.env, policy.spaces)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        if not self._wants_plot:
+            yield
+            return
+        with closing(Plot(self._evaluator.env)) as self._plot:
+            yield
+
+    def offer(self, title: str) -> None:
+        if self._plot:
+            self._plot.offer(self._policy, title)
+
+    def record(self, path: Path) -> None:
+        """The first of the episodes that an evaluation plays."""
+        with Video(path) as video:
+            self._camera.evaluate(self._policy, replace(self._evaluator, episodes=1), [video])

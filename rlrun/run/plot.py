@@ -1,0 +1,105 @@
+"""`plot=true`: a window in which the latest policy plays while the run trains.
+
+The window has a process and an environment of its own, so it can neither change the run nor hold it
+up. This file is also that process's program.
+"""
+
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+import cloudpickle
+import numpy as np
+import torch
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.nets.policy import Policy
+from rlrun.run.window import Window, WindowClosed
+from rlrun.sampling.camera import Camera
+from rlrun.types import Array
+
+log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 0.5  # between policies, at least
+
+
+class Plot:
+    """The run's side."""
+
+    def __init__(self, env: EnvFactory) -> None:
+        self._env, self._open = env, True
+        self._connection, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                process_group=0,  # out of reach of Ctrl-C
+            )
+
+    def offer(self, policy: Policy, title: str) -> None:
+        """Send the policy, if the window is waiting for one."""
+        try:
+            if self._open and self._connection.poll():
+                self._connection.recv_bytes()
+                parcel = (self._env, policy.spaces, policy.actor(), title)
+                self._connection.send_bytes(cloudpickle.dumps(parcel))
+        except (EOFError, OSError):
+            self._open = False
+            log.info("The window has closed. Training goes on.")
+
+    def close(self) -> None:
+        self._connection.close()
+        self._process.kill()
+        self._process.wait()
+
+
+class _Latest:
+    """An actor that changes to each new policy as it comes, even in mid-episode."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._fetch()
+        self.state_size = self._actor.state_size
+
+    def _fetch(self) -> None:
+        try:
+            self._connection.send_bytes(b"")
+            parcel = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            os._exit(0)  # the run has gone
+        self.env, self.spaces, self._actor, self.title = pickle.loads(parcel)
+
+    def follow(self, window: Window) -> None:
+        while True:
+            time.sleep(_REFRESH_SECONDS)
+            self._fetch()
+            window.title = self.title
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return self._actor.draw_noise(rng, steps)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        return self._actor.act(observation, state, noise)
+
+
+def _watch(connection: Connection) -> None:
+    torch.set_num_threads(1)
+    latest = _Latest(connection)
+    camera, window = Camera(latest.env, latest.spaces), Window(latest.title)
+    threading.Thread(target=latest.follow, args=[window], daemon=True).start()
+    with suppress(WindowClosed):
+        for _ in camera.play(latest, [window], seed=0, quota=[sys.maxsize], stochastic=True):
+            pass
+
+
+if __name__ == "__main__":
+    _watch(Connection(int(sys.argv[1])))

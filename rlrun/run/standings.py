@@ -1,0 +1,61 @@
+"""How each job of a sweep stands, read from its folder, and the table of them all."""
+
+import csv
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from rlrun.errors import InputError
+from rlrun.run.directory import RunDirectory
+from rlrun.run.display import number
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    status: str
+    error: str | None = None
+    latest: dict[str, float] = field(default_factory=dict)  # the last value of each figure
+    score: float | None = None
+
+    @staticmethod
+    def of(folder: Path, objective: str) -> "Standing":
+        if not (run := RunDirectory(folder)).exists():
+            return Standing(folder.name, "not begun")
+        try:
+            record, latest = run.record(), _latest(folder / "progress.csv")
+        except (InputError, OSError, ValueError, csv.Error) as error:
+            return Standing(folder.name, "failed", str(error))
+        status, score = str(record.get("status")), latest.get(objective, math.nan)
+        cause = str(record.get("error")).strip().partition("\n")[0] if status == "failed" else None
+        return Standing(folder.name, status, cause, latest, score if math.isfinite(score) else None)
+
+    def cells(self) -> list[str]:
+        steps, seconds = self.latest.get("steps"), self.latest.get("time/elapsed")
+        return [
+            self.name,
+            self.status,
+            "-" if steps is None else f"{steps:,.0f}",
+            "-" if seconds is None else str(timedelta(seconds=round(seconds))),
+            "-" if self.score is None else number(self.score),
+        ]
+
+
+def _latest(path: Path) -> dict[str, float]:
+    cells: dict[str, str] = {}
+    if path.exists():
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            for row in csv.DictReader(file):
+                cells |= {name: cell for name, cell in row.items() if name and cell}
+    return {name: float(cell) for name, cell in cells.items()}
+
+
+def table(standings: Sequence[Standing], objective: str) -> str:
+    rows = [["job", "status", "steps", "time", objective], *(s.cells() for s in standings)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(f"{c:{side}{width}}" for c, side, width in zip(row, "<<>>>", widths, strict=True))
+        for row in rows
+    )
