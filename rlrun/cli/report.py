@@ -66,7 +66,8 @@ def _content(
 
 def _read_runs(paths: list[Path], metric: str) -> tuple[list[Run], list[str]]:
     """The runs that have logged `metric`, and why each of the others is skipped."""
-    runs, skipped, empty, figures = [], [], [], set()
+    runs, empty, figures = [], [], set()
+    skipped: list[str] = []
     folders: dict[Path, Path] = {}
     for path in paths:
         if not (found := list(_run_folders(path, skipped))):
@@ -76,7 +77,7 @@ def _read_runs(paths: list[Path], metric: str) -> tuple[list[Run], list[str]]:
         try:
             run, names = _read_run(RunDirectory(folder), metric)
         except InputError as error:
-            skipped.append(f"{folder}: {error}")
+            skipped.append(f"{folder}: " + str(error).removeprefix(f"{folder}{os.sep}"))
             continue
         figures.update(names)
         if run.curve.values.size:

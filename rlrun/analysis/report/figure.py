@@ -11,6 +11,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from rlrun.analysis.report.groups import Contest
@@ -71,7 +72,7 @@ def _figure(contests: list[Contest], metric: str, axis: Axis, smooth: int) -> Fi
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
     width, height = (4.8, 3.1) if count == 1 else (3.4 * columns, 2.6 * rows)
-    figure = Figure((width, height), layout="constrained")
+    figure = Figure((width, height), layout=ConstrainedLayoutEngine(hspace=0.08, wspace=0.05))
 
     by_rank = [(n, label(g.settings)) for c in contests for n, g in enumerate(c.groups)]
     names = list(dict.fromkeys(name for _, name in sorted(by_rank)))

@@ -13,19 +13,24 @@ from rich.text import Text
 from rlrun.analysis.report.groups import Contest, Group
 from rlrun.analysis.report.text import COLUMNS, notes, plain, rows, title, typed
 
+_NARROWEST = 72  # columns; in fewer, numbers would be cut short
+
 
 def print_tables(contests: list[Contest], metric: str) -> None:
     console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 10_000  # a line for each group, which grep can find
+    # In a pipe, each group has one line, which grep can find.
+    console.width = max(console.width, _NARROWEST) if console.is_terminal else 10_000
     for index, contest in enumerate(contests):
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+        cells = rows(contest)
+        needed = sum(2 + max(map(len, column)) for column in zip(COLUMNS, *cells, strict=True))
+        padding = (0, 0, 0, int(needed <= console.width))
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
         for name in COLUMNS:
             if name == "settings":
                 table.add_column(name, overflow="fold")
             else:
                 table.add_column(name, justify="right", no_wrap=True)
-        for row in rows(contest):
+        for row in cells:
             table.add_row(*map(Text, row))
         if index:
             console.print()
