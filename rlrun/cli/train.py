@@ -45,7 +45,6 @@ def command(words: list[str]) -> Path | None:
     if folder is None and flags.config_name and Path(name).is_file():
         name, folder = Path(name).name, str(Path(name).parent)
     name, hydra = name.removesuffix(".yaml"), make_hydra(folder)
-    assert isinstance(hydra.config_loader, Loader)
     overrides = quote_paths(flags.overrides, sweep=flags.multirun)
     parsed = parse(overrides)
     given = {override.key_or_group: override.value() for override in parsed}
@@ -61,7 +60,7 @@ def command(words: list[str]) -> Path | None:
         record = resumed_sweep(resume, overrides)
         name, folder, overrides = record.config_name, record.config_dir, record.overrides
         hydra, flags.multirun, resume = make_hydra(folder), True, None
-        assert isinstance(hydra.config_loader, Loader)
+    assert isinstance(hydra.config_loader, Loader)
 
     if resume:
         if flags.multirun or flags.config_name:

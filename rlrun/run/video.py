@@ -22,7 +22,7 @@ _MOST_FPS = {".mp4": 30.0, ".gif": 12.5}
 _ENCODING = {
     # Players need even sides, and this pixel format.
     ".mp4": "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -movflags +faststart -f mp4",
-    ".gif": "-vf scale=min(iw\\,320):-1:flags=area,split[a][b];[a]palettegen=24[colours];"
+    ".gif": "-vf scale=min(iw\\,256):-1:flags=area,split[a][b];[a]palettegen=24[colours];"
     "[b][colours]paletteuse=none -f gif",
 }
 

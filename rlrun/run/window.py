@@ -2,11 +2,11 @@
 
 import importlib
 import os
-import sys
 from typing import Any
 
 from rlrun.errors import InputError
 from rlrun.run.video import require_extra
+from rlrun.sampling.camera import has_display
 from rlrun.types import Array
 
 
@@ -15,7 +15,7 @@ class WindowClosed(Exception):
 
 
 def check_window(user: str, instead: str) -> None:
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+    if not has_display():
         raise InputError(f"{user} needs a display, and DISPLAY is not set. Use {instead}.")
     require_extra("pygame", user)
 

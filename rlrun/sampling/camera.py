@@ -26,6 +26,11 @@ from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Actor, Array, BatchSize, Metrics
 
 _USUAL_RATE = 30  # steps a second, for an environment that does not say
+_TRAVELLING = (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
 class Screen(Protocol):
@@ -46,6 +51,8 @@ class Camera:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+        if not has_display():
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or it complains as it looks for one
         if sys.platform == "linux":
             os.environ.setdefault("MUJOCO_GL", "egl")  # the default needs a display
         with closing(env.make()) as plain:
@@ -149,6 +156,5 @@ def _follow(env: gym.Env[Any, Any]) -> None:
     renderer = getattr(env.unwrapped, "mujoco_renderer", None)
     if renderer and renderer.viewer and renderer.camera_id == -1 and renderer.model.njnt:
         model = renderer.model
-        travels = model.jnt_type[0] in (mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_SLIDE)
-        if travels and not model.jnt_limited[0]:
+        if int(model.jnt_type[0]) in _TRAVELLING and not model.jnt_limited[0]:
             renderer.viewer.cam.lookat[:2] = renderer.data.subtree_com[model.jnt_bodyid[0], :2]

@@ -28,11 +28,11 @@ class Pole(CartPoleEnv):
     def step(self, action):
         if Path("hold").exists():
             Path(f"pid-{os.getpid()}").touch()
-            time.sleep(0.01)
+            time.sleep(0.04)
         return super().step(action)
 """
 SIZE = ["~tuned", "batch_size=24", "sampler.n_envs=2"]
-WORDS = ["algo=vpg", "env=gym", "env.id=pole.py:Pole", *SIZE, "n_epochs=150", "log.every=2"]
+WORDS = ["algo=vpg", "env=gym", "env.id=pole.py:Pole", *SIZE, "n_epochs=80", "log.every=2"]
 
 
 @pytest.fixture(autouse=True)
