@@ -15,7 +15,7 @@ WIDEST_RANGE = 2e6  # people write huge bounds when they mean none; nothing is s
 MOST_OUTPUTS = 2**20  # of a policy: one for each continuous value, and for each option of a choice
 
 
-class _Continuous:
+class Continuous:
     """A Box that takes real values, scaled to its bounds and clipped."""
 
     def __init__(self, space: spaces.Box, scale: float | None) -> None:
@@ -51,7 +51,7 @@ class _Continuous:
         return values.astype(self.dtype)
 
 
-class _Choices:
+class Choices:
     """A space whose every element is one of a few integers."""
 
     def __init__(self, space: Leaf, start: Any, count: Any) -> None:
@@ -64,18 +64,18 @@ class _Choices:
         return (values.astype(np.int64) + self.start).astype(self.dtype)
 
 
-def _part(space: Leaf, scale: float | None) -> _Continuous | _Choices:
+def _part(space: Leaf, scale: float | None) -> Continuous | Choices:
     if isinstance(space, spaces.Discrete):
-        return _Choices(space, space.start, space.n)
+        return Choices(space, space.start, space.n)
     if isinstance(space, spaces.MultiDiscrete):
-        return _Choices(space, space.start, space.nvec)
+        return Choices(space, space.start, space.nvec)
     if isinstance(space, spaces.MultiBinary):
-        return _Choices(space, 0, 2)
+        return Choices(space, 0, 2)
     if np.dtype(space.dtype).kind != "f":
         counts = space.high.astype(object) - space.low.astype(object) + 1  # which cannot overflow
         if np.all(counts <= MOST_INTEGER_CHOICES):
-            return _Choices(space, space.low, counts)
-    return _Continuous(space, scale)
+            return Choices(space, space.low, counts)
+    return Continuous(space, scale)
 
 
 def _fixes_bits(mask: Any, space: spaces.MultiBinary) -> bool:
@@ -92,9 +92,9 @@ class ActionCodec:
     def __init__(self, space: spaces.Space[Any], scale: float | None) -> None:
         self.space, self.scale = space, scale
         self._leaves = [leaf for _, leaf in leaves(space, "action")]
-        self._parts = [_part(leaf, scale) for leaf in self._leaves]
-        continuous = [part for part in self._parts if isinstance(part, _Continuous)]
-        choices = [part for part in self._parts if isinstance(part, _Choices)]
+        self.parts = [_part(leaf, scale) for leaf in self._leaves]
+        continuous = [part for part in self.parts if isinstance(part, Continuous)]
+        choices = [part for part in self.parts if isinstance(part, Choices)]
         self.n_continuous = sum(part.size for part in continuous)
         self.bounded = all(part.bounded.all() for part in continuous)
         self.categories = [int(count) for part in choices for count in part.counts]
@@ -108,17 +108,17 @@ class ActionCodec:
                 f"is {MOST_OUTPUTS:,}. Split a large choice into several, as a MultiDiscrete."
             )
 
-        in_row: list[_Continuous | _Choices] = [*continuous, *choices]
+        in_row: list[Continuous | Choices] = [*continuous, *choices]
         starts = np.cumsum([0, *(part.size for part in in_row)]).tolist()
         columns = {part: slice(starts[i], starts[i + 1]) for i, part in enumerate(in_row)}
-        self._columns = [columns[part] for part in self._parts]
+        self.columns = [columns[part] for part in self.parts]
         self._first_feature = self.n_continuous + np.cumsum([0, *self.categories])[:-1]
 
     def decode(self, rows: Array) -> list[Any]:
         """Rows [B, A] -> B actions for the environment."""
         members = [
             self._members(leaf, part.decode(rows[:, columns]).reshape(len(rows), *part.shape))
-            for leaf, part, columns in zip(self._leaves, self._parts, self._columns, strict=True)
+            for leaf, part, columns in zip(self._leaves, self.parts, self.columns, strict=True)
         ]
         if self._leaves[0] is self.space:
             return members[0]
@@ -126,14 +126,14 @@ class ActionCodec:
 
     def decode_flat(self, rows: Array) -> Array:
         """`decode` as one array [B, A], for an action space that is a single vector."""
-        return self._parts[0].decode(rows)
+        return self.parts[0].decode(rows)
 
     def spanning(self, fractions: Array) -> Array:
         """The continuous values [B, n] that lie these fractions of the way between the bounds.
 
         Where there are no bounds, -1 and 1 stand in.
         """
-        ends = [part.ends() for part in self._parts if isinstance(part, _Continuous)]
+        ends = [part.ends() for part in self.parts if isinstance(part, Continuous)]
         low, high = np.concatenate([np.empty((2, 0)), *ends], axis=1)
         return low + fractions * (high - low)
 
@@ -174,7 +174,7 @@ class ActionCodec:
             yield np.ravel(mask) != 0
         elif space is not None:  # None leaves a part of the space free
             parts = (_part(leaf, None) for _, leaf in leaves(space, "action"))
-            yield np.ones(sum(p.counts.sum() for p in parts if isinstance(p, _Choices)), bool)
+            yield np.ones(sum(p.counts.sum() for p in parts if isinstance(p, Choices)), bool)
 
     @staticmethod
     def _members(leaf: Leaf, values: Array) -> list[Any]:

@@ -100,10 +100,8 @@ class ObservationCodec:
             else:
                 others.append((path, leaf))
         self.mask = take("floats", sum(action.categories) * masked)
-        self._vectors = [
-            (path, leaf, take("floats", spaces.flatdim(leaf))) for path, leaf in others
-        ]
-        self._previous = take("floats", action.n_features * previous_action)
+        self.vectors = [(path, leaf, take("floats", spaces.flatdim(leaf))) for path, leaf in others]
+        self.previous = take("floats", action.n_features * previous_action)
         self.vector = slice(self.mask.stop, used["floats"])
         self.vector_size = self.vector.stop - self.vector.start
 
@@ -128,7 +126,7 @@ class ObservationCodec:
                 pixels = _channels_first(image, np.asarray(at(observation, path)))
                 target = (row if image.in_bytes else floats)[image.columns]
                 target.reshape(pixels.shape)[...] = pixels
-            for path, leaf, columns in self._vectors:
+            for path, leaf, columns in self.vectors:
                 floats[columns] = _flat(leaf, at(observation, path), columns.stop - columns.start)
         except (LookupError, TypeError, ValueError) as error:
             raise RunError(
@@ -150,7 +148,7 @@ class ObservationCodec:
     def remember(self, action: Array, rows: Array) -> None:
         """Write actions [B, A] into the rows [B, D] that they led to, if the policy wants them."""
         if self.previous_action:
-            self.floats(rows)[:, self._previous] = self._action.features(action)
+            self.floats(rows)[:, self.previous] = self._action.features(action)
 
 
 def _channels_first(image: Image, pixels: Array) -> Array:

@@ -15,7 +15,7 @@ import onnxruntime
 import torch
 
 from rlrun.analysis.export.graph import Step
-from rlrun.envs.actions import _Choices
+from rlrun.envs.actions import Choices
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.leaves import at
 from rlrun.envs.wrappers import Env
@@ -136,10 +136,10 @@ def _check(content: bytes, step: Step, trial: _Trial) -> tuple[float, int]:
         for steps in (slice(1), slice(1, None))
     )
     errors, tipped = np.zeros(CHECKED_STEPS), np.zeros(CHECKED_STEPS, bool)
-    parts = [*step.actions._parts, None]
+    parts = [*step.actions.parts, None]
     for part, expected, *pieces in zip(parts, trial.outputs, first, rest, strict=False):
         wanted, found = (x.reshape(CHECKED_STEPS, -1) for x in (expected, np.concatenate(pieces)))
-        if isinstance(part, _Choices):
+        if isinstance(part, Choices):
             tipped |= (found != wanted).any(axis=1)
             continue
         gap = abs(found.astype(float) - wanted) - bool(part and part.rounded)  # near a half

@@ -13,7 +13,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from rlrun.envs.actions import _Choices, _Continuous
+from rlrun.envs.actions import Choices, Continuous
 from rlrun.envs.leaves import Leaf, Path, at, leaves
 from rlrun.envs.observations import Image, ObservationCodec
 from rlrun.errors import InputError
@@ -35,7 +35,7 @@ class Step(nn.Module):
         self.state_size = policy.state_size + self.actions.n_features * self.codec.previous_action
 
         used = {image.path for image in self.codec.images}
-        used |= {path for path, _, _ in self.codec._vectors}
+        used |= {path for path, _, _ in self.codec.vectors}
         self.seen = list(_used_leaves(self.codec.space, used))
         self.action_paths = [path for path, _ in leaves(self.actions.space, "action")]
         self.input_names = [_name("observation", path) for path in self.seen]
@@ -60,7 +60,7 @@ class Step(nn.Module):
         return inputs
 
     def state(self, row: Array, memory: Array) -> Array:
-        return np.concatenate([memory, self.codec.floats(row)[:, self.codec._previous]], axis=1)
+        return np.concatenate([memory, self.codec.floats(row)[:, self.codec.previous]], axis=1)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip(self.seen, inputs, strict=False))
@@ -72,7 +72,7 @@ class Step(nn.Module):
         row = [_pixels(image, given[image.path]) for image in images if not image.in_bytes]
         if self.codec.masked:
             row.append(inputs[len(self.seen)].float())
-        row += [_flat(leaf, given[path]) for path, leaf, _ in self.codec._vectors]
+        row += [_flat(leaf, given[path]) for path, leaf, _ in self.codec.vectors]
         row += [previous] * self.codec.previous_action
         row += [_pixels(image, given[image.path]) / 255 for image in images if image.in_bytes]
 
@@ -81,7 +81,7 @@ class Step(nn.Module):
         action = distribution.sample(None)[0]
         outputs = [
             _decode(part, action[:, columns]).reshape(batch, *part.shape)
-            for part, columns in zip(self.actions._parts, self.actions._columns, strict=True)
+            for part, columns in zip(self.actions.parts, self.actions.columns, strict=True)
         ]
         kept = [memory] * bool(self.policy.state_size)
         if self.codec.previous_action:
@@ -138,9 +138,9 @@ def _one_hot(choices: Tensor, counts: Array) -> Tensor:
     return (choices.index_select(1, owner) == option).float()
 
 
-def _decode(part: _Continuous | _Choices, values: Tensor) -> Tensor:
+def _decode(part: Continuous | Choices, values: Tensor) -> Tensor:
     dtype = torch.from_numpy(np.empty(0, part.dtype)).dtype
-    if isinstance(part, _Choices):
+    if isinstance(part, Choices):
         return (values.long() + torch.tensor(part.start)).to(dtype)
     # Many runtimes lack float64, so it is used only where the space asks for more than float32.
     exact = torch.float32 if dtype == torch.float32 else torch.float64
