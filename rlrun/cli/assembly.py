@@ -21,6 +21,7 @@ from rlrun.nets.rewards import RewardScaler
 from rlrun.run.audience import Audience
 from rlrun.run.loop import Loop
 from rlrun.run.settings import RunSettings
+from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,8 @@ def make_policy(config: Config, seed: int) -> tuple[Policy, EnvFactory]:
 def assemble(config: Config) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
     settings = read_settings(config)
+    if settings.plot or settings.log.video_every:
+        prepare_drawing()
     with numerics(settings):
         policy, env = make_policy(config, settings.seed)
         _check_memory(settings, policy)

@@ -25,7 +25,7 @@ from rlrun.run.messages import counted, printable, showing_messages
 from rlrun.run.settings import Episodes, RunSettings
 from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
-from rlrun.sampling.camera import Camera, Screen
+from rlrun.sampling.camera import Camera, Screen, prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.sampling.local import EnvCount
 from rlrun.types import Metrics
@@ -107,6 +107,7 @@ def evaluate(
             check_window("--render", "--video FILE")
         if video or render:
             count = count or 1
+            prepare_drawing()
         saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
         evaluator = Evaluator(
             env=saved.env,

@@ -24,7 +24,7 @@ from rlrun.cli.resume import fixed_differences
 from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
 from rlrun.cli.sweep_record import RECORD, SweepRecord
 from rlrun.cli.trust import extend_import_path
-from rlrun.errors import InputError, RunError, suggest
+from rlrun.errors import InputError, RunError
 from rlrun.run.directory import RunDirectory, new_folder, writable
 from rlrun.run.files import TEMPORARY
 from rlrun.run.messages import showing_messages
@@ -63,7 +63,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
                     outcomes = _run(hydra, record, SweepTask(folder, naming, loader, launcher))
                 finally:
                     standings = _standings(folder, names, outcomes, objective)
-                    _show(standings, objective)
+                    log.info("\n%s\n", table(standings, objective))
             _check_ending(standings)
         except (KeyboardInterrupt, RunError) as error:
             command = f"{program()} {shlex.quote(f'resume={folder}')}"
@@ -171,14 +171,6 @@ def _standings(
         replace(s, status="failed", error=errors[s.name]) if s.name in errors else s
         for s in standings
     ]
-
-
-def _show(standings: list[Standing], objective: str) -> None:
-    log.info("\n%s\n", table(standings, objective))
-    finished = [standing for standing in standings if standing.status == "finished"]
-    if finished and not any(objective in standing.latest for standing in finished):
-        hint = suggest(objective, finished[0].latest, "objective=")
-        log.warning("No job has logged %s. %s", objective, hint)
 
 
 def _check_ending(standings: list[Standing]) -> None:

@@ -16,7 +16,7 @@ from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text
 from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader
 from rlrun.cli.overrides import parse, turns_off
-from rlrun.errors import Stopped
+from rlrun.errors import Stopped, suggest
 from rlrun.run.directory import RunDirectory, slug
 from rlrun.run.messages import explain, showing_messages
 from rlrun.run.standings import Standing
@@ -37,9 +37,14 @@ class Outcome:
     def __float__(self) -> float:
         """What a sweeper such as Optuna's takes as the job's score."""
         standing = Standing.of(self.folder, self.objective)
-        if self.error or standing.status != "finished" or standing.score is None:
-            raise ValueError(f"{self.folder} has no {self.objective}")
-        return standing.score
+        if standing.status == "finished" and not self.error:
+            if standing.score is not None:
+                return standing.score
+            hint = suggest(self.objective, standing.latest, "objective=")
+            log.warning(
+                "%s logged no %s, so its trial fails. %s", self.folder, self.objective, hint
+            )
+        raise ValueError(f"{self.folder} has no score")
 
 
 @dataclass(frozen=True)

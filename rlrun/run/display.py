@@ -71,7 +71,8 @@ class Display:
         if self._live:
             self._live.stop()
 
-    def show(self, row: Metrics, progress: float) -> None:
+    def show(self, row: Metrics, progress: float, most_seconds: float = math.inf) -> None:
+        """`most_seconds` is the time that is left, where the clock limits the run."""
         now, (then, done_then) = time.monotonic(), self._start
         self._progress = min(progress, 1.0)
         if "return_recent" in row:
@@ -79,7 +80,7 @@ class Display:
         seconds = (now - then) * (1 - self._progress) / (self._progress - done_then or 1)
         self._latest |= row  # so that an evaluation stays in view until the next
         self._line = status_line(self._latest if self._live else row)
-        self._left = f"{timedelta(seconds=round(min(seconds, 1e9)))} left"
+        self._left = f"{timedelta(seconds=round(min(seconds, most_seconds, 1e9)))} left"
         pause = min(2 + (now - then) / 30, 60)  # a long run's log gets a line a minute
         if progress >= 1 or "eval/return_mean" in row or now - self._last_line >= pause:
             self._last_line = now

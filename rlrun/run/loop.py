@@ -64,11 +64,14 @@ class Loop:
             part.load_state_dict(checkpoint.read(name))
         self._saved_epoch, self.stopped_by = self._epoch, self._rule_met()
 
+    def _seconds_left(self) -> float:
+        return max(0.0, 60 * (self.settings.stop.minutes or math.inf) - self._journal.elapsed)
+
     def _rule_met(self) -> str | None:
         stop, recent = self.settings.stop, self._tally.recent
         if stop.return_recent is not None and recent and fmean(recent) >= stop.return_recent:
             return f"stop.return_recent={stop.return_recent:g}"
-        if stop.minutes and self._epoch and self._journal.elapsed >= 60 * stop.minutes:
+        if self._epoch and self._seconds_left() == 0:
             return f"stop.minutes={stop.minutes:g}"
         return None
 
@@ -97,7 +100,7 @@ class Loop:
                 self.stopped_by = self._rule_met()
                 self._audience.offer(f"{directory.path.name}, epoch {self._epoch:,}")
                 if row:
-                    display.show(row, self.progress)
+                    display.show(row, self.progress, self._seconds_left())
                 if self._save_is_due():
                     self._save()
             if self._saved_epoch != self._epoch:

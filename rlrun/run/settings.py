@@ -59,6 +59,8 @@ class RunSettings:
             raise InputError("Give the budget as either n_epochs or total_steps.")
         if (self.batch_size is None) == (self.batch_episodes is None):
             raise InputError("Give the batch as either batch_size or batch_episodes.")
+        if self.objective.startswith("eval/") and self.eval.every is None:
+            raise InputError(f"objective={self.objective} needs evaluations: add eval.every=N.")
         if self.device == "cuda":
             raise InputError(
                 "device=cuda is not supported: rlrun trains on the CPU. Use device=cpu."

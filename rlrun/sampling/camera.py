@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from ctypes.util import find_library
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -33,6 +34,17 @@ def has_display() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
+def prepare_drawing() -> None:
+    """Call this before making any environment: some suites choose how to draw as they load."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    if not has_display():
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or it complains as it looks for one
+    if sys.platform == "linux" and find_library("EGL"):
+        os.environ.setdefault("MUJOCO_GL", "egl")  # the default needs a display
+
+
 class Screen(Protocol):
     """Where frames go."""
 
@@ -48,13 +60,6 @@ class Camera:
     """Making one draws a frame, so that what cannot be drawn is refused before any work."""
 
     def __init__(self, env: EnvFactory, spaces: Spaces) -> None:
-        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-        os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-        if not has_display():
-            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or it complains as it looks for one
-        if sys.platform == "linux":
-            os.environ.setdefault("MUJOCO_GL", "egl")  # the default needs a display
         with closing(env.make()) as plain:
             metadata = plain.metadata
         if "rgb_array" not in metadata.get("render_modes", ()):
@@ -86,7 +91,7 @@ class Camera:
             if not hasattr(env.unwrapped, "mujoco_renderer"):
                 raise
             raise InputError(
-                f"MuJoCo cannot draw with MUJOCO_GL={os.environ.get('MUJOCO_GL')}: {error!r}\n"
+                f"MuJoCo cannot draw, with MUJOCO_GL={os.environ.get('MUJOCO_GL', '')}: {error!r}\n"
                 "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri"
             ) from None
         if frame.ndim != 3 or frame.shape[2] not in (3, 4) or frame.dtype != np.uint8:

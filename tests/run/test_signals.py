@@ -153,7 +153,7 @@ def test_a_signal_in_a_jobs_last_epoch_stops_the_sweep(at_step):
     at_step(STEPS + 1, lambda: signal.raise_signal(SIGTERM))
     result = cli(*words)
     assert result.status == 143
-    assert "run_dir=sweep" in result.err
+    assert result.err.endswith("resume=sweep trust=true\n")
     assert not Path("sweep/seed-1").exists()
     assert cli(*words).status == 0
     for seed in (0, 1):

@@ -150,3 +150,16 @@ def test_plot_shows_the_policy_changes_nothing_and_leaves_no_process(screen):
     assert not window.is_running()
     epochs = int(checkpoints("run")[-1].name.removeprefix("epoch_"))
     assert_same_run("run", train(*small(FADE, f"n_epochs={epochs}")))
+
+
+@pytest.mark.suite
+def test_dm_control_draws_with_no_display_though_it_chooses_how_as_it_loads():
+    words = ["n_epochs=1", "batch_size=16", "env.max_episode_length=8", "log.video_every=1"]
+    for command in (
+        ["experiment=trpo_dm_control", *words, "run_dir=run"],
+        ["eval", "run", "--video=a.gif"],
+    ):
+        process = start(*command)
+        _, err = process.communicate()
+        assert process.returncode == 0, err
+    assert np.asarray(Image.open("a.gif").convert("RGB")).std() > 10
