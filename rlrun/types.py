@@ -66,6 +66,7 @@ class Batch:
     state: Array  # [T, B, S] the policy's memory before the step, zero at an episode's start
     next_state: Array  # [T, B, S] and after it
     score: Array  # [T, B] the episode's return so far
+    success: Array  # [T, B] its greatest `info["success"]` so far, NaN if it has had none
     info: Mapping[str, Array]  # each [T, B], NaN where the environment gave no number
     reused: Sequence["Reused"] = ()  # earlier experience that is worth learning from again
 

@@ -41,6 +41,7 @@ class Collector:
         self._steps = np.zeros(size, np.int64)  # since the run began
         self._step = np.zeros(size, np.int64)  # since the episode began
         self._score = np.zeros(size)
+        self._success = np.full(size, np.nan)
         self._observation = envs.spaces.observation.empty(size)
         self._state = np.zeros((size, 0), np.float32)
 
@@ -87,7 +88,16 @@ class Collector:
                         if not (active := remaining > 0).any():
                             break
                     self._begin_episodes(active)
-        return tape.batch()
+        batch = tape.batch()
+        self._mark_success(batch)
+        return batch
+
+    def _mark_success(self, batch: Batch) -> None:
+        """After the rollout, so that environments that report none pay nothing at each step."""
+        if "success" in batch.info or not np.isnan(self._success).all():
+            for t, now in enumerate(batch.info.get("success", batch.success)):
+                earlier = np.where(batch.step[t] == 0, np.nan, self._success)
+                batch.success[t] = self._success = np.fmax(earlier, now)
 
     def _draw_noise(self, actor: Actor, count: int, active: Array | None) -> Array:
         """[T, B, N]. An idle environment's generator rests, however long its neighbours go on."""
@@ -168,6 +178,7 @@ class Collector:
                 "steps": int(self._steps[i]),
                 "step": int(self._step[i]),
                 "score": float(self._score[i]),
+                "success": float(self._success[i]),
                 "observation": self._observation[i].copy(),
                 "state": self._state[i].copy(),
                 "env": self.envs.snapshot(i) if self._episode[i] >= 0 else None,
@@ -185,6 +196,7 @@ class Collector:
             self._rngs[i].bit_generator.state = saved["rng"]
             self._episode[i], self._steps[i] = saved["episode"], saved["steps"]
             self._step[i], self._score[i] = saved["step"], saved["score"]
+            self._success[i] = saved["success"]
             self._observation[i], self._running[i] = saved["observation"], saved["running"]
             self._state[i, : len(saved["state"])] = saved["state"]
             if saved["env"] is None:

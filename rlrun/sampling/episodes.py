@@ -1,4 +1,4 @@
-"""The episodes that end in a stream of batches."""
+"""The episodes that end in a batch."""
 
 from typing import NamedTuple
 
@@ -13,36 +13,32 @@ class Episode(NamedTuple):
     success: float | None  # if the environment reports it
 
 
-class EpisodeReader:
-    """Reads consecutive batches of the same environments.
+def ended_episodes(batch: Batch) -> list[Episode]:
+    """In the order in which they ended.
 
     An episode succeeds if `info["success"]` is true at any step, as Meta-World counts, or if
     `info["is_success"]` is true at its last, as Gymnasium-Robotics does.
     """
+    success = np.where(np.isnan(batch.success), batch.info.get("is_success", np.nan), batch.success)
+    ended = batch.done & batch.valid
+    return [
+        Episode(float(score), int(step) + 1, None if np.isnan(won) else float(won))
+        for score, step, won in zip(
+            batch.score[ended], batch.step[ended], success[ended], strict=True
+        )
+    ]
 
-    def __init__(self) -> None:
-        self._success = np.full(1, np.nan)  # so far, in each environment's present episode
 
-    def read(self, batch: Batch) -> list[Episode]:
-        """In the order in which they ended."""
-        success = batch.info.get("is_success", np.full(batch.reward.shape, np.nan)).copy()
-        if "success" in batch.info or not np.isnan(self._success).all():
-            for t, now in enumerate(batch.info.get("success", success)):
-                self._success = np.fmax(np.where(batch.step[t] == 0, np.nan, self._success), now)
-                success[t] = self._success
-        ended = batch.done & batch.valid
-        return [
-            Episode(float(score), int(step) + 1, None if np.isnan(won) else float(won))
-            for score, step, won in zip(
-                batch.score[ended], batch.step[ended], success[ended], strict=True
-            )
-        ]
+class EpisodeReader:
+    """`ended_episodes` as a part of a run. A batch holds all that it needs, so it saves nothing."""
+
+    read = staticmethod(ended_episodes)
 
     def state_dict(self) -> State:
-        return {"success": self._success}
+        return {}
 
     def load_state_dict(self, state: State) -> None:
-        self._success = state["success"]
+        pass
 
 
 def summarise(episodes: list[Episode]) -> dict[str, float]:

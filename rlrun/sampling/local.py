@@ -8,6 +8,7 @@ from pydantic import Field
 
 from rlrun.envs.batched.awake import usable_cores
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.sampling.collector import Collector
@@ -28,17 +29,23 @@ class LocalSampler:
         self._collector = Collector(env.group(n_envs, spaces), seed=seed)
         on_one_core = isinstance(self._collector.envs, SerialEnvs)
         self._advisor = _Advisor(min(n_envs, len(usable_cores())) if on_one_core else 1)
+        # After a run on workers, the environments go on from the first one's global generators.
+        # Those wait for a collect, because a resume ends by restoring the learner's own.
+        self._inherited: list[State] = []
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        if self._inherited:
+            GlobalGenerators().load_state_dict(self._inherited.pop())
         start = time.perf_counter()
         batch = self._collector.share(actor, size, self.n_envs)
         self._advisor.watch(batch, start)
         return batch
 
     def state_dict(self) -> State:
-        return {"envs": self._collector.snapshots()}
+        return {"envs": self._collector.snapshots(), "generators": list(self._inherited)}
 
     def load_state_dict(self, state: State) -> None:
+        self._inherited = state.get("generators", [])[:1]
         for warning in self._collector.restore(state["envs"], replay=self._replay):
             log.warning(warning)
 

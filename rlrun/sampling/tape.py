@@ -24,6 +24,7 @@ class Tape:
             state=np.zeros((*shape, state_size), np.float32),
             next_state=np.zeros((*shape, state_size), np.float32),
             score=np.zeros(shape),
+            success=np.full(shape, np.nan),
             info=self._info,
         )
 

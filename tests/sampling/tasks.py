@@ -55,6 +55,17 @@ class Unseeded(Walk):
         vars(self).update(state)
 
 
+class Winner(Walk):
+    """Reports `key` as true at step `at` of its episodes of 12 steps, and false at all others."""
+
+    def __init__(self, key="success", at=1):
+        super().__init__(lengths=(7, 12))
+        self.key, self.at = key, at
+
+    def info(self):
+        return {self.key: self.length == 12 and self.t == self.at}
+
+
 class Unrepeatable(Walk):
     def drift(self):
         return np.random.default_rng().normal()
@@ -80,6 +91,7 @@ class Telltale(Walk):
         logging.getLogger("rlrun.envs").warning("The floor is wet.")
         warnings.warn("The paint is wet.", stacklevel=1)
         pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+        Path("python-path").write_text(repr(os.environ.get("PYTHONPATH")))
         return {"pid": os.getpid(), "threads": max(torch.get_num_threads(), *pools)}
 
     def close(self):

@@ -12,7 +12,7 @@ from rlrun.nets.random_policy import RandomActor
 from rlrun.run import plain
 from rlrun.sampling import collector as collector_module
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.episodes import EpisodeReader
+from rlrun.sampling.episodes import ended_episodes
 from rlrun.types import Batch, BatchSize
 from tests.sampling.support import assert_same_batch, task
 from tests.sampling.tasks import Unrepeatable, Walk
@@ -53,7 +53,7 @@ def test_episodes_of_3_and_5_steps_side_by_side(over, actor):
     assert np.array_equal(batch.next_observation[..., 0], clock + 1)  # never the next episode's
     going = ~batch.done[:-1]
     assert np.array_equal(batch.observation[1:][going], batch.next_observation[:-1][going])
-    episodes = EpisodeReader().read(batch)
+    episodes = ended_episodes(batch)
     assert [episode.length for episode in episodes] == [3, 5, 3, 3, 5, 3, 3, 5]
     assert episodes[4].score == pytest.approx(batch.reward[5:10, 1].sum())
 

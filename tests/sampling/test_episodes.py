@@ -1,33 +1,41 @@
-from types import SimpleNamespace
-
-import numpy as np
 import pytest
 
-from rlrun.sampling.episodes import Episode, EpisodeReader, summarise
+from rlrun.envs.serial import SerialEnvs
+from rlrun.nets.random_policy import RandomActor
+from rlrun.sampling.collector import Collector
+from rlrun.sampling.episodes import Episode, ended_episodes, summarise
+from tests.sampling.support import task
+from tests.sampling.tasks import Winner
+from tests.support import assembled
 
 
-def steps(numbers, info):
-    """Of one environment, whose episodes last 3 steps and pay 1 for each."""
-    step = np.array(numbers)[:, None]
-    return SimpleNamespace(
-        step=step,
-        reward=np.ones(step.shape),
-        score=step + 1.0,
-        done=step == 2,
-        valid=np.ones(step.shape, bool),
-        info={key: np.array(values, float)[:, None] for key, values in info.items()},
-    )
+@pytest.fixture(scope="module")
+def spaces():
+    with assembled(*task("Winner")) as (algorithm, _, _):
+        return algorithm.policy.spaces
 
 
-@pytest.mark.parametrize(("key", "expected"), [("success", [1, 0, 1]), ("is_success", [0, 0, 1])])
-@pytest.mark.parametrize("cut", range(1, 9))
-def test_success_is_counted_as_each_suite_does_across_batches_and_resumes(key, expected, cut):
-    numbers, flags = [0, 1, 2] * 3, [0, 1, 0, 0, 0, 0, 0, 0, 1]
-    reader, heir = EpisodeReader(), EpisodeReader()
-    episodes = reader.read(steps(numbers[:cut], {key: flags[:cut]}))
-    heir.load_state_dict(reader.state_dict())
-    episodes += heir.read(steps(numbers[cut:], {key: flags[cut:]}))
-    assert episodes == [Episode(3.0, 3, success) for success in expected]
+@pytest.mark.parametrize(
+    ("key", "at", "counts"),
+    [
+        ("success", 2, True),
+        ("success", 12, True),
+        ("is_success", 2, False),
+        ("is_success", 12, True),
+    ],
+)
+@pytest.mark.parametrize("steps", [1, 5, 60])
+def test_success_is_counted_as_each_suite_does_across_batches_and_resumes(
+    spaces, key, at, counts, steps
+):
+    episodes, saved = [], None
+    for _ in range(60 // steps):
+        collector = Collector(SerialEnvs([Winner(key, at), Winner(key, at)], spaces), seed=0)
+        if saved:
+            collector.restore(saved)
+        episodes += ended_episodes(collector.steps(RandomActor(spaces), steps))
+        saved = collector.snapshots()
+    assert {(episode.length, episode.success) for episode in episodes} == {(7, 0), (12, counts)}
 
 
 def test_a_summary_has_only_what_is_known():

@@ -37,6 +37,7 @@ def stream(rng, steps, n_envs):
         state=np.zeros((*shape, 0)),
         next_state=np.zeros((*shape, 0)),
         score=np.zeros(shape),
+        success=np.full(shape, np.nan),
         info={},
     )
 
