@@ -29,6 +29,7 @@ WORKER_VARIABLES = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | 
     "VECLIB_MAXIMUM_THREADS": "1",
     "PYTHONUNBUFFERED": "1",
 }
+_USERS_PATH = "RLRUN_USERS_PYTHONPATH"
 
 
 class Launcher:
@@ -48,12 +49,13 @@ class Launcher:
             f"from {self._module} import main; main(Connection({theirs.fileno()}))"
         )
         path = os.pathsep.join(str(Path(folder).resolve()) for folder in sys.path)
+        paths = {"PYTHONPATH": path, _USERS_PATH: os.environ.get("PYTHONPATH", "")}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", program],
                 stdin=subprocess.DEVNULL,
                 cwd="/",  # Ray would put its directory ahead of the installed packages
-                env=os.environ | WORKER_VARIABLES | {"PYTHONPATH": path},
+                env=os.environ | WORKER_VARIABLES | paths,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
@@ -141,6 +143,14 @@ def serve(control: Connection, host: Host, greeting: object) -> None:
         pass
     finally:
         host.finish(list(workers.values()))
+
+
+def restore_python_path() -> None:
+    """Workers start with the learner's whole path, which would break a simulator's own Python."""
+    if _USERS_PATH in os.environ:  # a cluster's workers have their node's variables
+        os.environ.pop("PYTHONPATH", None)
+        if path := os.environ.pop(_USERS_PATH):
+            os.environ["PYTHONPATH"] = path
 
 
 def kill_group(leader: int) -> None:

@@ -25,7 +25,10 @@ class Private:
 
     def prepare(self, folder: Path) -> dict[str, Any]:
         """Returns the arguments of `ray.init`."""
-        os.environ.update(loopback_only(folder))
+        for name in [name for name in os.environ if name.startswith("RAY_AUTH_")]:
+            del os.environ[name]  # they are meant for some cluster, whose token others may hold
+        # Every user of this machine can reach loopback, and could run code here without a token.
+        os.environ.update(loopback_only(folder), RAY_AUTH_MODE="token")
         token = Path.home() / ".ray/auth_token"  # Ray would make one too, but announce it
         token.parent.mkdir(0o700)
         token.touch(0o600)

@@ -17,6 +17,7 @@ from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError, RunError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.sampling.collector import Collector
+from rlrun.sampling.workers.launcher import restore_python_path
 from rlrun.sampling.workers.recipe import unpack
 from rlrun.sampling.workers.wire import Collect, Reply, Setup
 
@@ -32,6 +33,7 @@ class Worker:
     """Takes over its process. While environments step, it calls `beat` every `interval` seconds."""
 
     def __init__(self, beat: Callable[[], object], interval: float) -> None:
+        restore_python_path()
         self._beat, self._interval, self._last_beat = beat, interval, 0.0
         self._collector: Collector | None = None
         self._saving_seconds = self._unsaved_seconds = 0.0

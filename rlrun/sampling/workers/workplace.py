@@ -1,14 +1,18 @@
 """Where a worker finds the user's code and data: in place, or in copies sent to its machine."""
 
+import logging
 import os
 import site
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlrun.errors import InputError
+
+log = logging.getLogger(__name__)
 
 MOST_BYTES = 200_000_000
 MOST_FILES = 20_000
@@ -21,10 +25,13 @@ class Workplace:
     directory: Path
     import_path: list[Path]
     copies: dict[Path, Path] = field(default_factory=dict)  # where each sent folder goes
+    checksums: dict[Path, int | None] = field(default_factory=dict)  # of modules used in place
 
     @staticmethod
     def here() -> "Workplace":
-        return Workplace(Path.cwd(), [Path(folder).resolve() for folder in sys.path])
+        import_path = [Path(folder).resolve() for folder in sys.path]
+        checksums = {file: _checksum(file) for files in _user_modules().values() for file in files}
+        return Workplace(Path.cwd(), import_path, checksums=checksums)
 
     def copied(self) -> "Workplace":
         """With the working directory, and each folder of the user's modules, sent along."""
@@ -66,25 +73,45 @@ class Workplace:
         sys.path += [path for p in self.import_path if (path := str(root / p)) not in sys.path]
         with suppress(OSError):  # another machine need not have it, if nothing there is used
             os.chdir(root / self.directory)
+        for file, checksum in self.checksums.items():
+            if _checksum(file) not in (checksum, None):
+                log.warning(
+                    "%s has changed since the run began, and a new worker sees the new version. "
+                    "To keep from mixing the two, stop the run and resume it.",
+                    file,
+                )
         return root
 
 
 def _user_folders(import_path: list[Path]) -> list[Path]:
-    """Those folders of the path from which a module came that no installer put there."""
-    homes: set[Path] = set()
+    homes = _user_modules()
+    return [folder for folder in dict.fromkeys(import_path) if folder in homes]
+
+
+def _user_modules() -> dict[Path, list[Path]]:
+    """The files of imported modules that no installer put in place, by the folder they are from."""
+    homes: dict[Path, list[Path]] = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         own = name.partition(".")[0] in ("rlrun", "__main__", "__mp_main__")
-        if isinstance(file, str) and Path(file).is_absolute() and not own:
-            depth = name.count(".") + (Path(file).stem == "__init__")
-            homes.update(Path(file).parents[depth : depth + 1])
-    homes = {home.resolve() for home in homes}
-    installed = [str(Path(os.__file__).parent), *site.getsitepackages(), site.getusersitepackages()]
-    return [
-        folder
-        for folder in dict.fromkeys(import_path)
-        if folder in homes and not any(folder.is_relative_to(Path(p).resolve()) for p in installed)
-    ]
+        if isinstance(file, str) and (path := Path(file)).is_absolute() and not own:
+            depth = name.count(".") + (path.stem == "__init__")
+            for home in path.parents[depth : depth + 1]:
+                homes.setdefault(home, []).append(path)
+    places = [str(Path(os.__file__).parent), *site.getsitepackages(), site.getusersitepackages()]
+    installed = [Path(place).resolve() for place in places]
+    return {
+        folder: files
+        for home, files in homes.items()
+        if not any(map((folder := home.resolve()).is_relative_to, installed))
+    }
+
+
+def _checksum(file: Path) -> int | None:
+    try:
+        return zlib.crc32(file.read_bytes())
+    except OSError:  # it is in an archive, or not on this machine
+        return None
 
 
 def _worth_sending(folder: Path) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Workers that die, hang or fail."""
 
+import sys
 import time
 from pathlib import Path
 
@@ -93,6 +94,23 @@ def test_retries_are_bounded_and_the_run_can_go_on_from_its_checkpoint():
         Path(f"trouble-{number}").is_symlink() or Path(f"trouble-{number}").touch()
     train("resume=run", "trust=true")
     assert_same_run("run", train(*JOB, "sampler.n_workers=1", *task("Walk")))
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "gears.py"])
+def test_a_file_that_was_edited_before_a_worker_was_replaced_is_named(edited):
+    Path("gears.py").write_text("RATIO = 1\n")
+    Path("mine.py").write_text(
+        "import gears\nfrom tests.sampling.tasks import Troubled\n"
+        "class Mine(Troubled):\n"
+        "    def edit(self):\n"
+        f"        with open({edited!r}, 'a') as file: file.write('RATIO = 2')\n"
+        "        self.die()\n"
+    )
+    env = [*task("Troubled", trouble="edit", at=100), "env.id=mine.py:Mine"]
+    result = cli(*JOB, *env, "run_dir=run")
+    del sys.modules["gears"]
+    assert result.status == 0 and result.err.count("has changed since the run began") == 1
+    assert f"{Path(edited).resolve()} has changed" in result.err
 
 
 def test_an_exception_is_shown_with_the_users_traceback_and_not_retried():

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from rlrun.nets.random_policy import RandomActor
+from rlrun.run.tally import Tally
 from rlrun.sampling.workers import process
 from rlrun.types import BatchSize
 from tests.sampling.support import SMALL, assert_same_batch, task, troubled_pid, wait_until
@@ -93,6 +94,14 @@ def test_a_run_resumes_on_another_sampler_and_worker_count(monkeypatch):
     assert column(run, "steps") == [80, 160, 240, 320, 400, 480]
 
 
+def test_the_global_generators_go_on_when_a_run_leaves_its_workers():
+    job = [*SMALL, *task("Unseeded")]
+    run = train(*job, *ONE, "n_epochs=2")
+    train(f"resume={run}", "trust=true", "sampler=local", "n_epochs=3")
+    train(f"resume={run}", "trust=true", "n_epochs=4")
+    assert_same_run(run, train(*job))
+
+
 def test_workers_have_global_generators_of_their_own():
     with assembled(*task("Unseeded"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
         batch = sampler.collect(algorithm.policy.actor(), BatchSize(steps=10))
@@ -107,6 +116,7 @@ def test_each_worker_has_one_thread_says_things_once_and_closes_its_environments
         caplog.clear()
         info = sampler.collect(algorithm.policy.actor(), BatchSize(steps=16)).info
     assert (info["threads"] == 1).all()
+    assert Path("python-path").read_text() == repr(os.environ.get("PYTHONPATH") or None)
     assert caplog.text.count("floor is wet") == caplog.text.count("UserWarning: The paint") == 1
     workers = set(info["pid"].astype(int).flat)
     assert len(workers - {os.getpid()}) == 2
@@ -180,6 +190,15 @@ def test_spares_stand_in_for_a_straggler_which_later_returns():
         Path("go").touch()
         wait_until(lambda: collect() and behind in sampler._seated)
         assert straggler.is_running()
+
+
+def test_success_stays_with_an_environment_when_workers_change_columns():
+    with assembled(*task("Winner"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
+        tally = Tally(sampler)
+        for _ in range(20):
+            tally.collect(algorithm.policy.actor(), BatchSize(steps=10))
+            sampler._seated.reverse()  # as spares do, though only when the clock has it so
+    assert {(end.length, end.success) for end in tally.take_episodes()} == {(7, 0), (12, 1)}
 
 
 def test_a_run_with_spares_resumes_with_or_without_them():

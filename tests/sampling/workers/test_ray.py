@@ -68,11 +68,13 @@ def test_nothing_outlives_the_run(ending):
 @pytest.mark.ray
 def test_a_private_instance_keeps_to_loopback_and_shows_the_users_traceback():
     Path("wary.py").write_text(
-        "from tests.sampling.tasks import Troubled\n"
-        "class Wary(Troubled):\n    def both(self): self.wait(), self.fail()\n"
+        "import os; from tests.sampling.tasks import Troubled\n"
+        "class Wary(Troubled):\n    def both(self): self.wait(), self.tell(), self.fail()\n"
+        "    def tell(self): os.symlink(os.environ['PYTHONPATH'], 'python-path')\n"
     )
     env = [*task("Troubled", trouble="both", at=50), "env.id=wary.py:Wary"]
     variables = os.environ | {"PYTHONPATH": str(TASKS.parents[2]), "RAY_ADDRESS": "127.0.0.1:1"}
+    variables |= {"RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": "old", "RAY_AUTH_TOKEN_PATH": "no"}
     with running(*SMALL, *env, "sampler=ray", "sampler.n_workers=1", env=variables) as process:
         troubled_pid()
         addresses, homes = [], set()
@@ -84,13 +86,17 @@ def test_a_private_instance_keeps_to_loopback_and_shows_the_users_traceback():
                 addresses += [ipaddress.ip_address(end.ip) for end in ends if end]
                 if member.name() in ("raylet", "gcs_server"):
                     homes.add(member.environ()["HOME"])
+                    auth = {k: v for k, v in member.environ().items() if k.startswith("RAY_AUTH_")}
+                    assert auth == {"RAY_AUTH_MODE": "token"}
         assert addresses and all((getattr(a, "ipv4_mapped", 0) or a).is_loopback for a in addresses)
         (home,) = homes
         assert home != os.environ["HOME"]
         assert Path(home, "ray_bootstrap_config.yaml").read_text() == "{}\n"
+        assert Path(home, ".ray/auth_token").stat().st_mode & 0o777 == 0o600
         Path("go").touch()
         printed = process.communicate(timeout=120)[1]
     assert process.returncode == 1
+    assert Path("python-path").readlink() == TASKS.parents[2]
     assert "Error: Worker 0" in printed and 'wary.py", line 3, in both' in printed
 
 
