@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from rlrun.sampling.episodes import Episode, EpisodeReader, summarise
+from rlrun.sampling.episodes import Episode, ended_episodes, summarise
 from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 
 RECENT = 100  # episodes in `return_recent`
@@ -16,7 +16,7 @@ class Tally:
     """Stands between the algorithm and its sampler, and sees every batch go by."""
 
     def __init__(self, sampler: Sampler) -> None:
-        self._sampler, self._reader = sampler, EpisodeReader()
+        self._sampler = sampler
         self.steps = 0
         self.seconds = 0.0  # spent collecting, since the last summary
         self.recent: deque[float] = deque(maxlen=RECENT)
@@ -28,7 +28,7 @@ class Tally:
         start = time.perf_counter()
         batch = self._sampler.collect(actor, size)
         self.steps += int(batch.valid.sum())
-        episodes = self._reader.read(batch)
+        episodes = ended_episodes(batch)
         self._episodes += episodes
         self._unlisted += len(episodes)
         self.recent.extend(episode.score for episode in episodes)
@@ -59,11 +59,9 @@ class Tally:
             "recent": list(self.recent),
             "episodes": self._episodes,
             "info": self._info,
-            "reader": self._reader.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
         self.steps, self._info = state["steps"], state["info"]
         self.recent.extend(state["recent"])
         self._episodes = [Episode(*episode) for episode in state["episodes"]]
-        self._reader.load_state_dict(state["reader"])

@@ -22,7 +22,7 @@ from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.episodes import Episode, EpisodeReader, summarise
+from rlrun.sampling.episodes import Episode, ended_episodes, summarise
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Actor, Array, BatchSize, Metrics
 
@@ -124,9 +124,9 @@ class Camera:
         filmed = _Filmed(self._make(), screens, self._rate)
         with closing(SerialEnvs([filmed], self._spaces)) as envs:
             for first, count in enumerate(quota):
-                collector, reader = Collector(envs, seed=seed, first=first), EpisodeReader()
+                collector = Collector(envs, seed=seed, first=first)
                 for piece in collector.episodes(actor, [count], stochastic=stochastic):
-                    yield from reader.read(piece)
+                    yield from ended_episodes(piece)
 
 
 class _Filmed(gym.Wrapper[Any, Any, Any, Any]):

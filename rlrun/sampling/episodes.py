@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.types import Batch, State
+from rlrun.types import Batch
 
 
 class Episode(NamedTuple):
@@ -27,18 +27,6 @@ def ended_episodes(batch: Batch) -> list[Episode]:
             batch.score[ended], batch.step[ended], success[ended], strict=True
         )
     ]
-
-
-class EpisodeReader:
-    """`ended_episodes` as a part of a run. A batch holds all that it needs, so it saves nothing."""
-
-    read = staticmethod(ended_episodes)
-
-    def state_dict(self) -> State:
-        return {}
-
-    def load_state_dict(self, state: State) -> None:
-        pass
 
 
 def summarise(episodes: list[Episode]) -> dict[str, float]:

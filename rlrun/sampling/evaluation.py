@@ -10,7 +10,7 @@ from rlrun.envs.generators import GlobalGenerators
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.episodes import EpisodeReader, summarise
+from rlrun.sampling.episodes import ended_episodes, summarise
 from rlrun.types import BatchSize, Metrics
 
 
@@ -28,7 +28,6 @@ class Evaluator:
         seed, size = derive_seed(self.seed, Stream.EVALUATION), min(self.n_envs, self.episodes)
         quota = BatchSize(episodes=self.episodes).episodes_each(size)
         stochastic = self.stochastic or not policy.has_likeliest_action
-        reader = EpisodeReader()
         with (
             GlobalGenerators().borrowed(seed),
             closing(self.env.group(size, policy.spaces)) as envs,
@@ -36,5 +35,5 @@ class Evaluator:
             pieces = Collector(envs, seed=seed).episodes(
                 policy.actor(), quota, stochastic=stochastic
             )
-            episodes = [episode for piece in pieces for episode in reader.read(piece)]
+            episodes = [episode for piece in pieces for episode in ended_episodes(piece)]
         return summarise(episodes) | {"return_std": float(np.std([e.score for e in episodes]))}

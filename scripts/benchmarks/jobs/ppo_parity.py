@@ -30,6 +30,7 @@ def run(repeats: int) -> Iterator[Finding]:
     batch = Batch(
         **{name: theirs[name] for name in ARRAYS},
         **{"state": no_memory, "next_state": no_memory, "step": zeros, "score": zeros},
+        success=np.full(shape, np.nan),
         valid=np.ones(shape, bool),
         info={},
     )
