@@ -59,6 +59,7 @@ def test_a_sweep_may_leave_the_recipe_out():
     assert jobs(folder) == ["no-experiment", "trpo_swimmer"]
 
 
+@pytest.mark.long
 def test_a_stopped_sweep_goes_on_with_the_command_that_it_prints(monkeypatch):
     words = small()
     with monkeypatch.context() as patch:
@@ -73,6 +74,7 @@ def test_a_stopped_sweep_goes_on_with_the_command_that_it_prints(monkeypatch):
     assert_same_run("é, a=b/seed-1", train(*words, "seed=1"))
 
 
+@pytest.mark.long
 def test_a_resume_may_extend_a_moved_sweep_but_not_make_it_another():
     train("-m", *small("n_epochs=1", "seed=0,1", env="cartpole")).rename("moved")
     assert "holds another run" in refused("resume=moved", "policy.hidden_sizes=[8]")
