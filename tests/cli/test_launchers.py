@@ -134,12 +134,13 @@ def test_the_example_search_finds_its_best_job_and_replays_when_resumed():
 
 @pytest.mark.long
 def test_a_search_goes_on_after_a_failure_and_names_an_objective_that_nobody_logs():
-    words = ["-m", *WORDS, "n_epochs=2", "hydra/sweeper=optuna", "hydra/sweeper/sampler=grid"]
+    words = ["-m", *WORDS, "n_epochs=2", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=6"]
     result = cli(*words, "algo.lr=1e6,0.01", "hydra.sweeper.n_jobs=1", "run_dir=S")
     assert result.status == 1
     assert "1 of 2 jobs failed" in result.err
+    assert "lr-0.01" in result.out.partition("S/lr-1000000.0")[2].partition("\njob ")[0]
     assert "algo.lr: 0.01" in Path("S/optimization_results.yaml").read_text()
-    result = cli(*words, "seed=choice(0)", "objective=entrop")
+    result = cli(*words, "seed=choice(0)", "hydra.sweeper.n_trials=1", "objective=entrop")
     assert result.status == 1
     assert "Did you mean objective=entropy?" in result.err
 
