@@ -13,13 +13,7 @@ class Added(NamedTuple):
 
 
 # Each new key gets a line, such as Added("policy.squash", False, ("NetworkPolicy",)), for ever.
-ADDED: list[Added] = [
-    Added("stop.minutes", None),
-    Added("stop.return_recent", None),
-    Added("log.video_every", None),
-    Added("plot", False),
-    Added("objective", "return_recent"),
-]
+ADDED: list[Added] = []
 
 
 def upgrade(config: dict[str, Any]) -> None:

@@ -59,7 +59,7 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
         Added("algo.clip_range", 0.2, ("PPO",)),  # not for this run's algorithm
         Added("seed", 5),  # which this run has
     ]
-    monkeypatch.setattr(upgrade, "ADDED", added)
+    monkeypatch.setattr(upgrade, "ADDED", [*upgrade.ADDED, *added])
     assert evaluate(run)["epoch"] == 2
     assert "has finished" in cli(*words, f"run_dir={run}").out
     assert_same_run(train(f"resume={run}", "n_epochs=3"), train(*words, "n_epochs=3"))

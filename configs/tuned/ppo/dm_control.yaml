@@ -1,7 +1,7 @@
 # @package _global_
 total_steps: 600_000
-batch_size: 4000
+batch_size: 8000  # whole episodes, so that no batch holds only their starts
 algo:
-  minibatch_size: 250
+  minibatch_size: 500
   lr: 1.0e-3
   lr_schedule: linear
