@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from benchmarks.measure import PEER_PYTHON, PEERS, Finding, execute
 from hydra.types import RunMode
 
-from benchmarks.measure import PEER_PYTHON, PEERS, Finding, execute
 from rlrun.cli.assembly import assemble
 from rlrun.cli.loader import make_hydra, resolved
 from rlrun.nets.baseline import Points, squared_error
@@ -29,7 +29,10 @@ def run(repeats: int) -> Iterator[Finding]:
     no_memory, zeros = np.zeros((*shape, 0), np.float32), np.zeros(shape, np.int64)
     batch = Batch(
         **{name: theirs[name] for name in ARRAYS},
-        **{"state": no_memory, "next_state": no_memory, "step": zeros, "score": zeros},
+        state=no_memory,
+        next_state=no_memory,
+        step=zeros,
+        score=zeros,
         success=np.full(shape, np.nan),
         valid=np.ones(shape, bool),
         info={},

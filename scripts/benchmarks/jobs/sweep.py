@@ -1,11 +1,18 @@
-"""A sweep of PPO on CartPole, with its tuned settings: two joblib jobs at a time against one."""
+"""A sweep of PPO on CartPole, 8 seeds of 100,000 steps: two joblib jobs at a time against one."""
 
 from collections.abc import Iterator
 from statistics import median
 
 from benchmarks.measure import Finding, trained
 
-SWEEP = ["-m", "algo=ppo", "env=cartpole", "seed=range(8)", "hydra/launcher=joblib"]
+SWEEP = [
+    "-m",
+    "algo=ppo",
+    "env=cartpole",
+    "total_steps=1e5",
+    "seed=range(8)",
+    "hydra/launcher=joblib",
+]
 
 
 def _seconds(at_once: int) -> float:
