@@ -126,6 +126,8 @@ def _read_run(run: RunDirectory, metric: str) -> tuple[Run, list[str]]:
     settings |= {key: value for key, value in flatten(config).items() if value != {}}
     commands = str([record.get("command"), record.get("resumed_by")])
     typed = frozenset(re.findall(r"([\w.]+)=", commands))
+    swept = frozenset(varied if isinstance(varied := record.get("swept"), dict) else ())
+    stopped_by = str(record.get("stopped_by") or "").partition("=")[0]
     finished = record.get("status") == "finished"
     curve, names = read_curve(run.path / "progress.csv", metric, finished=finished)
-    return Run(run.path, config["seed"], settings, typed, finished, curve), names
+    return Run(run.path, config["seed"], settings, typed, swept, stopped_by, finished, curve), names

@@ -243,3 +243,37 @@ def test_a_full_disk_leaves_the_older_file(monkeypatch):
     assert (result.status, Path("t.csv").read_text()) == (1, "mine")
     assert "No space left" in result.err
     assert sorted(path.name for path in Path().iterdir()) == ["S", "t.csv"]
+
+
+def noted(run, **fields):
+    (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | fields))
+
+
+def test_how_a_run_was_carried_out_splits_a_group_only_if_a_sweep_varied_it():
+    made("a", 1, 0, {"sampler": "local", "sampler._target_": "Local", "threads": 1})
+    workers = {"sampler._target_": "Process", "sampler.n_workers": 2, "sampler.spare_workers": 0}
+    run = made("b", 2, 1, {"sampler": "process", "threads": 2, "stop.minutes": 30, **workers})
+    assert [group["seeds"] for group in groups()] == [2]
+    noted(run, swept={"threads": 2})
+    assert labels() == [{"threads": 2}, {"threads": 1}]
+    noted(run, swept={"sampler": "process"})
+    assert labels() == [{"sampler": "process"}, {"sampler": "local"}]
+
+
+def test_a_rule_that_ended_one_seed_sets_apart_all_that_had_it():
+    noted(seeds("a", [5, 6], {"stop.minutes": 30})[0], stopped_by="stop.minutes=30")
+    seeds("b", [1, 2], {"stop.minutes": None})
+    found = [(group["settings"], group["seeds"]) for group in groups()]
+    assert found == [({"stop.minutes": 30}, 2), ({"stop.minutes": None}, 2)]
+
+
+def test_drawn_numbers_are_short_in_labels_and_whole_in_data():
+    lr = 0.00044312345678912
+    made("a", 2, settings={"algo.lr": lr})
+    made("b", 1, settings={"algo.lr": 0.99995})
+    said = cli("report", "S", "--out=a.svg", "--out=a.csv").out
+    assert {"algo.lr=0.000443", "algo.lr=0.99995"} <= set(said.split()) & set(svg_text("a.svg"))
+    assert str(lr) in Path("a.csv").read_text()
+    assert labels()[0] == {"algo.lr": lr}
+    made("c", 0, settings={"algo.lr": lr + 1e-7})
+    assert {"algo.lr=0.0004431", "algo.lr=0.0004432"} <= set(cli("report", "S").out.split())

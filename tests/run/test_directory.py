@@ -9,7 +9,7 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-from rlrun.run.directory import new_folder
+from rlrun.run.directory import RunDirectory, new_folder
 from tests.run.helpers import OWN, SERIAL_STEP, before_call, small
 from tests.support import assert_same_run, cli, evaluate, files, refused, start, train
 
@@ -132,3 +132,10 @@ def test_a_path_that_is_not_a_run_gets_the_nearest_one():
         assert "Did you mean all/one?" in refused(f"resume={path}")
     for command in (["resume=none"], ["eval", "none"], small("init_from=none")):
         assert "There is no run at none" in refused(*command)
+
+
+def test_a_config_reads_back_even_with_a_name_that_is_not_utf8():
+    run = train(*small("n_epochs=1"))
+    config = RunDirectory(run).config() | {"init_from": "caf\udce9"}
+    RunDirectory(run).describe(config, {})
+    assert RunDirectory(run).config() == config

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from rlrun.analysis.report.groups import Contest
 from rlrun.analysis.report.progress import Axis
 from rlrun.analysis.report.statistics import Line, band
-from rlrun.analysis.report.text import brief, label, plain, title
+from rlrun.analysis.report.text import brief, label, labels, plain, title
 from rlrun.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,9 @@ def _figure(contests: list[Contest], metric: str, axis: Axis, smooth: int) -> Fi
         if index % columns == 0:
             panel.set_ylabel(_wrapped(_NAMES.get(metric, plain(metric)), 32))
 
-    entries = {name: colours[name] for name in names if name in colours}
+    groups = [group for contest in contests for group in contest.groups]
+    short = dict(zip((label(group.settings) for group in groups), labels(groups), strict=True))
+    entries = {short[name]: colours[name] for name in names if name in colours}
     if others := len(names) - len(colours):
         entries[f"{others} more"] = _GREY
     room = int(width * 13)  # characters

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,12 @@ T = TypeVar("T")
 
 # These do not change what is learned, or how it is measured.
 _BOOKKEEPING = ("seed", "checkpoint.", "log.", "eval.every", "plot", "objective")
+# These say only where and how fast a run goes, and a resume may change them for some of the seeds.
+_OPERATIONAL = [
+    *("threads", "device", "sampler.n_workers", "sampler.timeout", "sampler.retries"),
+    *("sampler.address", "sampler.send_files"),
+]
+_CARRIERS = ("local", "process", "ray")
 # These are the learner's business. Any other `env.` key changes the task, and so its returns.
 _LEARNER_SIDE = [
     *("env.normalize_obs", "env.normalize_reward", "env.reward_clip", "env.reward_scale"),
@@ -36,6 +42,8 @@ class Run:
     seed: int
     settings: Settings
     typed: frozenset[str]  # the keys that its command set
+    swept: frozenset[str]  # the keys that its sweep varied
+    stopped_by: str  # the key under `stop` that ended it, if any
     finished: bool
     curve: Curve
 
@@ -76,6 +84,7 @@ class Contest:
 
 
 def contests(runs: Sequence[Run], *, lowest_first: bool) -> list[Contest]:
+    runs = _without_operations(runs)
     fields = _split(runs, lambda run: run.task)
     several_algorithms = bool(_varying(runs, ["algo"]))
     result = []
@@ -93,6 +102,27 @@ def contests(runs: Sequence[Run], *, lowest_first: bool) -> list[Contest]:
         groups.sort(key=lambda group: group.score.mean, reverse=not lowest_first)
         result.append(Contest(_pick(first, ["env.id", *apart]), groups))
     return sorted(result, key=lambda contest: str(contest.environment))
+
+
+def _without_operations(runs: Sequence[Run]) -> list[Run]:
+    """How a run was carried out sets it apart only if a sweep set out to compare that."""
+    swept = {key for run in runs for key in run.swept}
+    # A rule that ended one seed counts for the others that had it, so that they stay together.
+    fired = [(run.stopped_by, run.settings.get(run.stopped_by)) for run in runs if run.stopped_by]
+    carrier = next((s for run in runs if (s := run.settings["sampler"]) in _CARRIERS), None)
+
+    def counts(key: str, value: Any) -> bool:
+        idle = key.startswith("stop.") and (key, value) not in fired
+        unused = (key, value) == ("sampler.spare_workers", 0)
+        return key in swept or not (idle or unused or key in _OPERATIONAL)
+
+    result = []
+    for run in runs:
+        settings = {key: value for key, value in run.settings.items() if counts(key, value)}
+        if settings["sampler"] in _CARRIERS and "sampler" not in swept:
+            settings |= {"sampler": carrier, "sampler._target_": None}
+        result.append(replace(run, settings=settings))
+    return result
 
 
 def _without_choices(run: Run) -> Settings:

@@ -5,7 +5,7 @@ from html import escape
 
 from rlrun.analysis.report.figure import draw
 from rlrun.analysis.report.groups import Contest
-from rlrun.analysis.report.text import COLUMNS, label, notes, plain, rows, title
+from rlrun.analysis.report.text import COLUMNS, labels, notes, plain, rows, title
 
 _HEAD = """\
 <!doctype html>
@@ -60,10 +60,11 @@ def as_page(contests: list[Contest], metric: str, smooth: int, skipped: list[str
 
 
 def _each_run(contest: Contest, metric: str) -> str:
+    names = labels(contest.groups)
     cells = [
         [
             str(rank),
-            f"{run.path} ({label(group.settings)})",
+            f"{run.path} ({names[rank - 1]})",
             str(run.seed),
             f"{run.curve.values[-1]:,.5g}",
             f"{run.curve.steps[-1]:,.0f}",

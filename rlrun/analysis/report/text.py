@@ -2,11 +2,12 @@
 
 import json
 import math
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import groupby, pairwise
 from typing import Any
 
-from rlrun.analysis.report.groups import Contest, Settings
+from rlrun.analysis.report.groups import Contest, Group, Settings
 from rlrun.analysis.report.statistics import SOUND_SEEDS, told_apart
 
 COLUMNS = ["#", "settings", "seeds", "mean", "IQM", "95% interval", "steps", "time"]
@@ -28,12 +29,28 @@ def label(settings: Settings) -> str:
     return " ".join(f"{plain(key)}={typed(value)}" for key, value in settings.items())
 
 
+def labels(groups: Sequence[Group]) -> list[str]:
+    """Long numbers, as a search draws them, keep only enough digits to tell the groups apart."""
+    whole = [label(group.settings) for group in groups]
+    for digits in range(3, 17):
+        short = [label({k: _rounded(v, digits) for k, v in g.settings.items()}) for g in groups]
+        if len(set(short)) == len(set(whole)):
+            return short
+    return whole
+
+
+def _rounded(value: Any, digits: int) -> Any:
+    drawn = isinstance(value, float) and len(repr(value)) > 12
+    return float(f"{value:.{digits}g}") if drawn else value
+
+
 def title(contest: Contest) -> str:
     return label(contest.environment).removeprefix("env.id=")
 
 
 def rows(contest: Contest) -> list[list[str]]:
     """The cells under `COLUMNS`."""
+    names = labels(contest.groups)
     largest = max(abs(group.score.mean) for group in contest.groups)
 
     def number(value: float) -> str:
@@ -44,7 +61,7 @@ def rows(contest: Contest) -> list[list[str]]:
     return [
         [
             str(rank),
-            label(group.settings),
+            names[rank - 1],
             "*" * bool(group.unfinished) + str(group.score.seeds),
             number(group.score.mean),
             number(group.score.iqm),
