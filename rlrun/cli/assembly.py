@@ -21,6 +21,7 @@ from rlrun.nets.rewards import RewardScaler
 from rlrun.run.audience import Audience
 from rlrun.run.loop import Loop
 from rlrun.run.settings import RunSettings
+from rlrun.run.signals import exit_as_failure
 from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
 
@@ -68,7 +69,7 @@ def assemble(config: Config) -> Iterator[Loop]:
     settings = read_settings(config)
     if settings.plot or settings.log.video_every:
         prepare_drawing()
-    with numerics(settings):
+    with exit_as_failure(), numerics(settings):
         policy, env = make_policy(config, settings.seed)
         _check_memory(settings, policy)
         rng = derive_rng(settings.seed, Stream.LEARNER)

@@ -1,6 +1,7 @@
 """The `rlrun` command. Each verb imports what it needs, so that help and typos answer at once."""
 
 import argparse
+import faulthandler
 import os
 import signal
 import sys
@@ -10,7 +11,7 @@ from typing import NoReturn
 import rlrun
 from rlrun.errors import InputError, RunError, Stopped
 from rlrun.run.messages import explain
-from rlrun.run.signals import handling
+from rlrun.run.signals import exit_as_failure, handling
 
 HELP = """\
 rlrun trains reinforcement-learning agents.
@@ -78,7 +79,8 @@ def _eval(words: list[str]) -> None:
 
     from rlrun.cli.evaluate import evaluate
 
-    evaluate(**options)
+    with exit_as_failure():
+        evaluate(**options)
 
 
 def _report(words: list[str]) -> None:
@@ -121,7 +123,8 @@ def _export(words: list[str]) -> None:
 
     from rlrun.cli.export import export
 
-    export(**options)
+    with exit_as_failure():
+        export(**options)
 
 
 def _list(words: list[str]) -> None:
@@ -155,6 +158,8 @@ def _terminate(number: int, frame: object) -> NoReturn:
 
 def main(words: list[str] | None = None) -> int:
     """Returns the exit status."""
+    if not faulthandler.is_enabled():
+        faulthandler.enable(2)  # shows where a simulator crashed; sys.stderr may be no real file
     try:
         with handling({signal.SIGINT: _terminate, signal.SIGTERM: _terminate}):
             _dispatch(sys.argv[1:] if words is None else words)

@@ -19,7 +19,7 @@ from rlrun.run.health import check_health
 from rlrun.run.journal import Journal
 from rlrun.run.messages import counted
 from rlrun.run.settings import RunSettings
-from rlrun.run.signals import StopRequest
+from rlrun.run.signals import StopRequest, exit_as_failure
 from rlrun.run.tally import Tally
 from rlrun.types import Metrics, RunSampler, State, Stateful
 
@@ -87,6 +87,7 @@ class Loop:
         returns = self._journal.open(directory.path, directory.record().get("swept", {}))
         stop = StopRequest()
         with (
+            exit_as_failure(),
             stop.listening(),
             closing(self._journal),
             self._audience.watching(),

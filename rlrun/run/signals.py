@@ -1,4 +1,4 @@
-"""Turning SIGINT and SIGTERM into an orderly stop."""
+"""Turning SIGINT and SIGTERM into an orderly stop, and `sys.exit` into a failure."""
 
 import logging
 import signal
@@ -30,6 +30,15 @@ def handling(handlers: Mapping[signal.Signals, Callable[[int, Any], None]]) -> I
 
 def stop_at_once(number: int, frame: object) -> NoReturn:
     raise Stopped(number)
+
+
+@contextmanager
+def exit_as_failure() -> Iterator[None]:
+    """An environment's `sys.exit()` must neither pass for success nor end a whole sweep."""
+    try:
+        yield
+    except SystemExit as request:
+        raise RuntimeError(f"Code in the run called sys.exit({request.code!r}).") from request
 
 
 class StopRequest:
@@ -73,4 +82,5 @@ class StopRequest:
 
     def _leave(self, number: int, frame: object) -> None:
         if self.signal and self._in_epoch:
+            log.warning("The epoch needed more than %g s, so it was abandoned.", GRACE_SECONDS)
             raise Stopped(self.signal)

@@ -1,5 +1,6 @@
 """Environments as a user would write them, in a file of their own."""
 
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -72,12 +73,16 @@ class Faulty(Walk):
     def __init__(self, fault, at=37):
         super().__init__()
         self.fault, self.to_go = fault, at
+        if fault == "exit_at_once":
+            sys.exit(0)
 
     def step(self, action):
         observation, reward, *rest = super().step(action)
         self.to_go -= 1
         if self.to_go == 0 and self.fault == "raise":
             raise ZeroDivisionError("the user's own fault")
+        if self.to_go == 0 and self.fault == "exit":
+            sys.exit(0)
         if self.to_go == 0 and self.fault == "reward":
             reward = np.inf
         if self.to_go == 0 and self.fault == "observation":

@@ -121,6 +121,7 @@ def test_a_slow_epoch_is_abandoned_and_the_loss_is_stated(at_step, monkeypatch):
     at_step(3 * STEPS + 1, lambda: (signal.raise_signal(SIGTERM), time.sleep(60)))
     result = cli(*words, "run_dir=run")
     assert result.status == 143
+    assert "more than 0.05 s, so it was abandoned" in result.err
     assert "The last checkpoint is epoch 2, with 1 later epoch lost." in result.err
     resume()
     assert_same_run("run", whole)
@@ -189,3 +190,18 @@ def test_a_closed_pipe_neither_ends_the_run_nor_changes_its_status():
     os.close(writer)
     assert (process.communicate()[1], process.returncode) == ("", 0)
     assert "Finished" in Path("run/run.log").read_text()
+
+
+@pytest.mark.parametrize("fault", ["exit", "exit_at_once"])
+def test_an_environment_that_calls_exit_fails_its_run(fault):
+    result = cli(*small(f"env.kwargs.fault={fault}", "run_dir=run", env="Faulty"))
+    assert result.status == 1
+    assert "called sys.exit(0)" in result.err
+    assert "own_envs.py" in result.err
+    assert status("run") == "failed" if fault == "exit" else not Path("run").exists()
+
+
+def test_a_segmentation_fault_shows_where_it_happened():
+    crashed = signalled("rlrun.cli.main._dispatch", 1, signal.SIGSEGV, "--version")
+    assert crashed.returncode == -signal.SIGSEGV
+    assert "helpers.py" in crashed.stderr
