@@ -1,6 +1,7 @@
 """One training run, as the user asked for it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -21,11 +22,13 @@ class Job:
     run_dir: Path | None
     source: RunDirectory | None = None  # for `resume=`: the run,
     source_epoch: int | None = None  # and the checkpoint, if one was named
-    swept: Config = field(default_factory=dict)  # the settings that vary in its sweep
+    swept: Config | None = None  # in a sweep: the settings that vary there
     label: str = ""  # for its messages, if other jobs share the screen
 
     @staticmethod
-    def composed(config: DictConfig, command: list[str], loader: Loader) -> "Job":
+    def composed(
+        config: DictConfig, command: list[str], loader: Loader, saved_path: Sequence[str] = ()
+    ) -> "Job":
         """From a config that Hydra has composed and made current."""
         plain, runtime = resolved(config), HydraConfig.get().runtime
         if missing := [group for group in GROUPS if not isinstance(plain.get(group), dict)]:
@@ -44,6 +47,6 @@ class Job:
             config=plain,
             choices=choices,
             command=command,
-            import_path=[str(Path.cwd()), *folders],
+            import_path=[str(Path.cwd()), *folders, *saved_path],
             run_dir=None if run_dir is None else Path(str(run_dir)).expanduser(),
         )

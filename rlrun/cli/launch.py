@@ -13,7 +13,12 @@ from rlrun.cli.assembly import assemble
 from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
 from rlrun.cli.program import as_argument, program
-from rlrun.cli.resume import announce_changes, fixed_differences
+from rlrun.cli.resume import (
+    announce_changes,
+    announce_skipping,
+    fixed_differences,
+    learning_differences,
+)
 from rlrun.cli.trust import extend_import_path, outside_code
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
@@ -44,10 +49,9 @@ def launch(job: Job) -> Path:
                 loop.restore(checkpoint)
                 ended = _rule_met(loop, checkpoint)
             if ended:
-                if run is None or run is not source or keys.differences(run.config(), job.config):
+                if run is None or run is not source:
                     raise InputError(ended)
-                if run.record().get("status") == "finished":
-                    log.info("This run has finished. %s", ended)
+                if _leaves_finished(job, run, ended):
                     return run.path
                 if not loop.stopped_by:
                     loop.restore(checkpoint)  # to write what it had left to write
@@ -121,6 +125,21 @@ def _rule_met(loop: Loop, checkpoint: Checkpoint) -> str | None:
     return loop.stopped_by and (
         f"{checkpoint.path} has reached {loop.stopped_by}. To train on, raise that or make it null."
     )
+
+
+def _leaves_finished(job: Job, run: RunDirectory, ended: str) -> bool:
+    """For a run with no training left. A sweep's words are meant for its other jobs too."""
+    finished = run.record().get("status") == "finished"
+    if job.swept is None:
+        if keys.differences(run.config(), job.config):
+            raise InputError(ended)
+        if finished:
+            log.info("This run has finished. %s", ended)
+    elif differences := learning_differences(run.config(), job.config):
+        raise InputError(f"{run.path} has ended, and {differences}. {ended}")
+    elif finished:
+        announce_skipping(run, job.config)
+    return finished
 
 
 def _name(job: Job) -> str:

@@ -54,6 +54,19 @@ def fixed_differences(saved: Config, config: Config) -> str:
     return "; ".join("{} is {} there, not {}".format(key, *changes[key]) for key in fixed[:3])
 
 
+def learning_differences(saved: Config, config: Config) -> str:
+    """The changes that a sweep cannot pass over in a finished job; empty if there are none."""
+    changes = keys.differences(saved, config)
+    own = [key for key in changes if key.startswith(("algo.", "baseline.", "batch_"))]
+    return "; ".join("{} is {} there, not {}".format(key, *changes[key]) for key in own[:3])
+
+
+def announce_skipping(run: RunDirectory, config: Config) -> None:
+    changes = keys.differences(run.config(), config)
+    kept = ", ".join(f"{key}={old}" for key, (old, _) in changes.items() if old != "unset")
+    log.info("Skipping %s, which has finished.%s", run.path, kept and f" It keeps {kept}.")
+
+
 def announce_changes(saved: Config, config: Config) -> None:
     if changes := keys.differences(saved, config):
         listing = (f"{key} from {old} to {new}" for key, (old, new) in changes.items())

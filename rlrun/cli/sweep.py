@@ -46,9 +46,13 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
     latest = {o.key_or_group: o for o in parse([*params, *record.overrides])}
     naming = Naming(frozenset(key for key, o in latest.items() if not o.is_sweep_override()))
     folder = None if run_dir is None else Path(str(run_dir)).expanduser()
+    swept = [key for key, o in latest.items() if o.is_sweep_override()]
+    record = replace(record, swept=swept)
+    if folder:
+        record.check_replaces(folder)
     with showing_messages():
         plan = _plan(loader, list(latest.values()), is_grid=is_grid)
-        _check_jobs(loader, record.config_name, plan, naming, folder if is_grid else None)
+        _check_jobs(loader, record, plan, naming, folder if is_grid else None)
         folder = _prepare(folder)
         batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
         launcher = Launcher.of(config.hydra.launcher, folder, batch)
@@ -59,8 +63,9 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
                 with writable(folder):
                     record.write(folder)
                 log.info("Writing the sweep to %s", folder)
+                task = SweepTask(folder, naming, loader, launcher, record.import_path)
                 try:
-                    outcomes = _run(hydra, record, SweepTask(folder, naming, loader, launcher))
+                    outcomes = _run(hydra, record, task)
                 finally:
                     standings = _standings(folder, names, outcomes, objective)
                     log.info("\n%s\n", table(standings, objective))
@@ -101,12 +106,12 @@ def _plan(loader: Loader, overrides: list[Override], *, is_grid: bool) -> list[l
 
 
 def _check_jobs(
-    loader: Loader, name: str, plan: list[list[str]], naming: Naming, folder: Path | None
+    loader: Loader, record: SweepRecord, plan: list[list[str]], naming: Naming, folder: Path | None
 ) -> None:
     for words in plan[:: math.ceil(len(plan) / _CHECKED_JOBS)]:
-        config = loader.load_configuration(name, words, RunMode.RUN)
+        config = loader.load_configuration(record.config_name, words, RunMode.RUN)
         HydraConfig.instance().set_config(config)
-        job = Job.composed(config, words, loader)
+        job = Job.composed(config, words, loader, record.import_path)
         if folder and _is_done(RunDirectory(folder / naming.name(words)), job):
             continue
         extend_import_path(job.import_path)
@@ -116,7 +121,8 @@ def _check_jobs(
             with showing_messages(quiet=True), assemble(job.config):
                 pass
         except InputError as error:
-            raise InputError(f"In the job {shlex.join(words)}:\n{error}") from None
+            own = " ".join(f"{key}={value}" for key, value in naming.swept(words).items())
+            raise InputError(f"In the job {own}:\n{error}" if own else str(error)) from None
         except Exception:
             continue  # not bad input but a failure, which that job will report in its turn
 

@@ -4,7 +4,6 @@ import logging
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -16,6 +15,7 @@ from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text
 from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader
 from rlrun.cli.overrides import parse, turns_off
+from rlrun.cli.resume import announce_skipping, fixed_differences, learning_differences
 from rlrun.errors import Stopped, suggest
 from rlrun.run.directory import RunDirectory, slug
 from rlrun.run.messages import explain, showing_messages
@@ -24,8 +24,6 @@ from rlrun.run.standings import Standing
 log = logging.getLogger(__name__)
 
 _NAME_LENGTH = 60
-# A finished job has no use for these, so changing one leaves it finished.
-_INCIDENTAL = ("checkpoint.*", "log.*", "plot", "objective", "sampler.n_workers")
 
 
 @dataclass(frozen=True)
@@ -86,22 +84,24 @@ class SweepTask:
     naming: Naming
     loader: Loader
     launcher: Launcher
+    import_path: list[str]
 
     def __call__(self, config: DictConfig) -> Outcome:
         words = list(HydraConfig.get().overrides.task)
         folder = self.folder / self.naming.name(words)
         outcome = Outcome(folder, str(config.get("objective")))
         command = [word for word in words if not word.startswith("run_dir=")]
+        command.append(f"run_dir={folder}")
         try:
             job = replace(
-                Job.composed(config, [*command, f"run_dir={folder}"], self.loader),
+                Job.composed(config, command, self.loader, self.import_path),
                 run_dir=folder,
                 swept=self.naming.swept(words),
                 label=folder.name * self.launcher.shares_screen,
             )
             if has_finished(RunDirectory(folder), job.config):
                 with showing_messages():
-                    log.info("Skipping %s, which has finished.", folder)
+                    announce_skipping(RunDirectory(folder), job.config)
             else:
                 self.launcher.run(lambda: _launch(job))
         except Stopped:
@@ -121,7 +121,11 @@ def _launch(job: Job) -> None:
 
 
 def has_finished(run: RunDirectory, config: Config) -> bool:
-    if not run.exists() or run.record().get("status") != "finished":
+    """Whether that is plain without a checkpoint. If its end has moved, `launch` decides."""
+    if not run.exists() or (record := run.record()).get("status") != "finished":
         return False
-    changes = keys.differences(run.config(), config)
-    return all(any(fnmatchcase(key, pattern) for pattern in _INCIDENTAL) for key in changes)
+    saved = run.config()
+    if fixed_differences(saved, config) or learning_differences(saved, config):
+        return False
+    ends = {"n_epochs", "total_steps", str(record.get("stopped_by")).partition("=")[0]}
+    return ends.isdisjoint(keys.differences(saved, config))

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import pydantic
@@ -32,11 +32,28 @@ class SweepRecord:
     config_dir: str | None
     overrides: list[str]
     format_version: int = FORMAT_VERSION
+    swept: list[str] | None = None  # the keys that name its jobs, in order
+    import_path: list[str] = field(default_factory=list)  # where the user's own code is
 
     def write(self, folder: Path) -> None:
         own = [word for word in self.overrides if not re.match(r"\W*(run_dir|trust)=", word)]
+        places = [str(Path.cwd()), *self.import_path] if self.outside_code() else []
+        saved = replace(self, overrides=own, import_path=list(dict.fromkeys(places)))
         with replacing(folder / RECORD) as file:
-            file.write(json.dumps(asdict(replace(self, overrides=own)), indent=2) + "\n")
+            file.write(json.dumps(asdict(saved), indent=2) + "\n")
+
+    def check_replaces(self, folder: Path) -> None:
+        """Under other names, the jobs that are already there would be trained again."""
+        try:
+            swept = SweepRecord.read(folder).swept
+        except InputError:
+            return  # there is none, or it is damaged and this command mends it
+        if swept not in (None, self.swept):
+            there, here = (", ".join(names or ["no key"]) for names in (swept, self.swept))
+            raise InputError(
+                f"The jobs in {folder} are named for {there}, and these for {here}. "
+                "Vary the same keys in the same order, or choose another run_dir."
+            )
 
     @staticmethod
     def read(folder: Path) -> "SweepRecord":
@@ -68,7 +85,8 @@ def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
     record = SweepRecord.read(folder)
     given = {o.key_or_group: o for o in parse(words) if o.key_or_group != "resume"}
     trust = given.pop("trust", None)
-    if (names := record.outside_code()) and not (trust and trust.value() is True):
+    trusted = trust is not None and trust.value() is True
+    if (names := record.outside_code()) and not trusted:
         listing = "".join(f"\n  {name!r}" for name in names)
         raise InputError(
             f"{folder} may name code outside rlrun, which resuming it would run:{listing}\n"
@@ -78,6 +96,10 @@ def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
         raise InputError("A sweep goes on in its own folder. Leave run_dir= out, or copy it first.")
     rivals = {key for pair in keys.RIVALS if given.keys() & pair for key in pair} - given.keys()
     merged = {o.key_or_group: o for o in parse(record.overrides)}
+    for group in [key for key in given if key.startswith("hydra/")]:
+        if group not in merged or merged[group].value() != given[group].value():
+            inside = f"{group}.".replace("/", ".")  # another launcher or sweeper has other keys
+            merged = {k: o for k, o in merged.items() if not k.replace("/", ".").startswith(inside)}
     for key in [*given, *(rivals & merged.keys())]:
         before, after = (key in side and side[key].is_sweep_override() for side in (merged, given))
         if before != after:
@@ -86,4 +108,8 @@ def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
                 f"{'is' if before else 'is not'} one. To change that, start a new sweep with -m."
             )
     kept = [str(o.input_line) for key, o in (merged | given).items() if key not in rivals]
-    return replace(record, overrides=[*kept, f"run_dir={quoted(str(folder))}"])
+    return replace(
+        record,
+        overrides=[*kept, f"run_dir={quoted(str(folder))}"],
+        import_path=record.import_path if trusted else [],
+    )

@@ -51,6 +51,7 @@ def command(words: list[str]) -> Path | None:
     if {"hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir"} & set(given):
         raise InputError("rlrun chooses its own folders and stays where it starts. Use run_dir=.")
 
+    import_path: list[str] = []
     resume = Path(str(given["resume"])).expanduser() if given.get("resume") is not None else None
     if resume and os.path.isfile(resume / RECORD):  # noqa: PTH113  (Path.is_file can raise)
         if flags.config_name or flags.config_dir or flags.cfg:
@@ -60,6 +61,7 @@ def command(words: list[str]) -> Path | None:
         record = resumed_sweep(resume, overrides)
         name, folder, overrides = record.config_name, record.config_dir, record.overrides
         hydra, flags.multirun, resume = make_hydra(folder), True, None
+        import_path = record.import_path
     assert isinstance(hydra.config_loader, Loader)
 
     if resume:
@@ -78,7 +80,8 @@ def command(words: list[str]) -> Path | None:
             from rlrun.cli.sweep import sweep
 
             folder = folder and str(Path(folder).resolve())
-            return sweep(hydra, SweepRecord(name, folder, overrides), config)
+            record = SweepRecord(name, folder, overrides, import_path=import_path)
+            return sweep(hydra, record, config)
         if swept := [override.input_line for override in parsed if override.is_sweep_override()]:
             raise InputError(f"{swept[0]} is a sweep: add -m. For a list, write it in [brackets].")
         HydraConfig.instance().set_config(config)

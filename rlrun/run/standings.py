@@ -2,6 +2,7 @@
 
 import csv
 import math
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -53,9 +54,14 @@ def _latest(path: Path) -> dict[str, float]:
 
 
 def table(standings: Sequence[Standing], objective: str) -> str:
+    """A name that would push its figures off the screen gets a line of its own, above them."""
     rows = [["job", "status", "steps", "time", objective], *(s.cells() for s in standings)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(f"{c:{side}{width}}" for c, side, width in zip(row, "<<>>>", widths, strict=True))
-        for row in rows
-    )
+    _, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    room = shutil.get_terminal_size().columns - sum(2 + width for width in widths)
+    indent = min(max(len(row[0]) for row in rows), max(room, len("job")))
+    lines = []
+    for name, *cells in rows:
+        start = name.ljust(indent) if len(name) <= indent else f"{name}\n{' ' * indent}"
+        columns = zip(cells, "<>>>", widths, strict=True)
+        lines.append(start + "".join(f"  {cell:{side}{width}}" for cell, side, width in columns))
+    return "\n".join(lines)

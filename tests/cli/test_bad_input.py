@@ -41,7 +41,7 @@ CARTPOLE = [
     ("--seed 3", "key=value, with no dashes"),
     ("--config-dir nowhere", "there is no folder nowhere"),
     ("--config-name nothing", "There is no nothing.yaml"),
-    ("-m seed=0,-1", "In the job env=cartpole seed=-1"),
+    ("-m seed=0,-1", "In the job seed=-1"),
     ("-m seed=range(20000)", "at most 10,000 jobs"),
 ]
 OTHERS = [

@@ -1,6 +1,7 @@
 import json
 import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams import metadata
 
 from rlrun.cli import plugins
+from rlrun.cli.sweep_record import SweepRecord, resumed_sweep
 from rlrun.run.display import number
-from tests.run.helpers import SERIAL_STEP, STEPS, before_call, signalled, small
+from tests.run.helpers import OWN, SERIAL_STEP, STEPS, before_call, signalled, small
 from tests.support import assert_same_run, cli, column, files, refused, train
 
 
@@ -140,3 +142,68 @@ def test_a_sweep_that_is_killed_half_way_and_run_again_equals_standalone_runs():
     for algo in ("ppo", "trpo"):
         for seed in range(3):
             assert_same_run(f"S/{algo}_seed-{seed}", train(f"algo={algo}", f"seed={seed}", *size))
+
+
+def test_words_for_the_jobs_that_are_left_pass_over_the_finished_ones():
+    train("-m", *small("seed=choice(0)", "run_dir=S", env="cartpole"))
+    before = files(Path("S/seed-0"))
+    result = cli("resume=S", "seed=0,1", "stop.minutes=30", "threads=2", "eval.every=9")
+    assert result.status == 0, result.err
+    assert "It keeps threads=1, eval.every=null, stop.minutes=null." in result.out
+    assert column("S/seed-1", "epoch") == [1, 2]
+    result = cli("resume=S", "n_epochs=1")
+    assert (result.status, result.out.count("It keeps n_epochs=2")) == (0, 2), result.err
+    assert cli("resume=S", "n_epochs=2", "sampler=process").out.count("Skipping") == 2
+    result = cli("resume=S", "sampler=local", "algo.discount=0.5")
+    assert result.status == 1
+    assert "seed-0 has ended, and algo.discount is" in result.err
+    assert files(Path("S/seed-0")) == before
+
+
+def test_a_job_that_a_rule_ended_goes_on_only_once_the_rule_allows():
+    train("-m", *small("seed=choice(0)", "stop.minutes=1e-9", "run_dir=S", env="cartpole"))
+    assert "It keeps stop.minutes=1e-09" in cli("resume=S", "stop.minutes=2e-9").out
+    train("resume=S", "stop.minutes=null")
+    assert column("S/seed-0", "epoch") == [1, 2]
+
+
+def test_an_environment_that_calls_exit_fails_only_its_own_job():
+    result = cli("-m", *small("env.kwargs.fault=exit_at_once,exit,no", "run_dir=S", env="Faulty"))
+    assert result.status == 1
+    assert result.err.partition("2 of 3 jobs failed:")[2].count("sys.exit(0)") == 2
+    assert column("S/fault-no", "epoch") == [1, 2]
+
+
+def test_another_launcher_drops_the_keys_of_the_one_before():
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=1"]
+    SweepRecord("config", None, [*launcher, "hydra.sweeper.n_trials=3"]).write(Path())
+    assert resumed_sweep(Path(), launcher[:1]).overrides[:2] == launcher
+    words = resumed_sweep(Path(), ["hydra/launcher=basic"]).overrides
+    assert words[:-1] == ["hydra/launcher=basic", "hydra.sweeper.n_trials=3"]
+
+
+def test_a_folder_keeps_to_the_keys_that_name_its_jobs():
+    words = ["-m", "env=cartpole", "n_epochs=1", "batch_size=16", "run_dir=S"]
+    train(*words, "algo=choice(vpg)", "seed=choice(0)")
+    assert "for algo, seed, and these for seed, algo" in refused(*words, "seed=0,1", "algo=vpg,ppo")
+    assert "these for batch_size" in refused(*words, "batch_size=16,32")
+    Path("S/sweep.json").write_text("{")
+    assert "Skipping" in cli(*words, "algo=choice(vpg)", "seed=choice(0)").out
+
+
+def test_a_trusted_sweep_finds_its_environment_from_another_folder(monkeypatch):
+    Path("mine.py").write_text(OWN.read_text())
+    path = list(sys.path)
+    folder = train("-m", *small("env.id=mine.py:Walk", "seed=choice(0)", "n_epochs=1"))
+    monkeypatch.chdir(folder.parent)
+    sys.path[:] = path
+    assert train(f"resume={folder}", "trust=true", "seed=0,1") == folder
+    assert jobs(folder) == ["seed-0", "seed-1"]
+    message = refused(f"resume={folder}", "trust=true", "seed=2,3", "env.id=mine.py:Wal")
+    assert "In the job seed=2:\n" in message
+
+
+def test_a_saved_import_path_is_unused_without_trust():
+    record = {"config_name": "config", "config_dir": None, "overrides": [], "import_path": ["x"]}
+    Path("sweep.json").write_text(json.dumps(record))
+    assert resumed_sweep(Path(), []).import_path == []
