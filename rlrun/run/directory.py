@@ -58,13 +58,6 @@ def check_format(found: int, where: Path) -> None:
         )
 
 
-def _parse_yaml(content: bytes) -> Any:
-    try:
-        return yaml.load(content, yaml.CSafeLoader)  # much faster, for a report on many runs
-    except yaml.YAMLError:
-        return yaml.safe_load(content)  # only this reads back a file name that is not UTF-8
-
-
 @dataclass(frozen=True)
 class RunDirectory:
     path: Path
@@ -131,7 +124,7 @@ class RunDirectory:
         return record
 
     def _read(self, name: str, sections: tuple[str, ...]) -> dict[str, Any]:
-        parse: Any = json.loads if name.endswith(".json") else _parse_yaml
+        parse: Any = json.loads if name.endswith(".json") else yaml.safe_load
         try:
             content = parse((self.path / name).read_bytes())
             if not isinstance(content, dict):

@@ -56,6 +56,7 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
         Added("policy.squash", False, ("NetworkPolicy",)),
         Added("env.frame_stack", 1),
         Added("log.every", 1),
+        Added("log.video_every", None),
         Added("algo.clip_range", 0.2, ("PPO",)),  # not for this run's algorithm
         Added("seed", 5),  # which this run has
     ]
