@@ -55,9 +55,12 @@ def test_a_learned_temperature_brings_the_entropy_to_its_target():
     "shown_as", ["vector", *(pytest.param(x, marks=pytest.mark.long) for x in ("image", "dict"))]
 )
 def test_it_learns_to_aim(name, shown_as):
-    words = [f"algo={name}", *env("Aim", shown_as=shown_as), *SMALL, "algo.lr=0.003"]
+    words = [f"algo={name}", *env("Aim", shown_as=shown_as), *SMALL, "algo.warmup_steps=200"]
+    # A policy as quick as its critics would run to a bound before they had learned anything.
+    words += ["algo.lr=3e-4", "algo.critic_lr=3e-3", "algo.critic_hidden_sizes=[64,64]"]
+    words += ["policy.hidden_sizes=[128]"]
     words += ["policy=cnn"] * (shown_as == "image")
-    assert evaluate(train(*words, "n_epochs=5"))["return_mean"] > -0.4
+    assert evaluate(train(*words, "n_epochs=10"))["return_mean"] > -0.4
 
 
 @pytest.mark.parametrize("name", ["sac", "td3"])
