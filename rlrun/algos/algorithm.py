@@ -13,6 +13,7 @@ from rlrun.errors import InputError
 from rlrun.nets.baseline import Baseline
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
+from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
 
 
@@ -30,6 +31,10 @@ class Algorithm:
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         """Collect and learn. `progress` is the share of the run's budget already spent."""
         raise NotImplementedError
+
+    def evaluate(self, evaluator: Evaluator) -> Metrics:
+        """Measure what has been learned, and change nothing. A meta-learner adapts first."""
+        return evaluator(self.policy)
 
     def networks(self) -> dict[str, nn.Module]:
         """What has been learned. `init_from=` carries these into a new run."""

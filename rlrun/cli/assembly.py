@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 import torch
 from threadpoolctl import threadpool_limits
 
+from rlrun.algos.algorithm import Algorithm
 from rlrun.cli.construct import build, check, construct
 from rlrun.cli.keys import GROUPS, Config
 from rlrun.envs.factory import EnvFactory
@@ -63,6 +64,24 @@ def make_policy(config: Config, seed: int) -> tuple[Policy, EnvFactory]:
     return build("policy", policy_config, {"spaces": spaces, "inputs": inputs}), env
 
 
+def make_algorithm(
+    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory
+) -> Algorithm:
+    """An untrained algorithm, with its baseline."""
+    rng = derive_rng(settings.seed, Stream.LEARNER)
+    offered: dict[str, object] = {"policy": policy, "rng": rng}
+    reward_config = {key: config["env"][key] for key in _REWARD_KEYS if key in config["env"]}
+    offered |= {
+        "baseline": build("baseline", config["baseline"], offered),
+        "rewards": construct(RewardScaler, "env", reward_config, {}),
+        "batch_size": settings.batch,
+        "env": env,
+    }
+    algorithm: Algorithm = build("algo", config["algo"], offered)
+    algorithm.check()
+    return algorithm
+
+
 @contextmanager
 def assemble(config: Config) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
@@ -72,17 +91,8 @@ def assemble(config: Config) -> Iterator[Loop]:
     with exit_as_failure(), numerics(settings):
         policy, env = make_policy(config, settings.seed)
         _check_memory(settings, policy)
-        rng = derive_rng(settings.seed, Stream.LEARNER)
-        offered: dict[str, object] = {"policy": policy, "rng": rng}
-        reward_config = {key: config["env"][key] for key in _REWARD_KEYS if key in config["env"]}
-        offered |= {
-            "baseline": build("baseline", config["baseline"], offered),
-            "rewards": construct(RewardScaler, "env", reward_config, {}),
-            "batch_size": settings.batch,
-        }
-        algorithm = build("algo", config["algo"], offered)
-        algorithm.check()
-        offered |= {"env": env, "spaces": policy.spaces, "seed": settings.seed}
+        algorithm = make_algorithm(config, settings, policy, env)
+        offered = {"policy": policy, "env": env, "spaces": policy.spaces, "seed": settings.seed}
         with closing(build("sampler", config["sampler"], offered)) as sampler:
             if getattr(sampler, "reuses_batches", False) and not algorithm.reuses_batches:
                 raise InputError(

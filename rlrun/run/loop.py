@@ -3,14 +3,12 @@
 import logging
 import math
 import time
-from collections.abc import Callable
 from contextlib import closing
 from statistics import fmean
 
 from rlrun.algos.algorithm import Algorithm
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.errors import RunError, Stopped
-from rlrun.nets.policy import Policy
 from rlrun.run.audience import Audience
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import RunDirectory
@@ -21,6 +19,7 @@ from rlrun.run.messages import counted
 from rlrun.run.settings import RunSettings
 from rlrun.run.signals import StopRequest, exit_as_failure
 from rlrun.run.tally import Tally
+from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Metrics, RunSampler, State, Stateful
 
 log = logging.getLogger(__name__)
@@ -34,10 +33,10 @@ class Loop:
         settings: RunSettings,
         algorithm: Algorithm,
         sampler: RunSampler,
-        evaluate: Callable[[Policy], Metrics],
+        evaluator: Evaluator,
         audience: Audience,
     ) -> None:
-        self.settings, self.algorithm, self._evaluate = settings, algorithm, evaluate
+        self.settings, self.algorithm, self._evaluator = settings, algorithm, evaluator
         self._audience = audience
         self._tally = Tally(sampler)
         self._journal = Journal(self._tally)
@@ -120,7 +119,7 @@ class Loop:
         self._journal.add_epoch(self._epoch, metrics)
         evaluation = {}
         if self._every(self.settings.eval.every):
-            evaluation = self._evaluate(self.algorithm.policy)
+            evaluation = self.algorithm.evaluate(self._evaluator)
             if evaluation["return_mean"] > self._best_return:
                 self._best_return, self._best_epoch = evaluation["return_mean"], self._epoch
         if self._every(self.settings.log.video_every):
