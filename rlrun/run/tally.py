@@ -16,7 +16,7 @@ class Tally:
     """Stands between the algorithm and its sampler, and sees every batch go by."""
 
     def __init__(self, sampler: Sampler) -> None:
-        self._sampler = sampler
+        self._sampler, self.n_envs = sampler, sampler.n_envs
         self.steps = 0
         self.seconds = 0.0  # spent collecting, since the last summary
         self.recent: deque[float] = deque(maxlen=RECENT)
