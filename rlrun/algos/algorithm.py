@@ -22,6 +22,7 @@ class Algorithm:
     """The fields here come from the run. A subclass's further fields come from its YAML file."""
 
     reuses_batches: ClassVar[bool] = False  # whether it learns from `Batch.reused`
+    batch_is_per_env: ClassVar[bool] = False  # whether each environment collects `batch_size`
 
     policy: Policy
     rewards: RewardScaler
@@ -35,6 +36,11 @@ class Algorithm:
     def evaluate(self, evaluator: Evaluator) -> Metrics:
         """Measure what has been learned, and change nothing. A meta-learner adapts first."""
         return evaluator(self.policy)
+
+    @property
+    def evaluates_itself(self) -> bool:
+        """If so, `rlrun eval` builds it and loads its `networks`. If not, the policy is enough."""
+        return type(self).evaluate is not Algorithm.evaluate
 
     def networks(self) -> dict[str, nn.Module]:
         """What has been learned. `init_from=` carries these into a new run."""
