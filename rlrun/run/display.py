@@ -14,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from rlrun.sampling.episodes import TASK
 from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,21 @@ def status_line(row: Metrics) -> str:
     for label, name in (("return", "return_recent"), ("eval", "eval/return_mean")):
         if name in row:
             parts.append(f"{label} {number(row[name])}")
+    if "success_rate" in row:
+        parts.append(f"success {row['success_rate']:.0%}")
     return "  ".join([*parts, f"{row['time/steps_per_second']:,.0f} steps/s"])
+
+
+def task_lines(figures: Metrics) -> list[str]:
+    """A table of the tasks in `figures`, one to a line."""
+    ending = "/return_mean"
+    tasks = [key.removesuffix(ending) for key in figures if key.startswith(TASK) and ending in key]
+    width = max(map(len, tasks), default=0) - len(TASK)
+    return [
+        f"  {task.removeprefix(TASK):<{width}}  return {number(figures[task + ending]):>9}"
+        + (f"  success {figures[key]:>4.0%}" if (key := f"{task}/success_rate") in figures else "")
+        for task in tasks
+    ]
 
 
 def curve(values: list[float], width: int) -> list[str]:

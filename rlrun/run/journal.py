@@ -69,7 +69,8 @@ class Journal:
         rows = [
             {"epoch": epoch, "steps": self._tally.steps, "return": score, "length": length}
             | ({} if success is None else {"success": success})
-            for score, length, success in self._tally.take_episodes()
+            | ({} if task is None else {"task": task})
+            for score, length, success, task in self._tally.take_episodes()
         ]
         if rows:
             self._episodes.append(rows)

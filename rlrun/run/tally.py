@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from rlrun.sampling.episodes import Episode, ended_episodes, summarise
+from rlrun.sampling.episodes import TASK, Episode, ended_episodes, summarise
 from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 
 RECENT = 100  # episodes in `return_recent`
@@ -33,6 +33,8 @@ class Tally:
         self._unlisted += len(episodes)
         self.recent.extend(episode.score for episode in episodes)
         for key, values in batch.info.items():
+            if f"{key}/".startswith(TASK):  # which task it is has no mean
+                continue
             if (given := values[batch.valid & np.isfinite(values)]).size:
                 total, count = self._info.get(key, (0.0, 0))
                 self._info[key] = total + float(given.sum()), count + given.size

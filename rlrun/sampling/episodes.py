@@ -1,16 +1,21 @@
 """The episodes that end in a batch."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.types import Batch
+from rlrun.types import Array, Batch
+
+TASK = "task/"  # begins a task's name, in `info` and in the figures
+MOST_TASKS = 200  # each adds columns to the log, so a larger `info["task"]` is no index
 
 
 class Episode(NamedTuple):
     score: float
     length: int
     success: float | None  # if the environment reports it
+    task: str | None = None  # likewise
 
 
 def ended_episodes(batch: Batch) -> list[Episode]:
@@ -22,18 +27,46 @@ def ended_episodes(batch: Batch) -> list[Episode]:
     success = np.where(np.isnan(batch.success), batch.info.get("is_success", np.nan), batch.success)
     ended = batch.done & batch.valid
     return [
-        Episode(float(score), int(step) + 1, None if np.isnan(won) else float(won))
-        for score, step, won in zip(
-            batch.score[ended], batch.step[ended], success[ended], strict=True
+        Episode(float(score), int(step) + 1, None if np.isnan(won) else float(won), task)
+        for score, step, won, task in zip(
+            batch.score[ended], batch.step[ended], success[ended], _tasks(batch, ended), strict=True
         )
     ]
 
 
+def _tasks(batch: Batch, steps: Array) -> list[str | None]:
+    """The NAME of a true `info["task/NAME"]` at each of `steps`, or else `info["task"]`."""
+    names: list[str | None] = [None] * int(steps.sum())
+    if "task" in batch.info:
+        indices = batch.info["task"][steps].tolist()
+        names = [str(int(i)) if 0 <= i < MOST_TASKS and i % 1 == 0 else None for i in indices]
+    for key, flags in batch.info.items():
+        if key.startswith(TASK):
+            for i in np.flatnonzero(flags[steps] > 0):
+                names[i] = key.removeprefix(TASK)
+    return names
+
+
 def summarise(episodes: list[Episode]) -> dict[str, float]:
-    """Mean return and length, and the success rate if there is one. Nothing, for no episodes."""
+    """Mean return and length, and the success rate if there is one. Nothing, for no episodes.
+
+    The return and success rate of each task follow.
+    """
     if not episodes:
         return {}
-    scores, lengths, successes = zip(*episodes, strict=True)
+    summary, by_task = _means(episodes), defaultdict(list)
+    for episode in episodes:
+        if episode.task is not None:
+            by_task[episode.task].append(episode)
+    for task in sorted(by_task, key=lambda name: name.zfill(3) if name.isdecimal() else name):
+        figures = _means(by_task[task])
+        del figures["length_mean"]
+        summary |= {f"{TASK}{task}/{name}": figure for name, figure in figures.items()}
+    return summary
+
+
+def _means(episodes: list[Episode]) -> dict[str, float]:
+    scores, lengths, successes, _ = zip(*episodes, strict=True)
     summary = {"return_mean": float(np.mean(scores)), "length_mean": float(np.mean(lengths))}
     if any(success is not None for success in successes):
         summary["success_rate"] = float(np.mean([success or 0.0 for success in successes]))
