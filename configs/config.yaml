@@ -57,6 +57,7 @@ env:
   frame_stickiness: 0.0  # the chance that the first of those keeps the action before
   wrappers: []  # each a class's name, or {_target_: name, argument: value}
   frame_stack: 1  # observations shown at once
+  trial_episodes: null  # for RL2: episodes of one task that the policy's memory lasts through
   observation_keys: null  # the keys of a Dict observation that the policy sees; null for all
   action_scale: 1.0  # the policy output that reaches a Box's bound; null for no scaling
   normalize_obs: true  # by running mean and variance

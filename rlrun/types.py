@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +11,7 @@ from pydantic import Field
 Array = npt.NDArray[Any]
 Metrics = dict[str, float]
 State = dict[str, Any]  # plain data, arrays and tensors only
+Task = Any  # one of a family's tasks: plain data and arrays. None stands for "not chosen"
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=16_384)]  # units in a layer
@@ -37,6 +38,9 @@ class BatchSize:
 
     steps: int | None = None
     episodes: int | None = None
+    # One for each environment. Each then starts a fresh episode, and keeps to that task.
+    tasks: tuple[Task, ...] | None = None
+    scored: bool = True  # whether its episodes count in the logged returns; its steps always do
 
     def steps_each(self, n_envs: int) -> int:
         """Every environment takes as many steps, so the total is rounded up."""
@@ -119,13 +123,21 @@ class Actor(Protocol):
         """[B, D], [B, S], [B, N] -> action [B, A], next state. No noise: the likeliest action."""
 
 
+@runtime_checkable
+class PerEnvActor(Actor, Protocol):
+    """Acts differently in each of a sampler's environments."""
+
+    def for_envs(self, envs: slice) -> Actor:
+        """The actor for those alone, whose rows are all that it will see."""
+
+
 class Sampler(Protocol):
+    n_envs: int
+
     def collect(self, actor: Actor, size: BatchSize) -> Batch: ...
 
 
 class RunSampler(Sampler, Stateful, Protocol):
-    """A sampler as the run sees it; an algorithm needs only `collect`."""
-
-    n_envs: int
+    """A sampler as the run sees it; an algorithm needs only a `Sampler`."""
 
     def close(self) -> None: ...

@@ -5,13 +5,14 @@ import importlib.util
 import inspect
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import gymnasium as gym
 import mujoco
+import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
@@ -24,12 +25,16 @@ from rlrun.envs.observations import ObservationCodec
 from rlrun.envs.probe import OLD_API, check_spaces, first_step
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.tasks import Tasked, with_tasks
+from rlrun.envs.trials import Trials
 from rlrun.envs.wrappers import Env, FrameSkip, with_own_observations, wrapped
 from rlrun.errors import InputError, RunError, suggest
+from rlrun.types import Task
 
 log = logging.getLogger(__name__)
 
 _NOT_BATCHED = {"xml_file", "render_mode"}  # arguments that only Gymnasium's own classes cover
+_BATCHED_MODULES = ("gymnasium.envs.mujoco", "rlrun.envs.builtin")
 
 
 @dataclass(kw_only=True)
@@ -43,14 +48,19 @@ class EnvFactory:
     frame_stickiness: Annotated[float, Field(ge=0, lt=1)]
     frame_stack: Annotated[int, Field(ge=1, le=1000)]
     wrappers: list[Callable[[Env], Env]]
+    trial_episodes: Annotated[int, Field(ge=1, le=100_000)] | None
     observation_keys: list[str] | None
     action_scale: PositiveFloat | None
     batched: bool
     replay_on_resume: bool
+    test_tasks: bool = False  # see `testing`
 
     def make(self) -> Env:
-        """One Gymnasium environment, with all its wrappers."""
+        """One Gymnasium environment, with all its wrappers. A family draws its own tasks."""
         mujoco.set_mju_user_warning(_log_mujoco_warning)
+        return with_tasks(self.make_wrapped(), test=self.test_tasks)
+
+    def make_wrapped(self) -> Env:
         env = self.make_base()
         if self.max_episode_length:
             env = gym.wrappers.TimeLimit(env, self.max_episode_length)
@@ -59,6 +69,33 @@ class EnvFactory:
         for index, wrapper in enumerate(self.wrappers):
             env = wrapped(env, wrapper, f"env.wrappers[{index}]")
         return wrapped(env, self._stacked, "env.frame_stack") if self.frame_stack > 1 else env
+
+    def sources(self) -> Sequence[Any]:
+        """Whatever has an `id` that workers must be able to find."""
+        return [self]
+
+    def testing(self) -> Self:
+        """The same environments, drawing a family's test tasks in place of its training tasks."""
+        return replace(self, test_tasks=True)
+
+    @property
+    def has_tasks(self) -> bool:
+        with closing(self.make()) as env:
+            return isinstance(env, Tasked)
+
+    def require_tasks(self, user: str) -> None:
+        if not self.has_tasks:
+            raise InputError(
+                f"{user} needs a task family, and {self.id} has only one task. Use env=bandit, "
+                "env=half_cheetah_dir, env=half_cheetah_vel, env=point with env.kwargs.goal=null, "
+                "or env=metaworld; or give your environment draw_task(rng, test) and set_task(task)."
+            )
+
+    def draw_tasks(self, rng: np.random.Generator, count: int) -> list[Task]:
+        with closing(self.make()) as env:
+            assert isinstance(env, Tasked)
+            start = int(rng.integers(2**31))
+            return [env.draw(rng, start + i) for i in range(count)]
 
     def make_base(self) -> Env:
         """The environment with its frames skipped, under `max_episode_length` and `wrappers`."""
@@ -124,7 +161,11 @@ class EnvFactory:
 
     def probe(self, *, previous_action: bool) -> Spaces:
         """Take one step in a new environment, to check its API and learn its spaces."""
+        if self.trial_episodes:
+            self.require_tasks("RL2 (env.trial_episodes)")
         with closing(self.make()) as env:
+            if isinstance(env, Tasked):
+                env.check(self.id)
             action = ActionCodec(env.action_space, self.action_scale)
             try:
                 observation, masked = first_step(env, action, self.id)
@@ -134,6 +175,7 @@ class EnvFactory:
                     keys=self.observation_keys,
                     masked=masked,
                     previous_action=previous_action,
+                    in_trials=bool(self.trial_episodes),
                 )
                 codec.encode(observation, {}, codec.empty())
             except RunError as error:
@@ -147,13 +189,17 @@ class EnvFactory:
         env = self.make()
         if self._can_batch(env) and _mujoco_has_batch():
             assert env.spec
-            return BatchedEnvs(env, TASKS[env.spec.id], size, spaces, threads)
-        return SerialEnvs([env, *(self.make() for _ in range(size - 1))], spaces)
+            return self.in_trials(BatchedEnvs(env, TASKS[env.spec.id], size, spaces, threads))
+        return self.in_trials(SerialEnvs([env, *(self.make() for _ in range(size - 1))], spaces))
+
+    def in_trials(self, envs: EnvGroup) -> EnvGroup:
+        """`envs`, with their episodes joined into trials if the run has those."""
+        return Trials(envs, self.trial_episodes) if self.trial_episodes else envs
 
     def _can_batch(self, env: Env) -> bool:
         plain = self.frame_skip == self.frame_stack == 1
         plain = plain and not (self.frame_stickiness or self.wrappers)
-        known = type(env.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
+        known = type(env.unwrapped).__module__.startswith(_BATCHED_MODULES)
         if not (self.batched and plain and known and env.spec and env.spec.id in TASKS):
             return False
         return not _NOT_BATCHED & self.kwargs.keys()

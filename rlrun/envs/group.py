@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from rlrun.envs.spaces import Spaces
-from rlrun.types import Array, State
+from rlrun.types import Array, State, Task
 
 
 class Transition(NamedTuple):
@@ -28,7 +28,10 @@ class EnvGroup(Protocol):
     spaces: Spaces
     size: int
 
-    def reset(self, index: int, seed: int) -> Array:
+    def draw_task(self, seed: int, turn: int) -> Task:
+        """The task of the run's episode number `turn`, which has this seed. None without any."""
+
+    def reset(self, index: int, seed: int, task: Task = None) -> Array:
         """Start an episode in one environment, and return its first observation [D]."""
 
     def step(self, action: Array, active: Array | None) -> Transition:

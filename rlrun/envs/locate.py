@@ -96,7 +96,7 @@ def _registered(env_id: str) -> EnvSpec:
     spec = gym.registry.get(newest if version is None else env_id)
     if spec and not _is_retired(spec):
         return spec
-    suite = next((suite for suite, ids in _SUITES.items() if re.fullmatch(ids, env_id)), None)
+    suite = suite_of(env_id)
     if newest in gym.registry and newest != env_id:
         choice = suite or "gym"
         raise InputError(f"{env_id} is retired or unknown. Use env={choice} env.id={newest}")
@@ -107,6 +107,10 @@ def _registered(env_id: str) -> EnvSpec:
     close = nearest(env_id, gym.registry)
     hint = f"Did you mean env.id={close}?" if close else "If a package registers it, use module:Id."
     raise InputError(f"No environment is registered as {env_id}. {hint}")
+
+
+def suite_of(env_id: str) -> str | None:
+    return next((suite for suite, ids in _SUITES.items() if re.fullmatch(ids, env_id)), None)
 
 
 def _is_retired(spec: EnvSpec) -> bool:

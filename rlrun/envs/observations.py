@@ -1,8 +1,9 @@
 """Observations as rows.
 
 A row holds, in order: uint8 images, other images, the action mask, and the vector (every other
-value, with choices one-hot, and then the previous action if the policy asks for it). A row is
-float32, unless there are uint8 images: then it is bytes, and the floats follow the pixels.
+value, with choices one-hot, then the previous action if the policy asks for it, and in a trial the
+previous reward and done flag). A row is float32, unless there are uint8 images: then it is bytes,
+and the floats follow the pixels.
 """
 
 import math
@@ -75,9 +76,10 @@ class ObservationCodec:
         keys: Sequence[str] | None = None,
         masked: bool = False,
         previous_action: bool = False,
+        in_trials: bool = False,
     ) -> None:
         self.space, self._action = space, action
-        self.masked, self.previous_action = masked, previous_action
+        self.masked, self.previous_action, self.in_trials = masked, previous_action, in_trials
         found = list(leaves(_chosen(space, keys), "observation"))
         if not 0 < (size := sum(spaces.flatdim(leaf) for _, leaf in found)) <= LARGEST_OBSERVATION:
             raise InputError(
@@ -102,6 +104,7 @@ class ObservationCodec:
         self.mask = take("floats", sum(action.categories) * masked)
         self.vectors = [(path, leaf, take("floats", spaces.flatdim(leaf))) for path, leaf in others]
         self.previous = take("floats", action.n_features * previous_action)
+        self.feedback = take("floats", 2 * in_trials)
         self.vector = slice(self.mask.stop, used["floats"])
         self.vector_size = self.vector.stop - self.vector.start
 
@@ -149,6 +152,12 @@ class ObservationCodec:
         """Write actions [B, A] into the rows [B, D] that they led to, if the policy wants them."""
         if self.previous_action:
             self.floats(rows)[:, self.previous] = self._action.features(action)
+
+    def feed_back(self, reward: Array | float, done: Array | bool, rows: Array) -> None:
+        """In a trial, write rewards and done flags [B] into the rows [B, D] that follow them."""
+        if self.in_trials:
+            columns = self.floats(rows)[:, self.feedback]
+            columns[:, 0], columns[:, 1] = reward, done
 
 
 def _channels_first(image: Image, pixels: Array) -> Array:

@@ -18,12 +18,13 @@ import numpy as np
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import NotRestored
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.wrappers import as_number
-from rlrun.types import Array, State
+from rlrun.envs.tasks import Tasked
+from rlrun.envs.wrappers import as_number, layers
+from rlrun.types import Array, State, Task
 
 LONGEST_REPLAY = 100_000  # steps of one episode
 _ASSIGNED = -1  # the `np_random_seed` of an environment that has set a generator of its own
-_BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing)
+_BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, Tasked)
 
 
 class ReplayableEnv:
@@ -31,13 +32,16 @@ class ReplayableEnv:
 
     def __init__(self, env: gym.Env[Any, Any], spaces: Spaces) -> None:
         self.env, self._spaces = env, spaces
-        *wrappers, base = _layers(env)
+        *wrappers, base = layers(env)
+        self.tasked = next((layer for layer in wrappers if isinstance(layer, Tasked)), None)
         can_save = hasattr(base, "state_dict") and hasattr(base, "load_state_dict")
         self._saves_itself = can_save and all(isinstance(layer, _BOOKKEEPING) for layer in wrappers)
         self._seed = self._steps = self._checksum = 0
         self._actions = bytearray()
 
-    def reset(self, seed: int, row: Array) -> None:
+    def reset(self, seed: int, row: Array, task: Task) -> None:
+        if self.tasked:
+            self.tasked.set_task(task)  # first, as it may choose what lies under the wrappers
         base = self.env.unwrapped
         if base.np_random_seed != _ASSIGNED:
             gym.Env.reset(base, seed=seed)  # for a reset that forgets to call super()
@@ -60,6 +64,8 @@ class ReplayableEnv:
 
     def snapshot(self) -> State:
         state: State = {"seed": self._seed, "steps": self._steps}
+        if self.tasked:
+            state["task"] = self.tasked.task
         base: Any = self.env.unwrapped
         if self._saves_itself:
             rng = base.np_random.bit_generator.state
@@ -82,11 +88,11 @@ class ReplayableEnv:
 
     def _load(self, state: State) -> None:
         base: Any = self.env.unwrapped
-        self.reset(state["seed"], self._spaces.observation.empty())
+        self.reset(state["seed"], self._spaces.observation.empty(), state.get("task"))
         base.np_random.bit_generator.state = state["rng"]
         base.load_state_dict(copy.deepcopy(state["own"]))
         self._steps = state["steps"]
-        for layer in _layers(self.env):
+        for layer in layers(self.env):
             if isinstance(layer, gym.wrappers.TimeLimit):
                 layer._elapsed_steps = self._steps
 
@@ -95,7 +101,7 @@ class ReplayableEnv:
         row = self._spaces.observation.empty()
         rows = state["actions"].reshape(-1, self._spaces.action.size)
         worlds = _box2d_worlds(self.env)
-        self.reset(state["seed"], row)
+        self.reset(state["seed"], row, state.get("task"))
         if any(world is earlier for world in _box2d_worlds(self.env) for earlier in worlds):
             # As in BipedalWalker, where a replay can match and a later step still differ.
             raise NotRestored("its Box2D world outlives a reset")
@@ -117,12 +123,6 @@ class ReplayableEnv:
         return None
 
 
-def _layers(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:
-    yield env
-    if isinstance(env, gym.Wrapper):
-        yield from _layers(env.env)
-
-
 def _box2d_worlds(env: gym.Env[Any, Any]) -> list[object]:
     return [value for value in vars(env.unwrapped).values() if type(value).__name__ == "b2World"]
 
@@ -135,7 +135,7 @@ def _attributes(env: gym.Env[Any, Any]) -> dict[str, int]:
     """
     return {
         name: zlib.crc32(numbers)
-        for layer in _layers(env)
+        for layer in layers(env)
         if not type(layer).__module__.startswith("gymnasium.wrappers")
         for name, value in vars(layer).items()
         if (numbers := b"".join(_numbers(value, depth=3)))

@@ -10,7 +10,7 @@ import numpy as np
 from rlrun.envs.group import Transition
 from rlrun.envs.replayable import ReplayableEnv
 from rlrun.envs.spaces import Spaces
-from rlrun.types import Array, State
+from rlrun.types import Array, State, Task
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool)
 
@@ -20,9 +20,13 @@ class SerialEnvs:
         self.spaces, self.size = spaces, len(envs)
         self._envs = [ReplayableEnv(env, spaces) for env in envs]
 
-    def reset(self, index: int, seed: int) -> Array:
+    def draw_task(self, seed: int, turn: int) -> Task:
+        tasked = self._envs[0].tasked
+        return tasked.task_of(seed, turn) if tasked else None
+
+    def reset(self, index: int, seed: int, task: Task = None) -> Array:
         row = self.spaces.observation.empty()
-        self._envs[index].reset(seed, row)
+        self._envs[index].reset(seed, row, task)
         return row
 
     def step(self, action: Array, active: Array | None) -> Transition:

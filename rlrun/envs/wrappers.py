@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -12,6 +12,13 @@ import numpy as np
 from rlrun.errors import InputError, RunError
 
 Env = gym.Env[Any, Any]
+
+
+def layers(env: Env) -> Iterator[Env]:
+    """Its wrappers from the outside in, and then the environment itself."""
+    yield env
+    if isinstance(env, gym.Wrapper):
+        yield from layers(env.env)
 
 
 def as_number(reward: Any) -> float:

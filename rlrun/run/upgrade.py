@@ -13,7 +13,9 @@ class Added(NamedTuple):
 
 
 # Each new key gets a line, such as Added("policy.squash", False, ("NetworkPolicy",)), for ever.
-ADDED: list[Added] = []
+ADDED: list[Added] = [
+    Added("env.trial_episodes", None),
+]
 
 
 def upgrade(config: dict[str, Any]) -> None:

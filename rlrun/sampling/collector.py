@@ -11,18 +11,21 @@ from rlrun.envs.group import EnvGroup, NotRestored, Transition
 from rlrun.errors import RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.sampling.tape import Tape
-from rlrun.types import Actor, Array, Batch, BatchSize, State
+from rlrun.types import Actor, Array, Batch, BatchSize, PerEnvActor, State, Task
 
 log = logging.getLogger(__name__)
 
 LONGEST_EPISODE = 100_000  # steps; collecting whole episodes cuts one here, so that it ends
 _CHUNK = 128  # steps at a time, when nobody knows how many the episodes will take
 
+Tasks = Sequence[Task] | None  # one for each of a collector's environments, or else they draw them
+
 
 class Collector:
     """Drives `envs`, which are the run's environments number `first`, `first + 1`, ...
 
-    An environment's episodes and action noise depend only on `seed` and that number.
+    An environment's episodes and action noise depend only on `seed` and that number. `n_envs` is
+    how many the run has in all, over which a family's tasks may take turns.
     """
 
     def __init__(
@@ -31,10 +34,11 @@ class Collector:
         *,
         seed: int,
         first: int = 0,
+        n_envs: int | None = None,
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
         self.envs, self._seed, self._first, self._on_step = envs, seed, first, on_step
-        size = envs.size
+        size, self._n_envs = envs.size, n_envs or envs.size
         self._rngs = [derive_rng(seed, Stream.ACTION_NOISE, first + i) for i in range(size)]
         self._episode = np.full(size, -1)  # counts up from 0 with each reset
         self._running = np.zeros(size, bool)  # in an episode, and not waiting for a reset
@@ -47,36 +51,48 @@ class Collector:
 
     def share(self, actor: Actor, size: BatchSize, n_envs: int) -> Batch:
         """These environments' part of a batch that `n_envs` of them collect together."""
+        own = slice(self._first, self._first + self.envs.size)
+        assert size.tasks is None or len(size.tasks) == n_envs, "give each environment one task"
+        tasks = None if size.tasks is None else size.tasks[own]
+        if isinstance(actor, PerEnvActor):
+            actor = actor.for_envs(own)
         if size.episodes is None:
-            return self.steps(actor, size.steps_each(n_envs))
-        quota = size.episodes_each(n_envs)[self._first : self._first + self.envs.size]
-        if pieces := list(self.episodes(actor, quota)):
+            return self.steps(actor, size.steps_each(n_envs), tasks)
+        if pieces := list(self.episodes(actor, size.episodes_each(n_envs)[own], tasks=tasks)):
             return Batch.join(pieces, axis=0)
         return Tape(self.envs.spaces, 0, self.envs.size, actor.state_size).batch()
 
-    def steps(self, actor: Actor, count: int) -> Batch:
-        """`count` steps of every environment. Episodes go on from one call to the next."""
-        return self._roll(actor, count, None, stochastic=True)
+    def steps(self, actor: Actor, count: int, tasks: Tasks = None) -> Batch:
+        """`count` steps of every environment.
+
+        Episodes go on from one call to the next, but neither into nor out of a call with `tasks`.
+        """
+        self._running &= tasks is None
+        batch = self._roll(actor, count, None, tasks, stochastic=True)
+        self._running &= tasks is None
+        return batch
 
     def episodes(
-        self, actor: Actor, quota: Sequence[int], *, stochastic: bool = True
+        self, actor: Actor, quota: Sequence[int], *, stochastic: bool = True, tasks: Tasks = None
     ) -> Iterator[Batch]:
         """`quota[i]` whole episodes of environment i, as consecutive pieces of one batch.
 
         Setting the shares in advance means that short episodes are not favoured.
         """
-        self._running &= self._step == 0
+        self._running &= (self._step == 0) & (tasks is None)
         remaining = np.array(quota)
         while remaining.any():
-            yield self._roll(actor, _CHUNK, remaining, stochastic)
+            yield self._roll(actor, _CHUNK, remaining, tasks, stochastic)
 
-    def _roll(self, actor: Actor, count: int, remaining: Array | None, stochastic: bool) -> Batch:
+    def _roll(
+        self, actor: Actor, count: int, remaining: Array | None, tasks: Tasks, stochastic: bool
+    ) -> Batch:
         if self._state.shape[1] != actor.state_size:
             self._state = np.zeros((self.envs.size, actor.state_size), np.float32)
         tape = Tape(self.envs.spaces, count, self.envs.size, actor.state_size)
         active = None if remaining is None else remaining > 0
         noise = self._draw_noise(actor, count, active)
-        self._begin_episodes(active)
+        self._begin_episodes(active, tasks)
         with self.envs.stepping():
             for t in range(count):
                 done = self._advance(actor, noise[t] if stochastic else None, active, tape)
@@ -87,7 +103,7 @@ class Collector:
                         remaining -= done
                         if not (active := remaining > 0).any():
                             break
-                    self._begin_episodes(active)
+                    self._begin_episodes(active, tasks)
         batch = tape.batch()
         self._mark_success(batch)
         return batch
@@ -144,12 +160,15 @@ class Collector:
             result.info,
         )
 
-    def _begin_episodes(self, active: Array | None) -> None:
+    def _begin_episodes(self, active: Array | None, tasks: Tasks) -> None:
         waiting = ~self._running if active is None else ~self._running & active
         for i in np.flatnonzero(waiting).tolist():
             self._episode[i] += 1
-            seed = derive_seed(self._seed, Stream.EPISODE, self._first + i, int(self._episode[i]))
-            self._observation[i] = self.envs.reset(i, seed)
+            number, episode = self._first + i, int(self._episode[i])
+            seed = derive_seed(self._seed, Stream.EPISODE, number, episode)
+            turn = episode * self._n_envs + number
+            task = self.envs.draw_task(seed, turn) if tasks is None else tasks[i]
+            self._observation[i] = self.envs.reset(i, seed, task)
             self._running[i], self._step[i], self._score[i], self._state[i] = True, 0, 0.0, 0.0
         floats = self.envs.spaces.observation.floats(self._observation)
         if not np.isfinite(floats).all():

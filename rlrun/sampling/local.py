@@ -11,6 +11,7 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.trials import Trials
 from rlrun.sampling.collector import Collector
 from rlrun.types import Actor, Batch, BatchSize, State
 
@@ -27,7 +28,8 @@ class LocalSampler:
     def __init__(self, *, env: EnvFactory, spaces: Spaces, seed: int, n_envs: EnvCount) -> None:
         self.n_envs, self._replay = n_envs, env.replay_on_resume
         self._collector = Collector(env.group(n_envs, spaces), seed=seed)
-        on_one_core = isinstance(self._collector.envs, SerialEnvs)
+        envs = self._collector.envs
+        on_one_core = isinstance(envs.envs if isinstance(envs, Trials) else envs, SerialEnvs)
         self._advisor = _Advisor(min(n_envs, len(usable_cores())) if on_one_core else 1)
         # After a run on workers, the environments go on from the first one's global generators.
         # Those wait for a collect, because a resume ends by restoring the learner's own.

@@ -20,7 +20,8 @@ def id_of(env):
 
 
 def factory(env, **keys):
-    defaults = {key: _DEFAULTS[key] for key in inspect.signature(EnvFactory).parameters}
+    taken = inspect.signature(EnvFactory).parameters
+    defaults = {key: value for key, value in _DEFAULTS.items() if key in taken}
     return EnvFactory(**defaults | {"id": id_of(env)} | keys)
 
 

@@ -7,10 +7,11 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.envs.batched.awake import cores_awake, usable_cores
-from rlrun.envs.batched.tasks import Task
+from rlrun.envs.batched.tasks import Task as Simulations
 from rlrun.envs.group import NotRestored, Transition
 from rlrun.envs.spaces import Spaces
-from rlrun.types import Array, State
+from rlrun.envs.tasks import Tasked
+from rlrun.types import Array, State, Task
 
 
 class BatchedEnvs:
@@ -19,7 +20,7 @@ class BatchedEnvs:
     def __init__(
         self,
         env: gym.Env[Any, Any],
-        task: type[Task],
+        task: type[Simulations],
         size: int,
         spaces: Spaces,
         threads: int | None,
@@ -27,10 +28,16 @@ class BatchedEnvs:
         self.spaces, self.size = spaces, size
         self._threads = min(size, threads or len(usable_cores()))
         self._task = task(env.unwrapped, size, self._threads)
+        self._family = env if isinstance(env, Tasked) else None
         self._horizon = (env.spec and env.spec.max_episode_steps) or np.inf
         self._steps = np.zeros(size, np.int64)
 
-    def reset(self, index: int, seed: int) -> Array:
+    def draw_task(self, seed: int, turn: int) -> Task:
+        return self._family.task_of(seed, turn) if self._family else None
+
+    def reset(self, index: int, seed: int, task: Task = None) -> Array:
+        if self._family:
+            self._task.target[index] = self._family.task_of(seed) if task is None else task
         self._steps[index] = 0
         self._task.reset(index, np.random.default_rng(seed))
         return self._rows()[index]
@@ -53,6 +60,7 @@ class BatchedEnvs:
             "steps": int(self._steps[index]),
             "physics": self._task.sim.state[index].copy(),
             "position": self._task.position[index].copy(),
+            "task": float(self._task.target[index]),
         }
 
     def restore(self, index: int, snapshot: State) -> None:
@@ -61,6 +69,7 @@ class BatchedEnvs:
         self._steps[index] = snapshot["steps"]
         self._task.sim.state[index] = snapshot["physics"]
         self._task.position[index] = snapshot["position"]
+        self._task.target[index] = snapshot.get("task", 0.0)
 
     def close(self) -> None:
         del self._task  # which ends its threads

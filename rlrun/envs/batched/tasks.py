@@ -30,6 +30,7 @@ class Task:
         self.contact_forces = np.zeros((size, env.model.nbody, 6))
         self.position = self.locate().copy()
         self.never = np.zeros(size, bool)
+        self.target = np.zeros(size)  # in a task family, each simulation's task
 
     def locate(self) -> Array:
         """[B, 2]: the point whose velocity is rewarded. Planar tasks use only its x."""
@@ -117,6 +118,35 @@ class HalfCheetah(Task):
     def judge(self, action: Array, velocity: Array) -> Outcome:
         reward, info = self.running(action, velocity)
         return reward, self.never, info
+
+
+class HalfCheetahFamily(HalfCheetah):
+    outputs = ("xpos",)
+
+    def observe(self) -> Array:
+        torso = self.derived["xpos"][:, self.env.model.body("torso").id]
+        return _side_by_side(self.pose(1), self.qvel, torso)
+
+    def progress(self, speed: Array) -> tuple[Array, Info]:
+        """What is rewarded in place of the speed [B], and what else to report."""
+        raise NotImplementedError
+
+    def judge(self, action: Array, velocity: Array) -> Outcome:
+        progress, more = self.progress(velocity[:, 0])
+        reward, info = self.running(action, progress[:, None])
+        return reward, self.never, info | more | {"x_velocity": velocity[:, 0]}
+
+
+class HalfCheetahDir(HalfCheetahFamily):
+    def progress(self, speed: Array) -> tuple[Array, Info]:
+        backward = (self.target < 0).astype(np.float64)
+        names = {"task/forward": 1 - backward, "task/backward": backward}
+        return self.target * speed, names | {"task": backward}
+
+
+class HalfCheetahVel(HalfCheetahFamily):
+    def progress(self, speed: Array) -> tuple[Array, Info]:
+        return -np.abs(speed - self.target), {}
 
 
 class Walker2d(Task):
@@ -229,4 +259,6 @@ TASKS: dict[str, type[Task]] = {
     "Humanoid-v5": Humanoid,
     "InvertedPendulum-v5": InvertedPendulum,
     "InvertedDoublePendulum-v5": InvertedDoublePendulum,
+    "rlrun/HalfCheetahDir-v0": HalfCheetahDir,
+    "rlrun/HalfCheetahVel-v0": HalfCheetahVel,
 }

@@ -1,6 +1,7 @@
 """A point that moves in the plane towards a goal."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,27 +12,37 @@ from rlrun.types import Array
 
 ARENA = 5.0  # the walls, on each axis
 STARTS = 4.0  # how far out a random start may lie, on each axis
+GOALS = 2.0  # and a drawn goal
 STRIDE = 0.1  # the longest move, on each axis
 REACH = STRIDE * math.sqrt(2)
 
 
 class Point(gym.Env[Array, Array]):
-    """Observes [x, y, distance to the goal], and each step costs that distance."""
+    """Observes [x, y, distance to the goal], and each step costs that distance.
+
+    With no `goal` it is a task family, and a task is a goal.
+    """
 
     @validate_call
     def __init__(
         self,
         *,
-        goal: tuple[FiniteFloat, FiniteFloat] = (1.0, 1.0),
+        goal: tuple[FiniteFloat, FiniteFloat] | None = (1.0, 1.0),
         random_start: bool = False,
         done_bonus: FiniteFloat = 0.0,
         never_done: bool = False,
     ) -> None:
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (3,), np.float32)
         self.action_space = gym.spaces.Box(-STRIDE, STRIDE, (2,), np.float32)
-        self._goal, self._position = np.array(goal), np.zeros(2)
+        self._goal, self._position = np.array(goal or (0.0, 0.0)), np.zeros(2)
         self._random_start, self._done_bonus = random_start, done_bonus
-        self._never_done = never_done
+        self._never_done, self.has_tasks = never_done, goal is None
+
+    def draw_task(self, rng: np.random.Generator, test: bool) -> list[float]:
+        return rng.uniform(-GOALS, GOALS, 2).tolist()
+
+    def set_task(self, task: Sequence[float]) -> None:
+        self._goal = np.array(task)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cloudpickle
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.locate import find_spec
@@ -17,20 +18,26 @@ from rlrun.sampling.workers.wire import dumps
 from rlrun.sampling.workers.workplace import Workplace
 
 
-def pack(env: EnvFactory, spaces: Spaces, workplace: Workplace) -> bytes:
-    source = env.id.rpartition(":")[0]
+def _origin(env_id: str, workplace: Workplace) -> tuple[EnvSpec | None, Path | None]:
+    """The spec or the file that a worker needs in order to find `env_id`."""
+    source = env_id.rpartition(":")[0]
     spec = file = None
     if source in ("", "__main__"):  # the user's script may have defined or registered it
         with suppress(InputError):  # a suite may have ids of its own
-            spec = find_spec(env.id)
+            spec = find_spec(env_id)
     elif source.endswith(".py"):
         places = (Path(root, Path(source).expanduser()) for root in (".", *sys.path))
         file = next(place.resolve() for place in places if place.is_file())
         for module in list(sys.modules.values()):
             if inspect.ismodule(module) and vars(module).get("__file__") == str(file):
                 cloudpickle.register_pickle_by_value(module)  # no import statement would find it
+    return spec, file and workplace.moved(file)
+
+
+def pack(env: EnvFactory, spaces: Spaces, workplace: Workplace) -> bytes:
+    origins = [_origin(source.id, workplace) for source in env.sources()]
     try:
-        return dumps((env, spaces, spec, file and workplace.moved(file)))
+        return dumps((env, spaces, origins))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"The env section cannot be sent to workers: {error}. Have the environment make that "
@@ -40,10 +47,11 @@ def pack(env: EnvFactory, spaces: Spaces, workplace: Workplace) -> bytes:
 
 def unpack(recipe: bytes, root: Path) -> tuple[EnvFactory, Spaces]:
     """`root` holds the copies of the user's folders, if any were sent."""
-    env, spaces, spec, file = pickle.loads(recipe)
-    if spec:
-        gym.registry[spec.id] = spec
-        env.id = spec.id if env.id.startswith("__main__:") else env.id
-    if file:
-        env.id = f"{root / file}:{env.id.rpartition(':')[2]}"
+    env, spaces, origins = pickle.loads(recipe)
+    for source, (spec, file) in zip(env.sources(), origins, strict=True):
+        if spec:
+            gym.registry[spec.id] = spec
+            source.id = spec.id if source.id.startswith("__main__:") else source.id
+        if file:
+            source.id = f"{root / file}:{source.id.rpartition(':')[2]}"
     return env, spaces

@@ -87,7 +87,9 @@ class Worker:
         if setup.generators:
             generators.load_state_dict(setup.generators)
         envs = env.group(len(setup.envs), spaces, threads=1)
-        self._collector = Collector(envs, seed=setup.seed, first=first, on_step=self._pulse)
+        self._collector = Collector(
+            envs, seed=setup.seed, first=first, n_envs=setup.n_envs, on_step=self._pulse
+        )
         self._n_envs = setup.n_envs
         if setup.saved is None:
             return
