@@ -24,6 +24,13 @@ _SET_BY = {
 }
 
 
+def find_game(name: str) -> EnvSpec:
+    ale = require("ale_py", "atari")
+    require("cv2", "atari")
+    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or it prints a banner
+    return find_spec(name, namespace="ALE")
+
+
 @dataclass(kw_only=True)
 class Atari(EnvFactory):
     observe: Literal["pixels", "ram"]
@@ -37,10 +44,7 @@ class Atari(EnvFactory):
             raise InputError(f"In place of env.kwargs.{argument}, use env.{_SET_BY[argument]}.")
 
     def find(self) -> EnvSpec:
-        ale = require("ale_py", "atari")
-        require("cv2", "atari")
-        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or it prints a banner
-        return find_spec(self.id, namespace="ALE")
+        return find_game(self.id)
 
     def make_base(self) -> Env:
         emulator = {
