@@ -25,7 +25,7 @@ from rlrun.envs.observations import ObservationCodec
 from rlrun.envs.probe import OLD_API, check_spaces, first_step
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks import Tasked, with_tasks
+from rlrun.envs.tasks import tasked_of, with_tasks
 from rlrun.envs.trials import Trials
 from rlrun.envs.wrappers import Env, FrameSkip, with_own_observations, wrapped
 from rlrun.errors import InputError, RunError, suggest
@@ -81,7 +81,7 @@ class EnvFactory:
     @property
     def has_tasks(self) -> bool:
         with closing(self.make()) as env:
-            return isinstance(env, Tasked)
+            return tasked_of(env) is not None
 
     def require_tasks(self, user: str) -> None:
         if not self.has_tasks:
@@ -93,9 +93,9 @@ class EnvFactory:
 
     def draw_tasks(self, rng: np.random.Generator, count: int) -> list[Task]:
         with closing(self.make()) as env:
-            assert isinstance(env, Tasked)
-            start = int(rng.integers(2**31))
-            return [env.draw(rng, start + i) for i in range(count)]
+            tasked, start = tasked_of(env), int(rng.integers(2**31))
+            assert tasked
+            return [tasked.draw(rng, start + i) for i in range(count)]
 
     def make_base(self) -> Env:
         """The environment with its frames skipped, under `max_episode_length` and `wrappers`."""
@@ -164,8 +164,8 @@ class EnvFactory:
         if self.trial_episodes:
             self.require_tasks("RL2 (env.trial_episodes)")
         with closing(self.make()) as env:
-            if isinstance(env, Tasked):
-                env.check(self.id)
+            if tasked := tasked_of(env):
+                tasked.check(self.id)
             action = ActionCodec(env.action_space, self.action_scale)
             try:
                 observation, masked = first_step(env, action, self.id)

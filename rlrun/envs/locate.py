@@ -5,8 +5,10 @@ import importlib.util
 import re
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
@@ -37,18 +39,7 @@ def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
         if name.endswith(".py"):
             raise InputError(f"env.id={env_id} needs the class too, as in env.id={env_id}:MyEnv.")
         return _registered(name if "/" in name else get_env_id(namespace, name, None))
-    if not (source.endswith(".py") or re.fullmatch(r"\w+(\.\w+)*", source)):
-        raise InputError(
-            f"env.id: {source} is no module; name a file as in env.id=my_env.py:MyEnv."
-        )
-    try:
-        module = _load_file(source) if source.endswith(".py") else importlib.import_module(source)
-    except ModuleNotFoundError as error:
-        if error.name == "gym":
-            raise InputError(f"{source} imports the old `gym` package. {OLD_API}") from None
-        raise InputError(
-            f"env.id={env_id}: {error}. Install it, or name a file as in env.id=my_env.py:MyEnv."
-        ) from None
+    module = _load_module(env_id, "env.id", "my_env.py:MyEnv")
     if callable(creator := getattr(module, name, None)):
         return EnvSpec(re.sub(r"\W", "_", name), entry_point=creator)
     try:
@@ -64,12 +55,36 @@ def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
         raise InputError(f"env.id: {source} has no {name}. {suggest(name, classes)}") from None
 
 
-def _load_file(source: str) -> ModuleType:
+def find_function(name: str, key: str) -> Callable[..., Any]:
+    """`name`, which the config's `key` gives, is `module:function` or `file.py:function`."""
+    source, _, function = name.rpartition(":")
+    found = getattr(_load_module(name, key, "my_file.py:my_function"), function, None)
+    if not callable(found):
+        raise InputError(f"{key}: {source} has no function {function}.")
+    return found
+
+
+def _load_module(name: str, key: str, example: str) -> ModuleType:
+    """Import the module or the file that `name` has before its colon."""
+    source, advice = name.rpartition(":")[0], f"name a file as in {key}={example}"
+    if not (source.endswith(".py") or re.fullmatch(r"\w+(\.\w+)*", source)):
+        raise InputError(f"{key}: {source or name} is no module; {advice}.")
+    try:
+        if source.endswith(".py"):
+            return _load_file(source, key)
+        return importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if error.name == "gym":
+            raise InputError(f"{source} imports the old `gym` package. {OLD_API}") from None
+        raise InputError(f"{key}={name}: {error}. Install it, or {advice}.") from None
+
+
+def _load_file(source: str, key: str) -> ModuleType:
     """Import a file, looking in the working directory and then along Python's path."""
     candidates = (Path(root, Path(source).expanduser()) for root in (".", *sys.path))
     path = next((candidate.resolve() for candidate in candidates if candidate.is_file()), None)
     if path is None:
-        raise InputError(f"env.id: there is no file {source} in {Path.cwd()}. Check the path.")
+        raise InputError(f"{key}: there is no file {source} in {Path.cwd()}. Check the path.")
     name = f"rlrun_env_{zlib.crc32(bytes(path)):08x}"
     if name not in sys.modules:
         if str(path.parent) not in sys.path:

@@ -18,7 +18,7 @@ import numpy as np
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import NotRestored
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks import Tasked
+from rlrun.envs.tasks import Tasked, tasked_of
 from rlrun.envs.wrappers import as_number, layers
 from rlrun.types import Array, State, Task
 
@@ -33,7 +33,7 @@ class ReplayableEnv:
     def __init__(self, env: gym.Env[Any, Any], spaces: Spaces) -> None:
         self.env, self._spaces = env, spaces
         *wrappers, base = layers(env)
-        self.tasked = next((layer for layer in wrappers if isinstance(layer, Tasked)), None)
+        self.tasked = tasked_of(env)
         can_save = hasattr(base, "state_dict") and hasattr(base, "load_state_dict")
         self._saves_itself = can_save and all(isinstance(layer, _BOOKKEEPING) for layer in wrappers)
         self._seed = self._steps = self._checksum = 0

@@ -92,6 +92,10 @@ class Tasked(gym.Wrapper[Any, Any, Any, Any]):
             )
 
 
+def tasked_of(env: Env) -> Tasked | None:
+    return next((layer for layer in layers(env) if isinstance(layer, Tasked)), None)
+
+
 def with_tasks(env: Env, *, test: bool) -> Env:
     family = family_of(env)
     return env if family is None else Tasked(env, family, test)

@@ -10,7 +10,7 @@ from rlrun.envs.batched.awake import cores_awake, usable_cores
 from rlrun.envs.batched.tasks import Task as Simulations
 from rlrun.envs.group import NotRestored, Transition
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks import Tasked
+from rlrun.envs.tasks import tasked_of
 from rlrun.types import Array, State, Task
 
 
@@ -28,7 +28,7 @@ class BatchedEnvs:
         self.spaces, self.size = spaces, size
         self._threads = min(size, threads or len(usable_cores()))
         self._task = task(env.unwrapped, size, self._threads)
-        self._family = env if isinstance(env, Tasked) else None
+        self._family = tasked_of(env)
         self._horizon = (env.spec and env.spec.max_episode_steps) or np.inf
         self._steps = np.zeros(size, np.int64)
 

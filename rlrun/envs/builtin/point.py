@@ -34,7 +34,7 @@ class Point(gym.Env[Array, Array]):
     ) -> None:
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (3,), np.float32)
         self.action_space = gym.spaces.Box(-STRIDE, STRIDE, (2,), np.float32)
-        self._goal, self._position = np.array(goal or (0.0, 0.0)), np.zeros(2)
+        self.goal, self._position = np.array(goal or (0.0, 0.0)), np.zeros(2)
         self._random_start, self._done_bonus = random_start, done_bonus
         self._never_done, self.has_tasks = never_done, goal is None
 
@@ -42,7 +42,7 @@ class Point(gym.Env[Array, Array]):
         return rng.uniform(-GOALS, GOALS, 2).tolist()
 
     def set_task(self, task: Sequence[float]) -> None:
-        self._goal = np.array(task)
+        self.goal = np.array(task)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -61,4 +61,4 @@ class Point(gym.Env[Array, Array]):
         return observation, reward, reached and not self._never_done, False, {"success": reached}
 
     def _distance(self) -> float:
-        return math.dist(self._position, self._goal)
+        return math.dist(self._position, self.goal)
