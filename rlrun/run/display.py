@@ -21,6 +21,12 @@ log = logging.getLogger(__name__)
 
 _CURVE_ROWS, _CURVE_POINTS = 5, 2000
 _BLOCKS = " ▁▂▃▄▅▆▇█"
+_SHOWN = {
+    "before adapting": "pre_adaptation_return_mean",
+    "return": "return_recent",
+    "trial": "trial_return_mean",
+    "eval": "eval/return_mean",
+}
 
 
 def number(value: float) -> str:
@@ -29,7 +35,7 @@ def number(value: float) -> str:
 
 def status_line(row: Metrics) -> str:
     parts = [f"epoch {row['epoch']:,}", f"steps {row['steps']:,}"]
-    for label, name in (("return", "return_recent"), ("eval", "eval/return_mean")):
+    for label, name in _SHOWN.items():
         if name in row:
             parts.append(f"{label} {number(row[name])}")
     if "success_rate" in row:

@@ -10,11 +10,23 @@ from statistics import fmean
 
 from rlrun.run.tables import Board, Row, Table
 from rlrun.run.tally import Tally
+from rlrun.sampling.episodes import Episode
 from rlrun.types import Metrics, State
 
 PROGRESS, EPISODES = "progress.csv", "episodes.csv"
 VIDEOS = "videos"
 _ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
+
+
+def _cells(episode: Episode) -> dict[str, float | str]:
+    cells = {
+        "return": episode.score,
+        "length": episode.length,
+        "success": episode.success,
+        "task": episode.task,
+        "trial_episode": episode.trial_episode,
+    }
+    return {name: cell for name, cell in cells.items() if cell is not None}
 
 
 class Journal:
@@ -66,13 +78,8 @@ class Journal:
     def add_epoch(self, epoch: int, metrics: Metrics) -> None:
         for name, figure in metrics.items():
             self._figures[name].append(figure)
-        rows = [
-            {"epoch": epoch, "steps": self._tally.steps, "return": score, "length": length}
-            | ({} if success is None else {"success": success})
-            | ({} if task is None else {"task": task})
-            for score, length, success, task in self._tally.take_episodes()
-        ]
-        if rows:
+        where = {"epoch": epoch, "steps": self._tally.steps}
+        if rows := [where | _cells(episode) for episode in self._tally.take_episodes()]:
             self._episodes.append(rows)
 
     def write_row(self, epoch: int, evaluation: Metrics) -> Metrics:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from rlrun.envs.trials import PREFIX
 from rlrun.sampling.episodes import TASK, Episode, ended_episodes, summarise
 from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 
@@ -28,18 +29,22 @@ class Tally:
         start = time.perf_counter()
         batch = self._sampler.collect(actor, size)
         self.steps += int(batch.valid.sum())
+        if size.scored:
+            self._score(batch)
+        self.seconds += time.perf_counter() - start
+        return batch
+
+    def _score(self, batch: Batch) -> None:
         episodes = ended_episodes(batch)
         self._episodes += episodes
         self._unlisted += len(episodes)
         self.recent.extend(episode.score for episode in episodes)
         for key, values in batch.info.items():
-            if f"{key}/".startswith(TASK):  # which task it is has no mean
-                continue
+            if values.dtype == object or f"{key}/".startswith((TASK, PREFIX)):
+                continue  # parcels and labels have no mean
             if (given := values[batch.valid & np.isfinite(values)]).size:
                 total, count = self._info.get(key, (0.0, 0))
                 self._info[key] = total + float(given.sum()), count + given.size
-        self.seconds += time.perf_counter() - start
-        return batch
 
     def take_episodes(self) -> list[Episode]:
         """The episodes that have ended since the last call."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.envs.trials import PREFIX, by_episode
 from rlrun.types import Array, Batch
 
 TASK = "task/"  # begins a task's name, in `info` and in the figures
@@ -16,6 +17,8 @@ class Episode(NamedTuple):
     length: int
     success: float | None  # if the environment reports it
     task: str | None = None  # likewise
+    trial_episode: int | None = None  # its number in its trial, from 1, if there are trials
+    trial_score: float | None = None  # the whole trial's, if it was the last there
 
 
 def ended_episodes(batch: Batch) -> list[Episode]:
@@ -24,13 +27,21 @@ def ended_episodes(batch: Batch) -> list[Episode]:
     An episode succeeds if `info["success"]` is true at any step, as Meta-World counts, or if
     `info["is_success"]` is true at its last, as Gymnasium-Robotics does.
     """
+    trials, batch = batch, by_episode(batch)
     success = np.where(np.isnan(batch.success), batch.info.get("is_success", np.nan), batch.success)
     ended = batch.done & batch.valid
-    return [
+    episodes = [
         Episode(float(score), int(step) + 1, None if np.isnan(won) else float(won), task)
         for score, step, won, task in zip(
             batch.score[ended], batch.step[ended], success[ended], _tasks(batch, ended), strict=True
         )
+    ]
+    if batch is trials:
+        return episodes
+    places = batch.info[f"{PREFIX}episode"][ended], trials.score[ended], trials.done[ended]
+    return [
+        episode._replace(trial_episode=int(index) + 1, trial_score=float(total) if last else None)
+        for episode, index, total, last in zip(episodes, *places, strict=True)
     ]
 
 
@@ -50,11 +61,15 @@ def _tasks(batch: Batch, steps: Array) -> list[str | None]:
 def summarise(episodes: list[Episode]) -> dict[str, float]:
     """Mean return and length, and the success rate if there is one. Nothing, for no episodes.
 
-    The return and success rate of each task follow.
+    The figures of trials follow, and then the return and success rate of each task.
     """
     if not episodes:
         return {}
     summary, by_task = _means(episodes), defaultdict(list)
+    if first := [episode.score for episode in episodes if episode.trial_episode == 1]:
+        summary["pre_adaptation_return_mean"] = float(np.mean(first))
+    if totals := [episode.trial_score for episode in episodes if episode.trial_score is not None]:
+        summary["trial_return_mean"] = float(np.mean(totals))
     for episode in episodes:
         if episode.task is not None:
             by_task[episode.task].append(episode)
@@ -66,7 +81,7 @@ def summarise(episodes: list[Episode]) -> dict[str, float]:
 
 
 def _means(episodes: list[Episode]) -> dict[str, float]:
-    scores, lengths, successes, _ = zip(*episodes, strict=True)
+    scores, lengths, successes, *_ = zip(*episodes, strict=True)
     summary = {"return_mean": float(np.mean(scores)), "length_mean": float(np.mean(lengths))}
     if any(success is not None for success in successes):
         summary["success_rate"] = float(np.mean([success or 0.0 for success in successes]))
