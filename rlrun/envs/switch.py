@@ -1,0 +1,71 @@
+"""Several environments as one task family."""
+
+from collections.abc import Mapping
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun.envs.tasks import family_of
+from rlrun.envs.wrappers import Env
+from rlrun.types import Task
+
+
+class Switch(gym.Wrapper[Any, Any, Any, Any]):
+    """Wraps one of `members` at a time.
+
+    A task is a member's index. For a member that is itself a family, it is that and its own task.
+    """
+
+    def __init__(self, members: Mapping[str, Env], *, round_robin: bool) -> None:
+        self._names, self._members = list(members), list(members.values())
+        self._families = [family_of(member) for member in self._members]
+        self._round_robin, self._index = round_robin, 0
+        super().__init__(self._members[0])
+        self.observation_space = _covering([member.observation_space for member in self._members])
+
+    def draw_task(self, rng: np.random.Generator, test: bool) -> Task:
+        return self._task(int(rng.integers(len(self._members))), rng, test)
+
+    def task_in_turn(self, turn: int, rng: np.random.Generator, test: bool) -> Task:
+        if self._round_robin or test:  # chance would leave some tasks out of an evaluation
+            return self._task(turn % len(self._members), rng, test)
+        return self.draw_task(rng, test)
+
+    def _task(self, index: int, rng: np.random.Generator, test: bool) -> Task:
+        family = self._families[index]
+        return index if family is None else [index, family.draw_task(rng, test)]
+
+    def set_task(self, task: Task) -> None:
+        self._index, *own = task if isinstance(task, list | tuple) else [task]
+        self.env = self._members[self._index]
+        if own and (family := self._families[self._index]):
+            family.set_task(*own)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, self._labelled(info)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated, self._labelled(info)
+
+    def _labelled(self, info: Mapping[Any, Any]) -> dict[str, Any]:
+        """The member's name takes the place of any that it gives its own tasks."""
+        others = {key: value for key, value in info.items() if not str(key).startswith("task/")}
+        return others | {"task": self._index, f"task/{self._names[self._index]}": True}
+
+    def close(self) -> None:
+        for member in self._members:
+            member.close()
+
+
+def _covering(spaces: list[Any]) -> gym.Space[Any]:
+    """Boxes may differ in their bounds, and in their precision."""
+    if not all(isinstance(space, gym.spaces.Box) for space in spaces):
+        return spaces[0]
+    low = np.min([space.low for space in spaces], axis=0)
+    high = np.max([space.high for space in spaces], axis=0)
+    return gym.spaces.Box(low, high, dtype=low.dtype.type)
