@@ -11,20 +11,20 @@ from rlrun.run.files import sync
 _RUN_LOGS = ("progress.csv", "episodes.csv")
 
 
-def check_output(path: Path, suffixes: Collection[str]) -> None:
-    """Refuse a bad `--out` before any work is done."""
+def check_output(path: Path, suffixes: Collection[str], flag: str = "--out") -> None:
+    """Refuse a bad path before any work is done."""
     if path.suffix.lower() not in suffixes:
-        raise InputError(f"--out {path} must end in {' or '.join(suffixes)}.")
+        raise InputError(f"{flag} {path} must end in {' or '.join(suffixes)}.")
     try:
         target = path.resolve()
         if target.is_dir():
-            raise InputError(f"--out {path} is a folder. Give a file's name.")
+            raise InputError(f"{flag} {path} is a folder. Give a file's name.")
         if target.name in _RUN_LOGS and RunDirectory(target.parent).exists():
-            raise InputError(f"--out {path} would replace a run's own log. Choose another name.")
+            raise InputError(f"{flag} {path} would replace a run's own log. Choose another name.")
         with tempfile.TemporaryFile(dir=next(p for p in target.parents if p.exists())):
             pass
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another {flag}.") from None
 
 
 def write_output(path: Path, content: bytes) -> None:

@@ -13,7 +13,8 @@ class TrainedPolicy:
     """Takes the environment's own observations and gives members of its action space.
 
     It applies the checkpoint's normalisation, frozen. It keeps any memory between calls, so call
-    `reset` at the start of each episode.
+    `reset` at the start of each episode. An RL2 policy keeps it through a trial, so call `reset` at
+    the start of each trial, and `feed_back` after every step.
     """
 
     def __init__(self, network: Policy, env: EnvFactory, seed: int) -> None:
@@ -27,13 +28,24 @@ class TrainedPolicy:
 
     def reset(self) -> None:
         self._state = np.zeros((1, self._actor.state_size), np.float32)
-        self._row = self.network.spaces.observation.empty(1)
+        self._row, self._fed = self.network.spaces.observation.empty(1), True
+
+    def feed_back(self, reward: float, done: bool) -> None:
+        """Tell an RL2 policy what its last action earned, and whether the episode ended."""
+        self.network.spaces.observation.feed_back(reward, done, self._row)
+        self._fed = True
 
     def act(
         self, observation: Any, info: dict[str, Any] | None = None, *, stochastic: bool = False
     ) -> Any:
         """The likeliest action, or a sampled one. `info` matters if it holds an action mask."""
         spaces = self.network.spaces
+        if spaces.observation.in_trials and not self._fed:
+            raise RuntimeError(
+                "An RL2 policy adapts to its rewards. Call feed_back(reward, terminated or "
+                "truncated) after each step, and reset() at the start of each trial."
+            )
+        self._fed = False
         spaces.observation.encode(observation, info or {}, self._row[0])
         sample = stochastic or not self.network.has_likeliest_action
         noise = self._actor.draw_noise(self._rng, 1) if sample else None

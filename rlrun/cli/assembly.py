@@ -1,6 +1,5 @@
 """From a config to the parts of a run."""
 
-import inspect
 import logging
 import os
 from collections.abc import Iterator
@@ -10,13 +9,15 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rlrun.algos.algorithm import Algorithm
-from rlrun.cli.construct import build, check, construct
+from rlrun.cli.construct import build, construct
+from rlrun.cli.copies import Copies
+from rlrun.cli.expert import Expert
 from rlrun.cli.keys import GROUPS, Config
+from rlrun.cli.policies import REWARD_KEYS, make_policy
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
-from rlrun.nets.inputs import Preprocessor
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
 from rlrun.run.audience import Audience
@@ -27,8 +28,6 @@ from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
 
 log = logging.getLogger(__name__)
-
-_REWARD_KEYS = tuple(inspect.signature(RewardScaler).parameters)
 
 
 def read_settings(config: Config) -> RunSettings:
@@ -51,55 +50,49 @@ def numerics(settings: RunSettings) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def make_policy(config: Config, seed: int) -> tuple[Policy, EnvFactory]:
-    """An untrained policy, and the environments that it is for."""
-    env_config = {k: v for k, v in config["env"].items() if k not in _REWARD_KEYS}
-    policy_config = dict(config["policy"])
-    normalize = check("env.normalize_obs", env_config.pop("normalize_obs", None), bool)
-    remembers = check("policy.previous_action", policy_config.pop("previous_action", False), bool)
-    env = build("env", env_config, {})
-    spaces = env.probe(previous_action=remembers)
-    torch.manual_seed(derive_seed(seed, Stream.WEIGHTS))
-    inputs = Preprocessor(spaces.observation, normalize)
-    return build("policy", policy_config, {"spaces": spaces, "inputs": inputs}), env
-
-
 def make_algorithm(
-    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory
+    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory, copies: Copies
 ) -> Algorithm:
     """An untrained algorithm, with its baseline."""
     rng = derive_rng(settings.seed, Stream.LEARNER)
     offered: dict[str, object] = {"policy": policy, "rng": rng}
-    reward_config = {key: config["env"][key] for key in _REWARD_KEYS if key in config["env"]}
+    reward_config = {key: config["env"][key] for key in REWARD_KEYS if key in config["env"]}
     offered |= {
         "baseline": build("baseline", config["baseline"], offered),
         "rewards": construct(RewardScaler, "env", reward_config, {}),
         "batch_size": settings.batch,
         "env": env,
     }
-    algorithm: Algorithm = build("algo", config["algo"], offered)
+    own, expert = dict(config["algo"]), {}
+    if "expert" in own:
+        expert = {key: own.pop(key) for key in config["algo"] if key.startswith("expert")}
+        run = {"env": env, "spaces": policy.spaces, "seed": settings.seed, "copies": copies}
+        offered["shown"] = construct(Expert, "algo", expert, run).shown()
+    algorithm: Algorithm = build("algo", own, offered)
+    config["algo"] |= own | expert
     algorithm.check()
     return algorithm
 
 
 @contextmanager
-def assemble(config: Config) -> Iterator[Loop]:
+def assemble(config: Config, copies: Copies | None = None) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
-    settings = read_settings(config)
+    settings, copies = read_settings(config), copies or Copies()
     if settings.plot or settings.log.video_every:
         prepare_drawing()
     with exit_as_failure(), numerics(settings):
-        policy, env = make_policy(config, settings.seed)
-        _check_memory(settings, policy)
-        algorithm = make_algorithm(config, settings, policy, env)
-        offered = {"policy": policy, "env": env, "spaces": policy.spaces, "seed": settings.seed}
+        policy, env = make_policy(config, settings.seed, copies)
+        algorithm = make_algorithm(config, settings, policy, env, copies)
+        offered = {"policy": policy, "spaces": policy.spaces, "seed": settings.seed}
+        offered["env"] = algorithm.sampled_env(env)
         with closing(build("sampler", config["sampler"], offered)) as sampler:
+            _check_memory(settings, policy, sampler.n_envs if algorithm.batch_is_per_env else 1)
             if getattr(sampler, "reuses_batches", False) and not algorithm.reuses_batches:
                 raise InputError(
                     f"{type(algorithm).__name__} cannot learn from importance weights. Use "
                     "sampler=local, or a policy-gradient algorithm such as algo=trpo."
                 )
-            if settings.batch_size and settings.batch_size % sampler.n_envs:
+            if not algorithm.batch_is_per_env and (settings.batch_size or 0) % sampler.n_envs:
                 log.info(
                     "batch_size %d is rounded up to %d, to share equally among %d environments.",
                     settings.batch_size,
@@ -113,14 +106,15 @@ def assemble(config: Config) -> Iterator[Loop]:
                 episodes=settings.eval.episodes,
                 stochastic=settings.eval.stochastic,
             )
-            audience = Audience(settings, policy, evaluate)
+            audience = Audience(settings, algorithm, evaluate)
             yield Loop(settings, algorithm, sampler, evaluate, audience)
 
 
-def _check_memory(settings: RunSettings, policy: Policy) -> None:
+def _check_memory(settings: RunSettings, policy: Policy, batches: int) -> None:
     observation = policy.spaces.observation
     row = observation.size * observation.dtype.itemsize + 4 * policy.state_size
-    needed = (settings.batch_size or 0) * (4 * row + 100)  # twice in the batch, twice in the update
+    steps = batches * (settings.batch_size or 0)
+    needed = steps * (4 * row + 100)  # twice in the batch, twice in the update
     if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
         raise InputError(
             f"batch_size={settings.batch_size} needs about {needed / 1e9:,.0f} GB, and this "

@@ -56,7 +56,12 @@ def export(path: Path, *, out: Path, checkpoint: "Which | None", trust: bool) ->
             result.difference,
             ", and in one choice" * result.ties,
         )
-        if "state" in result.inputs:
+        if "feedback" in result.inputs:
+            log.info(
+                "Start each trial with a state and a feedback of zeros. Then pass next_state back "
+                "in, with the last reward and done flag as the feedback."
+            )
+        elif "state" in result.inputs:
             log.info("Start each episode with a state of zeros, then pass next_state back in.")
         if result.wrappers:
             log.info("Not in the file, so apply them yourself: %s.", ", ".join(result.wrappers))

@@ -25,6 +25,7 @@ _MEANING = [
 _KINDS = {
     "baseline": ("baseline._target_", "baseline.activation"),
     "critics": ("algo.critic_activation",),
+    "discriminator": ("algo.discriminator_activation",),
 }
 # Changing these asks for a new standard deviation, which only a vector of them can give.
 _SPREAD, _STD = ("policy.init_std", "policy.learn_std"), "head.raw_std"

@@ -7,6 +7,8 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from rlrun.cli.construct import check
+from rlrun.cli.copies import Copies
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.loader import BEGIN_WITH_DEFAULTS, Loader, resolved
 from rlrun.errors import InputError
@@ -20,10 +22,15 @@ class Job:
     command: list[str]
     import_path: list[str]  # where the user's own code is
     run_dir: Path | None
+    trusted: bool  # to import the code that saved runs name
     source: RunDirectory | None = None  # for `resume=`: the run,
     source_epoch: int | None = None  # and the checkpoint, if one was named
     swept: Config | None = None  # in a sweep: the settings that vary there
     label: str = ""  # for its messages, if other jobs share the screen
+
+    def copies(self, run: RunDirectory | None) -> Copies:
+        """Of the `run` that this job continues, if it does."""
+        return Copies(run, self.trusted, import_path=self.import_path)
 
     @staticmethod
     def composed(
@@ -35,7 +42,7 @@ class Job:
             raise InputError(f"The config has no {missing[0]} group. {BEGIN_WITH_DEFAULTS}")
         if plain.pop("resume", None) is not None:
             raise InputError("Give resume= on the command line, not in a YAML file.")
-        plain.pop("trust", None)
+        trusted = check("trust", plain.pop("trust", False), bool)
         run_dir = plain.pop("run_dir", None)
         choices = {
             group: str(runtime.choices[group])
@@ -49,4 +56,5 @@ class Job:
             command=command,
             import_path=[str(Path.cwd()), *folders, *saved_path],
             run_dir=None if run_dir is None else Path(str(run_dir)).expanduser(),
+            trusted=trusted,
         )

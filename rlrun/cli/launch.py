@@ -42,7 +42,9 @@ def launch(job: Job) -> Path:
         else:
             checkpoint = _source_checkpoint(job, source) if source else None
 
-        loop = stack.enter_context(assemble(job.config))
+        copies = job.copies(source)
+        loop = stack.enter_context(assemble(job.config, copies))
+        needs_trust = copies.need_trust or bool(outside_code(job.config))
         initialised = checkpoint is None and job.config.get("init_from") is not None
         if checkpoint:
             if not (ended := _spent(loop, checkpoint)):
@@ -64,17 +66,18 @@ def launch(job: Job) -> Path:
             _check_vacant(run)
         _introduce(job, loop, run, source, checkpoint)
         with writable(run.path):
-            _prepare(job, run, source, checkpoint)
+            copies.write(run)
+            _prepare(job, loop, run, source, checkpoint)
         log_to(run.path / "run.log")
         try:
             loop.run(run, save_first=initialised, live=not job.label)
         except BaseException as error:
-            _report(error, job, loop, run)
+            _report(error, loop, run, needs_trust)
         run.note(status="finished", stopped_by=loop.stopped_by)
         if loop.stopped_by:
             log.info("Reached %s.", loop.stopped_by)
         log.info("Finished: %s.", loop.result())
-        trust = " --trust" * bool(outside_code(job.config))
+        trust = " --trust" * needs_trust
         log.info("Evaluate it with: %s eval %s%s", program(), as_argument(run.path), trust)
         return run.path
 
@@ -173,7 +176,11 @@ def _introduce(
 
 
 def _prepare(
-    job: Job, run: RunDirectory, source: RunDirectory | None, checkpoint: Checkpoint | None
+    job: Job,
+    loop: Loop,
+    run: RunDirectory,
+    source: RunDirectory | None,
+    checkpoint: Checkpoint | None,
 ) -> None:
     earlier = source.record() if source else {}
     if source and checkpoint and source is not run:
@@ -192,11 +199,12 @@ def _prepare(
         "import_path": list(dict.fromkeys(job.import_path)) if outside_code(job.config) else [],
         "swept": job.swept or earlier.get("swept", {}),
         "has_saved": checkpoint is not None,
+        "evaluates_itself": loop.algorithm.evaluates_itself,
     }
     run.describe(job.config, record)
 
 
-def _report(error: BaseException, job: Job, loop: Loop, run: RunDirectory) -> NoReturn:
+def _report(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bool) -> NoReturn:
     """Record why the run ended, and pass the error on with what to do next."""
     stopped = isinstance(error, KeyboardInterrupt)
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -205,7 +213,7 @@ def _report(error: BaseException, job: Job, loop: Loop, run: RunDirectory) -> No
     with suppress(OSError, InputError):
         run.note(status="stopped" if stopped else "failed", error=None if stopped else str(error))
     command = f"{program()} {shlex.quote(f'resume={run.path}')}"
-    command += " trust=true" * bool(outside_code(job.config))
+    command += " trust=true" * needs_trust
     error.add_note(f"{loop.standing()} To go on:\n  {command}")
     log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)
     raise error

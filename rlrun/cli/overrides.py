@@ -10,8 +10,8 @@ from hydra.errors import HydraException
 from rlrun.cli.keys import OPTIONAL_GROUPS
 from rlrun.errors import InputError, nearest
 
-_PATH_KEYS = ("resume", "run_dir", "init_from", "env.id")
-_SWEEPABLE_PATH_KEYS = ("init_from", "env.id")
+_SWEEPABLE_PATH_KEYS = ("init_from", "env.id", "env.policy", "algo.expert", "algo.cell_function")
+_PATH_KEYS = ("resume", "run_dir", *_SWEEPABLE_PATH_KEYS)
 VERBS = ("eval", "report", "export", "list")
 
 

@@ -15,7 +15,7 @@ from rlrun.analysis.report.progress import Axis, read_curve
 from rlrun.analysis.report.text import plain
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, flatten
 from rlrun.errors import InputError, suggest
-from rlrun.run.directory import RunDirectory
+from rlrun.run.directory import COPIES, RunDirectory
 from rlrun.run.messages import showing_messages
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,7 @@ def _run_folders(path: Path, skipped: list[str]) -> Iterator[Path]:
         seen.add(real)
         children[:] = sorted(child for child in children if not child.startswith("."))
         if {"run.json", "progress.csv"}.intersection(files):
-            children[:] = [child for child in children if child != "checkpoints"]
+            children[:] = [child for child in children if child not in ("checkpoints", COPIES)]
             yield Path(name)
 
 

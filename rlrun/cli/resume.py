@@ -28,7 +28,8 @@ _MAY_CHANGE = [
 # Except these, on which the saved state depends.
 _FIXED = [
     *("*._target_", "*.optimizer", "*.optimizer_kwargs*", "sampler.n_envs"),
-    *("algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation"),
+    *("algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation", "algo.cell*"),
+    *("algo.expert*", "algo.discriminator_hidden_sizes", "algo.discriminator_activation"),
 ]
 _CHANGE_BITS = ("threads", "device", "sampler._target_", "sampler.n_workers")
 # These differ only in where the environments run, and save the same state.
@@ -92,7 +93,8 @@ def resumed_job(overrides: list[Override], loader: Loader, command: list[str]) -
     given: Config = {override.key_or_group: override.value() for override in overrides}
     run, epoch = RunDirectory.find(Path(str(given.pop("resume"))))
     record, config = run.record(), run.config()
-    admit(run, config, trusted=check("trust", given.pop("trust", False), bool), remedy="trust=true")
+    trusted = check("trust", given.pop("trust", False), bool)
+    admit(run, config, trusted=trusted, remedy="trust=true")
     run_dir = given.pop("run_dir", None)
 
     choices = dict(record.get("choices", {}))
@@ -116,6 +118,7 @@ def resumed_job(overrides: list[Override], loader: Loader, command: list[str]) -
         command=command,
         import_path=[str(Path.cwd()), *record.get("import_path", [])],
         run_dir=None if run_dir is None else Path(str(run_dir)).expanduser(),
+        trusted=trusted,
         source=run,
         source_epoch=epoch,
     )

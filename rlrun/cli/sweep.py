@@ -112,13 +112,15 @@ def _check_jobs(
         config = loader.load_configuration(record.config_name, words, RunMode.RUN)
         HydraConfig.instance().set_config(config)
         job = Job.composed(config, words, loader, record.import_path)
-        if folder and _is_done(RunDirectory(folder / naming.name(words)), job):
+        run = RunDirectory(folder / naming.name(words)) if folder else None
+        if run and _is_done(run, job):
             continue
         extend_import_path(job.import_path)
         from rlrun.cli.assembly import assemble  # only now is torch worth waiting for
 
         try:
-            with showing_messages(quiet=True), assemble(job.config):
+            copies = job.copies(run if run and run.exists() else None)
+            with showing_messages(quiet=True), assemble(job.config, copies):
                 pass
         except InputError as error:
             own = " ".join(f"{key}={value}" for key, value in naming.swept(words).items())

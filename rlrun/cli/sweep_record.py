@@ -22,7 +22,7 @@ _PLAIN = re.compile(r"[+~]*\w[\w.]*(=[\w.,+\-\[\]()*/' ]*)?")
 _NAMES_CODE = re.compile(r"^\W*hydra|_target_|wrappers|address|\.\.")
 _HARMLESS = re.compile(
     r"hydra/launcher=(basic|joblib|submitit_local|ray)|hydra/sweeper=(basic|optuna)"
-    r"|hydra\.(launcher|sweeper)\.n_(jobs|trials)=-?\d+"
+    r"|hydra\.(launcher|sweeper)\.n_(jobs|trials)=-?\d+|algo\.expert='rlrun\.experts:point'"
 )
 
 
@@ -95,7 +95,7 @@ def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
     if "run_dir" in given:
         raise InputError("A sweep goes on in its own folder. Leave run_dir= out, or copy it first.")
     rivals = {key for pair in keys.RIVALS if given.keys() & pair for key in pair} - given.keys()
-    merged = {o.key_or_group: o for o in parse(record.overrides)}
+    merged = {o.key_or_group: o for o in parse(record.overrides) if o.key_or_group != "trust"}
     for group in [key for key in given if key.startswith("hydra/")]:
         if group not in merged or merged[group].value() != given[group].value():
             inside = f"{group}.".replace("/", ".")  # another launcher or sweeper has other keys
@@ -110,6 +110,6 @@ def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
     kept = [str(o.input_line) for key, o in (merged | given).items() if key not in rivals]
     return replace(
         record,
-        overrides=[*kept, f"run_dir={quoted(str(folder))}"],
+        overrides=[*kept, f"run_dir={quoted(str(folder))}", *["trust=true"] * trusted],
         import_path=record.import_path if trusted else [],
     )

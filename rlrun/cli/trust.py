@@ -11,6 +11,7 @@ from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 
 _OWN = [f"{parts.__name__}.{name}" for name in parts.MODULES]
+_ONLY_IN_TRAINING = ("algo", "baseline", "sampler")
 
 
 def outside_code(config: Config) -> list[str]:
@@ -23,11 +24,21 @@ def outside_code(config: Config) -> list[str]:
     env = config["env"]
     if ":" in str(env.get("id")):
         found.append(f"env.id: {env['id']}")
+    if isinstance(tasks := env.get("tasks"), list):
+        ids = [task.get("id") if isinstance(task, dict) else task for task in tasks]
+        found += [f"env.tasks: {name}" for name in ids if ":" in str(name)]
     if isinstance(wrappers := env.get("wrappers"), list):
         found += [f"env.wrappers: {name}" for name in wrappers if isinstance(name, str)]
+    if function := config.get("algo", {}).get("cell_function"):
+        found.append(f"algo.cell_function: {function}")
     if address := config.get("sampler", {}).get("address"):  # a cluster answers in pickles
         found.append(f"sampler.address: {address}")
     return found
+
+
+def for_acting(config: Config) -> Config:
+    """Without the parts that only training builds."""
+    return {key: value for key, value in config.items() if key not in _ONLY_IN_TRAINING}
 
 
 def _targets(key: str, value: Any) -> Iterator[str]:

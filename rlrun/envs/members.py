@@ -14,6 +14,11 @@ from rlrun.types import Array
 Members = Mapping[Path, Array]
 
 
+def name_of(role: str, path: Path) -> str:
+    """What a file calls one leaf, such as `observation.camera`."""
+    return ".".join([role, *map(str, path)])
+
+
 def observations_of(codec: ObservationCodec, rows: Array) -> Members:
     floats, members = codec.floats(rows), {}
     for image in codec.images:
@@ -71,6 +76,13 @@ def action_bounds(codec: ActionCodec) -> Members:
         return np.array([part.space.low, part.space.high], np.float64)
 
     return {path: bounds(part) for path, part, _ in _parts(codec)}
+
+
+def among(actions: Array, bounds: Array) -> Array:
+    """Which values an action may have. Continuous ones beyond the bounds are only clipped."""
+    if bounds.dtype.kind == "f":
+        return np.isfinite(actions)
+    return actions == actions.clip(*bounds) // 1
 
 
 def _parts(codec: ActionCodec) -> Iterator[tuple[Path, Continuous | Choices, slice]]:

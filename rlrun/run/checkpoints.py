@@ -53,6 +53,10 @@ class Checkpoint:
     def read(self, name: str) -> State:
         return plain.load(self.path / f"{name}.pt")
 
+    def network_files(self) -> list[Path]:
+        """All that a copy needs, if it is never to be resumed."""
+        return [self.path / _MANIFEST, self.path / "networks.pt"]
+
     def load_networks(self, networks: Mapping[str, Stateful]) -> None:
         saved = self.read("networks")
         for name, network in networks.items():

@@ -20,6 +20,7 @@ from rlrun.run.files import TEMPORARY, replacing
 from rlrun.run.upgrade import upgrade
 
 FORMAT_VERSION = 1  # of the whole folder, checkpoints included; see docs/checkpoints.md
+COPIES = "copies"  # the folder of what a run has taken from elsewhere
 _PACKAGES = ("gymnasium", "hydra-core", "mujoco", "numpy", "torch")
 _LOCK = ".lock"
 
@@ -90,7 +91,7 @@ class RunDirectory:
         if not self.path.is_dir():
             return not self.path.exists()
         names = {path.name for path in self.path.iterdir()}
-        leftovers = {_LOCK, "run.json", "run.json" + TEMPORARY, "config.yaml" + TEMPORARY}
+        leftovers = {_LOCK, COPIES, "run.json", "run.json" + TEMPORARY, "config.yaml" + TEMPORARY}
         return not names or (_LOCK in names and names <= leftovers)
 
     @contextmanager

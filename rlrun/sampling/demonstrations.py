@@ -22,6 +22,8 @@ from rlrun.envs.members import (
     action_bounds,
     action_rows,
     actions_of,
+    among,
+    name_of,
     observation_rows,
     observations_of,
 )
@@ -114,8 +116,8 @@ class Demonstrations:
         observations = self._members("observation", observations_of(codec, codec.empty(1)))
         bounds = action_bounds(spaces.action)
         actions = self._members("action", bounds)
-        for path, (low, high) in bounds.items():
-            self._check_actions(path, actions[path], low, high)
+        for path, own in bounds.items():
+            self._check_actions(path, actions[path], own)
         try:
             mask = self.arrays.get("action_mask") if codec.masked else None
             rows = observation_rows(codec, observations, mask)
@@ -130,7 +132,7 @@ class Demonstrations:
     def _members(self, role: str, like: Members) -> Members:
         members = {}
         for path, example in like.items():
-            if (name := _name(role, path)) not in self.arrays:
+            if (name := name_of(role, path)) not in self.arrays:
                 others = ", ".join(key for key in self.arrays if key.partition(".")[0] == role)
                 self._misfit(f"the environment has {name}, and they have only {others}")
             members[path] = self.arrays[name]
@@ -138,14 +140,13 @@ class Demonstrations:
                 self._misfit(f"their {name} has shape {theirs}, and the environment's has {own}")
         return members
 
-    def _check_actions(self, path: leaves.Path, actions: Array, low: Array, high: Array) -> None:
-        name, own = _name("action", path), np.array([low, high])
-        theirs = self.arrays.get(_name("action_bounds", path), own)
+    def _check_actions(self, path: leaves.Path, actions: Array, own: Array) -> None:
+        name, theirs = name_of("action", path), self.arrays.get(name_of("action_bounds", path), own)
         if theirs.shape != own.shape or theirs.dtype.kind not in "iuf":
-            self._damaged(f"{_name('action_bounds', path)} does not go with {name}")
+            self._damaged(f"{name_of('action_bounds', path)} does not go with {name}")
         if not np.allclose(theirs, own):
             self._misfit(f"their {name} is {_span(theirs)}, and the environment's is {_span(own)}")
-        if own.dtype.kind != "f" and (wrong := actions != actions.clip(low, high) // 1).any():
+        if (wrong := ~among(actions, own)).any():
             self._misfit(
                 f"their {name} holds {actions[wrong][0]}, and the environment's is a whole number "
                 + _span(own)
@@ -163,11 +164,7 @@ class Demonstrations:
 
 def named(role: str, members: Members) -> dict[str, Array]:
     """The arrays under the names that they have in a file."""
-    return {_name(role, path): values for path, values in members.items()}
-
-
-def _name(role: str, path: leaves.Path) -> str:
-    return ".".join([role, *map(str, path)])
+    return {name_of(role, path): values for path, values in members.items()}
 
 
 def _span(bounds: Array) -> str:

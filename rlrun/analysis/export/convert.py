@@ -18,7 +18,8 @@ from rlrun.analysis.export.graph import Step
 from rlrun.envs.actions import Choices
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.leaves import at
-from rlrun.envs.wrappers import Env
+from rlrun.envs.tasks import Tasked
+from rlrun.envs.wrappers import Env, as_number
 from rlrun.errors import InputError, RunError
 from rlrun.nets.policy import Policy
 from rlrun.types import Array
@@ -27,7 +28,10 @@ OPSET = 18
 CHECKED_STEPS = 100
 TOLERANCE = 1e-4  # float32 rounding alone reaches 1e-5 in a large network
 _MOST_TIES = 1  # steps at which rounding may tip a choice between two equally likely options
-_UNSEEN = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+_UNSEEN = (
+    *(gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker),
+    Tasked,
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,8 @@ def convert(policy: Policy, factory: EnvFactory, seed: int, about: dict[str, str
         raise InputError("This policy only acts at random, so there is nothing to export.")
     step = Step(policy)
     with closing(factory.make()) as env:
-        trial, wrappers = _play(policy, step, env, seed), list(_wrappers(env))
+        trial = _play(policy, step, env, seed, factory.trial_episodes or 1)
+        wrappers = list(_wrappers(env))
     content = _serialise(step, trial, about)
     difference, ties = _check(content, step, trial)
     inputs, outputs = (
@@ -63,13 +68,15 @@ def convert(policy: Policy, factory: EnvFactory, seed: int, about: dict[str, str
     return Exported(content, inputs, outputs, difference, ties, wrappers)
 
 
-def _play(policy: Policy, step: Step, env: Env, seed: int) -> _Trial:
+def _play(policy: Policy, step: Step, env: Env, seed: int, episodes: int) -> _Trial:
+    """Memory lasts through that many `episodes`."""
     codec, actor = policy.spaces.observation, policy.actor()
-    inputs, outputs, done = [], [], True
+    inputs, outputs, done, ended = [], [], True, 0
     for index in range(CHECKED_STEPS):
         if done:
             observation, info = env.reset(seed=seed + index)
-            row, memory = codec.empty(1), np.zeros((1, actor.state_size), np.float32)
+            if ended % episodes == 0:
+                row, memory = codec.empty(1), np.zeros((1, actor.state_size), np.float32)
         codec.encode(observation, info, row[0])
         inputs.append(step.feed(observation, row, memory))
         drawn, memory = actor.act(row, memory, None)
@@ -77,8 +84,10 @@ def _play(policy: Policy, step: Step, env: Env, seed: int) -> _Trial:
         action = policy.spaces.action.decode(drawn)[0]
         parts = [np.array(at(action, path))[None] for path in step.action_paths]
         outputs.append(parts + [step.state(row, memory)] * bool(step.state_size))
-        observation, _, terminated, truncated, info = env.step(action)
-        done = terminated or truncated
+        observation, reward, terminated, truncated, info = env.step(action)
+        done = bool(terminated or truncated)
+        ended += done
+        codec.feed_back(as_number(reward), done, row)
     return _Trial(*([*map(np.concatenate, zip(*x, strict=True))] for x in (inputs, outputs)))
 
 

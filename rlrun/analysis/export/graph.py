@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import Choices, Continuous
 from rlrun.envs.leaves import Leaf, Path, at, leaves
+from rlrun.envs.members import name_of
 from rlrun.envs.observations import Image, ObservationCodec
 from rlrun.errors import InputError
 from rlrun.nets.policy import Policy
@@ -38,9 +39,10 @@ class Step(nn.Module):
         used |= {path for path, _, _ in self.codec.vectors}
         self.seen = list(_used_leaves(self.codec.space, used))
         self.action_paths = [path for path, _ in leaves(self.actions.space, "action")]
-        self.input_names = [_name("observation", path) for path in self.seen]
-        self.input_names += ["action_mask"] * self.codec.masked + ["state"] * bool(self.state_size)
-        self.output_names = [_name("action", path) for path in self.action_paths]
+        self.input_names = [name_of("observation", path) for path in self.seen]
+        self.input_names += ["action_mask"] * self.codec.masked
+        self.input_names += ["feedback"] * self.codec.in_trials + ["state"] * bool(self.state_size)
+        self.output_names = [name_of("action", path) for path in self.action_paths]
         self.output_names += ["next_state"] * bool(self.state_size)
         names = self.input_names + self.output_names
         if clashes := [name for name in names if names.count(name) > 1]:
@@ -55,6 +57,8 @@ class Step(nn.Module):
             inputs.append(np.array(at(observation, path), dtype).reshape(1, *leaf.shape))
         if self.codec.masked:
             inputs.append(self.codec.floats(row)[:, self.codec.mask] != 0)
+        if self.codec.in_trials:
+            inputs.append(self.codec.floats(row)[:, self.codec.feedback].copy())
         if self.state_size:
             inputs.append(self.state(row, state))
         return inputs
@@ -74,6 +78,8 @@ class Step(nn.Module):
             row.append(inputs[len(self.seen)].float())
         row += [_flat(leaf, given[path]) for path, leaf, _ in self.codec.vectors]
         row += [previous] * self.codec.previous_action
+        if self.codec.in_trials:
+            row.append(inputs[self.input_names.index("feedback")])
         row += [_pixels(image, given[image.path]) / 255 for image in images if image.in_bytes]
 
         reset = torch.zeros(1, batch, dtype=torch.bool)  # the caller clears the state
@@ -90,10 +96,6 @@ class Step(nn.Module):
             if self.actions.categories:
                 kept.append(_one_hot(action[:, n:].long(), np.array(self.actions.categories)))
         return (*outputs, torch.cat(kept, 1)) if kept else tuple(outputs)
-
-
-def _name(role: str, path: Path) -> str:
-    return ".".join([role, *map(str, path)])
 
 
 def _used_leaves(space: Any, used: set[Path], path: Path = ()) -> Iterator[Path]:

@@ -1,0 +1,88 @@
+"""Behaviour cloning: Pomerleau (1991).
+
+Maximises E[log pi(a|s)] over the expert's steps, or minimises E[|a' - a|^2] for a' drawn from pi.
+The batch of each epoch only measures the clone: nothing is learned from it.
+"""
+
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.errors import InputError
+from rlrun.nets.baseline import CHUNK, Baseline
+from rlrun.nets.descent import Descent
+from rlrun.nets.distributions import Distribution, draw_noise
+from rlrun.sampling.demonstrations import Shown
+from rlrun.types import Metrics, Sampler
+
+
+@dataclass(kw_only=True)
+class BC(Algorithm):
+    baseline: Baseline
+    shown: Shown
+    loss: Literal["log_prob", "mse"]
+    descent: Descent
+
+    def __post_init__(self) -> None:
+        self.descent.attach(self.policy.trainable(), "algo")
+        # Each episode is cut into sequences: M in all, of L steps. Without memory, L is 1.
+        step = self.shown.step
+        length = min(self.policy.sequence_length, int(step.max()) + 1)
+        starts = np.flatnonzero(step % length == 0)
+        ends, index = np.append(starts[1:], len(step)), starts + np.arange(length)[:, None]
+        self._index = torch.from_numpy(np.minimum(index, ends - 1))  # [L, M]
+        self._valid = torch.from_numpy(index < ends)  # [L, M]
+        self._place = torch.from_numpy(step[starts] // length)  # [M] sequences before it
+        self._observation = torch.from_numpy(self.shown.observation)
+        self._action = torch.from_numpy(self.shown.action)
+
+    def epoch(self, sampler: Sampler, progress: float) -> Metrics:
+        if not self.policy.inputs.vector_moments.count:
+            self.policy.inputs.update(self._observation)
+        lr, states = self.descent.schedule(progress), self._first_states()
+        losses, norms = [], []
+        for chosen in self.descent.minibatches(len(states), len(self._index), self.rng):
+            distribution, _ = self._forward(chosen, states)
+            errors = self._errors(distribution, self._action[self._index[:, chosen]])
+            loss = errors[self._valid[:, chosen]].mean()
+            norms.append(self.descent.step(loss))
+            losses.append(loss.item())
+        sampler.collect(self.policy.actor(), self.batch_size)
+        return {"loss": fmean(losses), "grad_norm": fmean(norms), "lr": lr, "updates": len(losses)}
+
+    def _errors(self, distribution: Distribution, action: Tensor) -> Tensor:
+        """[L, M] for the expert's actions [L, M, A]."""
+        if self.loss == "log_prob":
+            return -distribution.log_prob(action)
+        noise = draw_noise(self.policy.spaces.action, self.rng, action[..., 0].numel())
+        drawn = distribution.sample(torch.from_numpy(noise).view_as(action))
+        return (drawn - action).square().mean(-1)
+
+    def _forward(self, chosen: Tensor, states: Tensor) -> tuple[Distribution, Tensor]:
+        index = self._index[:, chosen]
+        reset = torch.zeros(index.shape, dtype=torch.bool)  # no sequence crosses an episode's end
+        return self.policy(self._observation[index], states[chosen], reset)
+
+    @torch.no_grad()
+    def _first_states(self) -> Tensor:
+        """[M, S]: the memory with which the present policy would begin each sequence."""
+        states = torch.zeros(len(self._place), self.policy.state_size)
+        at_once = max(1, CHUNK // (len(self._index) * self._observation.shape[1]))
+        for place in range(1, int(self._place.max()) + 1) if self.policy.state_size else ():
+            for later in (self._place == place).nonzero()[:, 0].split(at_once):
+                states[later] = self._forward(later - 1, states)[1]
+        return states
+
+    def check(self) -> None:
+        super().check()
+        refuse_baseline(self.baseline, "BC")
+        if self.loss == "mse" and self.policy.spaces.action.categories:
+            raise InputError(
+                f"algo.loss=mse needs continuous actions, and these are "
+                f"{self.policy.spaces.action.space}. Use algo.loss=log_prob."
+            )

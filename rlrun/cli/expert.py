@@ -1,0 +1,155 @@
+"""`algo.expert=`: from a run, a file, a Minari dataset or a function, to demonstrations."""
+
+import logging
+import os
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+from rlrun.cli.construct import check
+from rlrun.cli.copies import Copies
+from rlrun.cli.policies import make_policy
+from rlrun.cli.trust import extend_import_path, for_acting
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.group import EnvGroup
+from rlrun.envs.locate import find_function
+from rlrun.envs.serial import SerialEnvs
+from rlrun.envs.spaces import Spaces
+from rlrun.errors import InputError, RunError
+from rlrun.maths.seeds import Stream, derive_seed
+from rlrun.run.checkpoints import Checkpoint, Checkpoints
+from rlrun.run.directory import RunDirectory
+from rlrun.run.settings import Episodes
+from rlrun.sampling.collector import Collector
+from rlrun.sampling.demonstrations import Demonstrations, Shown, load_demonstrations
+from rlrun.sampling.local import EnvCount
+from rlrun.sampling.minari import METADATA, find_dataset, read_dataset
+from rlrun.sampling.scripted import Scripted
+from rlrun.types import Actor, Batch, BatchSize
+
+log = logging.getLogger(__name__)
+
+_COPY = "expert.npz"
+_EXPLORED = "best_trajectory.npz"
+_KINDS = (
+    "It takes a run's folder, a file from rlrun eval --save-episodes, a local Minari dataset as "
+    "minari:ID, or a function as file.py:name."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expert:
+    """An expert that can act plays its episodes once, before the run begins."""
+
+    env: EnvFactory
+    spaces: Spaces
+    seed: int
+    copies: Copies
+
+    expert: str | None
+    expert_episodes: Episodes
+    expert_checkpoints: PositiveInt
+    expert_stochastic: bool
+
+    def shown(self) -> Shown:
+        if self.env.trial_episodes:
+            raise InputError("An imitator cannot learn in trials. Use env.trial_episodes=null.")
+        copy = self.copies.find(_COPY)
+        # So that the run goes the same way from its copy as from the source.
+        with GlobalGenerators().borrowed(self._seed(0)):
+            demonstrations = load_demonstrations(copy) if copy else self._gather()
+        shown = demonstrations.shown(self.spaces)
+        if copy is None:
+            self.copies.gathered[Path(_COPY)] = demonstrations.content()
+        log.info("Expert: %s, from %s.", demonstrations, demonstrations.source)
+        return shown
+
+    def _gather(self) -> Demonstrations:
+        if self.expert is None:
+            raise InputError(f"algo.expert needs a value: add algo.expert=... {_KINDS}")
+        path = Path(self.expert).expanduser()
+        # `os.path`, since the methods of Path raise for some bad names.
+        if os.path.isfile(path / METADATA):  # noqa: PTH113
+            return read_dataset(path)
+        if os.path.isfile(path):  # noqa: PTH113
+            if path.suffix == ".py":
+                raise InputError(f"algo.expert needs the function too, as in {self.expert}:act.")
+            return load_demonstrations(path)
+        if os.path.isdir(path) or path.parent.name == "checkpoints":  # noqa: PTH112
+            return self._from_run(*RunDirectory.find(path))
+        if self.expert.startswith("minari:"):
+            return read_dataset(find_dataset(self.expert.removeprefix("minari:")))
+        if self.expert.rpartition(":")[2].isidentifier() and ":" in self.expert:
+            return self._from_function(self.expert)
+        raise InputError(f"algo.expert={self.expert} does not exist. {_KINDS}")
+
+    def _from_function(self, name: str) -> Demonstrations:
+        extend_import_path(self.copies.import_path)
+        function = find_function(name, "algo.expert")
+        with closing(self.env.make()) as env:
+            script = Scripted(env, self.spaces, function, f"algo.expert={name}")
+            batch = self._play(script, SerialEnvs([script], self.spaces), self.expert_episodes, 0)
+        return Demonstrations.of(batch, self.spaces, name)
+
+    def _from_run(self, run: RunDirectory, epoch: int | None) -> Demonstrations:
+        """It plays in its own environment, as `rlrun eval` would have it."""
+        config = run.config()
+        self.copies.admit(run, for_acting(config))
+        if (found := run.path / _EXPLORED).exists():
+            raise InputError(f"{run.path} has a trajectory and no policy. Use algo.expert={found}")
+        if config["env"].get("trial_episodes") or run.record().get("evaluates_itself"):
+            raise InputError(
+                f"The policy in {run.path} does not act alone. Save its episodes with rlrun eval "
+                "--save-episodes, and give algo.expert that file."
+            )
+        checkpoints = self._checkpoints(run, epoch)
+        policy, env = make_policy(config, self.seed, replace(self.copies, run=run))
+        n_envs = check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
+        stochastic = self.expert_stochastic or not policy.has_likeliest_action
+        shares, batches = BatchSize(episodes=self.expert_episodes), []
+        for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
+            checkpoints[turn].load_networks({"policy": policy})
+            with closing(env.group(min(n_envs, episodes), policy.spaces)) as envs:
+                batches.append(self._play(policy.actor(), envs, episodes, turn, stochastic))
+        demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, str(run.path))
+        if env.id != self.env.id:
+            demonstrations.shown(self.spaces)  # a refusal says more than the warning
+            log.warning("The expert learned in %s, and this is %s.", env.id, self.env.id)
+        return demonstrations
+
+    def _checkpoints(self, run: RunDirectory, epoch: int | None) -> list[Checkpoint]:
+        """From the last one back, or from the one that was named."""
+        count, saved = self.expert_checkpoints, Checkpoints(run, networks_only=True)
+        newest = saved.find("last" if epoch is None else epoch)
+        earlier = [other for other in reversed(saved.epochs()) if other < newest.epoch]
+        if count > len(earlier) + 1:
+            raise InputError(
+                f"algo.expert_checkpoints={count} is more than the {len(earlier) + 1} that "
+                f"{run.path} has kept. Use algo.expert_checkpoints={len(earlier) + 1}, or train "
+                f"the expert with checkpoint.every=N checkpoint.keep={count}."
+            )
+        if count > self.expert_episodes:
+            raise InputError(
+                f"algo.expert_episodes={self.expert_episodes} is too few for {count} checkpoints. "
+                f"Use algo.expert_episodes={count} or more."
+            )
+        return [newest, *map(saved.find, earlier[: count - 1])]
+
+    def _play(
+        self, actor: Actor, envs: EnvGroup, episodes: int, turn: int, stochastic: bool = False
+    ) -> Batch:
+        """The episodes one after another, as if of one environment."""
+        quota = BatchSize(episodes=episodes).episodes_each(envs.size)
+        collector = Collector(envs, seed=self._seed(turn))
+        try:
+            batch = Batch.join(list(collector.episodes(actor, quota, stochastic=stochastic)), 0)
+        except RunError as error:
+            raise InputError(f"algo.expert={self.expert} could not play. {error}") from None
+        return batch.map(lambda array: array.swapaxes(0, 1)[batch.valid.T, None])
+
+    def _seed(self, turn: int) -> int:
+        """Its episodes are neither those of training nor those of evaluation."""
+        return derive_seed(self.seed, Stream.LEARNER, turn)

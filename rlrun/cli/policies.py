@@ -1,0 +1,96 @@
+"""From a config to a policy and its environments, with any frozen policy that those embed."""
+
+import inspect
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from pydantic import PositiveFloat
+
+from rlrun.cli.construct import build, check
+from rlrun.cli.copies import Copies
+from rlrun.cli.keys import Config, as_override
+from rlrun.cli.trust import outside_code
+from rlrun.envs.embedded import Embedded, Frozen
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.spaces import Spaces
+from rlrun.errors import InputError
+from rlrun.maths.seeds import Stream, derive_seed
+from rlrun.nets.inputs import Preprocessor
+from rlrun.nets.policy import Policy
+from rlrun.nets.rewards import RewardScaler
+from rlrun.run.checkpoints import Checkpoints
+from rlrun.run.directory import RunDirectory
+
+log = logging.getLogger(__name__)
+
+REWARD_KEYS = tuple(inspect.signature(RewardScaler).parameters)
+_FROZEN = "frozen"  # among a run's copies: a run folder with one checkpoint's networks
+
+
+def make_policy(config: Config, seed: int, copies: Copies) -> tuple[Policy, EnvFactory]:
+    """An untrained policy, and the environments that it is for."""
+    own = {k: v for k, v in config["env"].items() if k not in (*REWARD_KEYS, "normalize_obs")}
+    env = build("env", own, {"frozen": None})
+    if isinstance(env, Embedded):
+        env = replace(env, frozen=_frozen(env, copies))
+    spaces = env.probe(previous_action=_remembers(config))
+    torch.manual_seed(derive_seed(seed, Stream.WEIGHTS))
+    return _network(config, spaces), env
+
+
+def _remembers(config: Config) -> bool:
+    return check("policy.previous_action", config["policy"].get("previous_action", False), bool)
+
+
+def _network(config: Config, spaces: Spaces) -> Policy:
+    normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
+    own = {key: value for key, value in config["policy"].items() if key != "previous_action"}
+    inputs = Preprocessor(spaces.observation, normalize)
+    return build("policy", own, {"spaces": spaces, "inputs": inputs})
+
+
+def _frozen(env: Embedded, copies: Copies) -> Frozen:
+    """Only its network is built, so the environment that it learned in need not be there."""
+    if env.policy is None:
+        raise InputError(
+            "env=embedded needs env.policy=DIR: a run whose policy has a latent input, as one "
+            "from experiment=trpo_multi_point has."
+        )
+    copy = copies.find(_FROZEN)
+    run, epoch = RunDirectory.find(copy or Path(env.policy))
+    config = run.config()
+    units = {key: config["env"].get(key) for key in ("normalize_obs", "action_scale")}
+    used = {"policy": config["policy"], "env": units}
+    copies.admit(run, used)
+    copies.need_trust |= bool(outside_code(used))
+    for key, plain in (("frame_stack", 1), ("trial_episodes", None)):
+        if config["env"].get(key, plain) != plain:
+            raise InputError(
+                f"env.policy: a latent must come once, at the end of the input, so the policy in "
+                f"{run.path} cannot have one. Train it with {as_override(f'env.{key}', plain)}."
+            )
+    checkpoint = Checkpoints(run, networks_only=True).find("last" if epoch is None else epoch)
+    weights = checkpoint.read("networks")["policy"]
+    scale = check("env.action_scale", units["action_scale"], PositiveFloat | None)
+    spaces = env.frozen_spaces(
+        len(weights["inputs.vector_moments.mean"]), scale, previous_action=_remembers(config)
+    )
+    policy = _network(config, spaces)
+    if not policy.has_likeliest_action:
+        raise InputError(f"env.policy: the policy in {run.path} is random. Name a trained one.")
+    try:
+        policy.load_state_dict(weights)
+    except RuntimeError:
+        raise InputError(
+            f"env.policy: the policy in {run.path} ({config['env'].get('id')}) has other shapes "
+            f"than one for {env.id}, whose actions are {spaces.action.space}. Give the env.id "
+            "that it acts in."
+        ) from None
+    frozen = Frozen(policy.actor(), spaces)
+    if copy is None:
+        for path in (run.path / "config.yaml", run.path / "run.json", *checkpoint.network_files()):
+            copies.gathered[_FROZEN / path.relative_to(run.path)] = path.read_bytes()
+        log.info("Actions are the last %d inputs of %s.", frozen.latent_size, checkpoint.path)
+    return frozen

@@ -1,0 +1,64 @@
+"""A user's function as an actor."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun.envs.leaves import at
+from rlrun.envs.members import action_bounds, action_rows, among
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.wrappers import Env
+from rlrun.errors import InputError
+from rlrun.types import Array
+
+
+class Scripted(gym.Wrapper[Any, Any, Any, Any]):
+    """Both an environment and the actor for it, so that the function sees more than rows.
+
+    `function(observation)` gives an action. It gets `info` and `env` too, if it names them.
+    """
+
+    state_size = 0
+
+    def __init__(self, env: Env, spaces: Spaces, function: Callable[..., Any], name: str) -> None:
+        super().__init__(env)
+        self._codec, self._bounds = spaces.action, action_bounds(spaces.action)
+        self._function, self._name = function, name
+        signature = inspect.signature(function)
+        self._wants = [key for key in list(signature.parameters)[1:] if key in ("info", "env")]
+        try:
+            signature.bind(None, **dict.fromkeys(self._wants))
+        except TypeError:
+            raise InputError(
+                f"{name} takes {signature}. It must take the observation, and may take info and env."
+            ) from None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._observation, self._info = self.env.reset(seed=seed, options=options)
+        return self._observation, self._info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        self._observation, *_, self._info = outcome = self.env.step(action)
+        return outcome
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return np.zeros((steps, 0))
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        offered = {"info": self._info, "env": self.env}
+        action = self._function(self._observation, **{key: offered[key] for key in self._wants})
+        try:
+            members = {
+                path: np.asarray(at(action, path), float).reshape(1, *bounds.shape[1:])
+                for path, bounds in self._bounds.items()
+            }
+            if all(among(members[path], bounds).all() for path, bounds in self._bounds.items()):
+                return action_rows(self._codec, members), state
+        except (LookupError, TypeError, ValueError):
+            pass
+        raise InputError(f"{self._name} gave {action!r}, which is no action in {self._codec.space}.")
