@@ -104,6 +104,13 @@ class Batch:
 _ARRAYS = [field.name for field in fields(Batch) if field.name not in ("info", "reused")]
 
 
+@dataclass(frozen=True)
+class Parcel:
+    """As a value in an environment's `info`, it reaches the batch whole, in an array of objects."""
+
+    content: Any
+
+
 class Reused(NamedTuple):
     batch: Batch
     weight: Array  # [T, B] how much likelier each step is now than when it was collected

@@ -10,7 +10,7 @@ import numpy as np
 from rlrun.envs.group import Transition
 from rlrun.envs.replayable import ReplayableEnv
 from rlrun.envs.spaces import Spaces
-from rlrun.types import Array, State, Task
+from rlrun.types import Array, Parcel, State, Task
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool)
 
@@ -47,6 +47,8 @@ class SerialEnvs:
                         numbers[key][i] = value
                     except OverflowError:  # an integer that is a hash or a set of bits
                         pass
+                elif isinstance(value, Parcel):
+                    numbers.setdefault(key, np.full(self.size, np.nan, object))[i] = value
         return Transition(rows, reward, terminated, truncated, numbers)
 
     def stepping(self) -> AbstractContextManager[object]:

@@ -47,7 +47,8 @@ class Tape:
             batch.state[t], batch.next_state[t] = state, next_state
         for key, values in result.info.items():
             if key not in self._info:
-                self._info[key] = np.full(batch.reward.shape, np.nan)
+                kind = object if values.dtype == object else float
+                self._info[key] = np.full(batch.reward.shape, np.nan, kind)
             self._info[key][t] = values
         self._t += 1
 
