@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
+from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
 from rlrun.nets.baseline import Baseline
 from rlrun.nets.policy import Policy
@@ -42,6 +44,13 @@ class Algorithm:
         """If so, `rlrun eval` builds it and loads its `networks`. If not, the policy is enough."""
         return type(self).evaluate is not Algorithm.evaluate
 
+    def sampled_env(self, env: EnvFactory) -> EnvFactory:
+        """The environments that its sampler is to run, given those of the config."""
+        return env
+
+    def write_results(self, folder: Path) -> None:
+        """Leave in the run's folder whatever it makes besides networks. Runs at each save."""
+
     def networks(self) -> dict[str, nn.Module]:
         """What has been learned. `init_from=` carries these into a new run."""
         return {"policy": self.policy, "rewards": self.rewards.network}
@@ -70,6 +79,11 @@ class Algorithm:
             raise InputError(
                 "This policy has no weights to train. Use policy=mlp, or algo=nop to only collect."
             )
+        if self.policy.spaces.observation.in_trials and not self.policy.state_size:
+            raise InputError(
+                "RL2 (env.trial_episodes) adapts through the policy's memory, and this policy has "
+                "none. Use algo=rl2_ppo or algo=rl2_trpo, with policy=gru or policy=lstm."
+            )
 
     @contextmanager
     def normalising(self, batch: Batch, discount: float) -> Iterator[None]:
@@ -77,21 +91,20 @@ class Algorithm:
 
         Statistics that have seen nothing yet get the batch beforehand.
         """
-        inputs, rewards = self.policy.inputs, self.rewards
-        inputs_primed, rewards_primed = (
-            bool(inputs.vector_moments.count),
-            bool(rewards.network.count),
-        )
-
-        def add(to_inputs: bool, to_rewards: bool) -> None:
-            if to_inputs:
-                inputs.update(torch.from_numpy(batch.observation[batch.valid]))
-            if to_rewards:
-                rewards.update(batch, discount)
-
-        add(not inputs_primed, not rewards_primed)
+        inputs_primed = bool(self.policy.inputs.vector_moments.count)
+        rewards_primed = bool(self.rewards.network.count)
+        self.observe(batch, discount, inputs=not inputs_primed, rewards=not rewards_primed)
         yield
-        add(inputs_primed, rewards_primed)
+        self.observe(batch, discount, inputs=inputs_primed, rewards=rewards_primed)
+
+    def observe(
+        self, batch: Batch, discount: float, *, inputs: bool = True, rewards: bool = True
+    ) -> None:
+        """Add `batch` to the running statistics."""
+        if inputs:
+            self.policy.inputs.update(torch.from_numpy(batch.observation[batch.valid]))
+        if rewards:
+            self.rewards.update(batch, discount)
 
 
 def refuse_baseline(baseline: Baseline, algorithm: str) -> None:
