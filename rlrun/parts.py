@@ -28,6 +28,7 @@ MODULES = {
     "BC": "algos.bc",
     "ERWR": "algos.erwr",
     "GAIL": "algos.gail",
+    "GailPPO": "algos.gail",
     "GoExplore": "algos.go_explore",
     "MamlPPO": "algos.maml",
     "MamlTRPO": "algos.maml",

@@ -55,7 +55,7 @@ def assembled(*words):
     for key in ("resume", "trust", "run_dir"):
         del config[key]
     with assemble(config) as loop:
-        yield loop.algorithm, loop._parts["sampler"], loop._evaluate.env
+        yield loop.algorithm, loop._parts["sampler"], loop._evaluator.env
 
 
 def choices(group):

@@ -12,7 +12,7 @@ from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.entropy import Entropy
 from rlrun.algos.samples import Layout, Samples
 from rlrun.maths.flat import flatten
-from rlrun.maths.returns import advantages, explained_variance
+from rlrun.maths.returns import advantages, explained_variance, standardised
 from rlrun.nets.baseline import Baseline, Points
 from rlrun.types import Array, Batch, Fraction, Metrics, Sampler
 
@@ -130,10 +130,7 @@ class PolicyGradient(Algorithm):
     def _shape(self, advantage: Array, weight: Array) -> Array:
         valid = weight > 0
         if self.center_adv:
-            mean = np.average(advantage, weights=weight)
-            std = np.average((advantage - mean) ** 2, weights=weight) ** 0.5
-            varies = std > 1e-9 * abs(mean)  # or else scaling up would only magnify rounding
-            advantage = (advantage - mean) / std if varies else np.zeros_like(advantage)
+            advantage = standardised(advantage, weight)
         if self.positive_adv:
             advantage = advantage - advantage[valid].min()
         return advantage * valid

@@ -17,7 +17,7 @@ from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.flat import assign, flat_gradient, flatten
 from rlrun.maths.lbfgs import minimise
-from rlrun.maths.trust_region import Product, backtrack, natural_step
+from rlrun.maths.trust_region import Product, line_search, natural_step
 from rlrun.types import Metrics
 
 
@@ -38,21 +38,17 @@ class TRPO(PolicyGradient):
         if self.kl_constraint == "soft":
             return self._improve_softly(samples, progress)
         parameters = self.policy.trainable()
-        start = flatten(parameters)
         before, _ = self._gain_and_kl(samples, progress)
         gradient = flat_gradient(before, parameters)
         fisher = self.fisher_product(samples)
         step = natural_step(fisher, gradient, self.max_kl_step, self.cg_iterations)
 
         @torch.no_grad()
-        def accept(scale: float) -> bool:
-            assign(parameters, start + scale * step)
+        def good() -> bool:
             gain, kl = self._gain_and_kl(samples, progress)
             return bool(gain > before and kl <= self.max_kl_step)
 
-        tries = self.max_backtracks
-        scale = backtrack(accept, self.backtrack_ratio, tries) if tries else 1.0
-        assign(parameters, start + scale * step if scale else start)
+        scale = line_search(parameters, step, good, self.backtrack_ratio, self.max_backtracks)
         return {"grad_norm": float(gradient.norm()), "line_search_scale": scale}
 
     def fisher_product(self, samples: Samples) -> Product:

@@ -5,28 +5,34 @@ import logging
 import os
 import signal
 import sys
-from contextlib import ExitStack, closing, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import NonNegativeInt
 
+from rlrun.analysis.output import check_output
 from rlrun.analysis.trained import TrainedPolicy
-from rlrun.cli.assembly import make_policy, numerics, read_settings
+from rlrun.cli.assembly import make_algorithm, numerics, read_settings
 from rlrun.cli.construct import check
-from rlrun.cli.trust import admit
+from rlrun.cli.copies import Copies
+from rlrun.cli.policies import make_policy
+from rlrun.cli.trust import for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError, Stopped
 from rlrun.nets.policy import Policy
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.directory import RunDirectory
-from rlrun.run.display import number
+from rlrun.run.display import number, task_lines
 from rlrun.run.messages import counted, printable, showing_messages
 from rlrun.run.settings import Episodes, RunSettings
 from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
-from rlrun.sampling.evaluation import Evaluator
+from rlrun.sampling.demonstrations import save_demonstrations
+from rlrun.sampling.episodes import TASK
+from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.sampling.local import EnvCount
 from rlrun.types import Metrics
 
@@ -40,6 +46,8 @@ class Saved:
     settings: RunSettings
     n_envs: int
     checkpoint: Checkpoint
+    run: RunDirectory
+    copies: Copies
 
 
 def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -> Saved:
@@ -48,16 +56,15 @@ def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -
         which = "last" if epoch is None else epoch
     elif epoch is not None:
         raise InputError(f"{path} is already one checkpoint, so do not choose another.")
-    config = run.config()
-    unused = ("algo", "baseline", "sampler")
-    admit(run, {k: v for k, v in config.items() if k not in unused}, trusted=trusted, remedy=remedy)
+    config, copies = run.config(), Copies(run, trusted, remedy)
+    copies.admit(run, for_acting(config))
     checkpoint = Checkpoints(run, networks_only=True).find(check("checkpoint", which, Which))
     settings = read_settings(config)
     with numerics(settings):
-        policy, env = make_policy(config, settings.seed)
+        policy, env = make_policy(config, settings.seed, copies)
     checkpoint.load_networks({"policy": policy})
     n_envs = check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
-    return Saved(policy, env, settings, n_envs, checkpoint)
+    return Saved(policy, env, settings, n_envs, checkpoint, run, copies)
 
 
 def load_policy(
@@ -72,7 +79,24 @@ def load_policy(
     return TrainedPolicy(saved.policy, saved.env, saved.settings.seed)
 
 
-def _watch(saved: Saved, evaluator: Evaluator, path: Path | None, render: bool) -> Metrics:
+def _evaluation(saved: Saved) -> Callable[[Evaluator], Metrics]:
+    """What the run did to evaluate. The algorithm is built only if it took part in that."""
+    if not saved.run.record().get("evaluates_itself"):
+        return lambda evaluator: evaluator(saved.policy)
+    config = saved.run.config() | {"sampler": {}}
+    saved.copies.admit(saved.run, config)
+    algorithm = make_algorithm(config, saved.settings, saved.policy, saved.env, saved.copies)
+    saved.checkpoint.load_networks(algorithm.networks())
+    return algorithm.evaluate
+
+
+@contextmanager
+def _watching(
+    saved: Saved, evaluator: Evaluator, path: Path | None, render: bool
+) -> Iterator[Evaluator]:
+    if not (path or render):
+        yield evaluator
+        return
     camera = Camera(saved.env, saved.policy.spaces)
     with ExitStack() as stack:
         screens: list[Screen] = []
@@ -80,10 +104,12 @@ def _watch(saved: Saved, evaluator: Evaluator, path: Path | None, render: bool) 
             screens.append(stack.enter_context(closing(Window(str(saved.checkpoint.path)))))
         if path:
             screens.append(video := stack.enter_context(Video(path)))
-        result = camera.evaluate(saved.policy, evaluator, screens)
+        try:
+            yield camera.filming(evaluator, screens)
+        except WindowClosed:
+            raise Stopped(signal.SIGINT) from None
     if path:
         log.info("Wrote %.1f s of video to %s", video.seconds, path)
-    return result
 
 
 def evaluate(
@@ -97,10 +123,13 @@ def evaluate(
     as_json: bool,
     video: Path | None,
     render: bool,
+    save_episodes: Path | None,
 ) -> None:
     # Only the result goes to standard output, whatever the environment prints.
     with showing_messages(), redirect_stdout(sys.stderr):
         count = None if episodes is None else check("--episodes", episodes, Episodes)
+        if save_episodes:
+            check_output(save_episodes, [".npz"], "--save-episodes")
         if video:
             check_video(video := video.expanduser())
         if render:
@@ -109,27 +138,47 @@ def evaluate(
             count = count or 1
             prepare_drawing()
         saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
+        if save_episodes and saved.env.trial_episodes:
+            raise InputError(
+                "--save-episodes cannot hold trials of several episodes, and this run has "
+                f"env.trial_episodes={saved.env.trial_episodes}. Drop the flag."
+            )
+        recording = Recording()
         evaluator = Evaluator(
             env=saved.env,
             seed=saved.settings.seed if seed is None else check("--seed", seed, NonNegativeInt),
             n_envs=saved.n_envs,
             episodes=count or saved.settings.eval.episodes,
             stochastic=stochastic or saved.settings.eval.stochastic,
+            recording=recording if save_episodes else None,
         )
         with numerics(saved.settings):
-            try:
-                watched = video or render
-                result = (
-                    _watch(saved, evaluator, video, render) if watched else evaluator(saved.policy)
-                )
-            except WindowClosed:
-                raise Stopped(signal.SIGINT) from None
+            evaluation = _evaluation(saved)
+            with _watching(saved, evaluator, video, render) as watched:
+                result = evaluation(watched)
+        played = int(result.pop("episodes", evaluator.episodes))
+        if save_episodes:
+            batch, seeds = recording.batch(), recording.seeds or None
+            save_demonstrations(save_episodes, batch, saved.policy.spaces, seeds)
+            log.info("Wrote %s to %s", counted(played, "episode"), save_episodes)
     if as_json:
         where = {"epoch": saved.checkpoint.epoch, "steps": saved.checkpoint.steps}
-        print(json.dumps(result | {"episodes": evaluator.episodes} | where))
-        return
-    print(printable(f"{saved.checkpoint.path}, {counted(evaluator.episodes, 'episode')}"))
-    print(f"return  {number(result['return_mean'])} +/- {number(result['return_std'])}")
-    print(f"length  {number(result['length_mean'])}")
-    if "success_rate" in result:
-        print(f"success {result['success_rate']:.0%}")
+        print(json.dumps(result | {"episodes": played} | where))
+    else:
+        unit = "trial" if saved.env.trial_episodes else "episode"
+        for line in [f"{saved.checkpoint.path}, {counted(played, unit)}", *_lines(result)]:
+            print(printable(line))
+
+
+def _lines(result: Metrics) -> list[str]:
+    """Each figure under a plain name, as `return` for `return_mean`. The tasks' come last."""
+    rows = {
+        name.removesuffix("_mean").removesuffix("_rate").replace("_", " "): (
+            f"{figure:.0%}" if name.endswith("_rate") else number(figure)
+        )
+        for name, figure in result.items()
+        if not name.startswith(TASK)
+    }
+    rows["return"] += f" +/- {rows.pop('return std')}"
+    width = max(len("success"), *map(len, rows))
+    return [f"{name:<{width}} {text}" for name, text in rows.items()] + task_lines(result)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
+from rlrun.algos.go_explore import BEST_TRAJECTORY
 from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
 from rlrun.cli.policies import make_policy
@@ -15,7 +16,6 @@ from rlrun.cli.trust import extend_import_path, for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import EnvGroup
-from rlrun.envs.locate import find_function
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
@@ -33,7 +33,6 @@ from rlrun.types import Actor, Batch, BatchSize
 log = logging.getLogger(__name__)
 
 _COPY = "expert.npz"
-_EXPLORED = "best_trajectory.npz"
 _KINDS = (
     "It takes a run's folder, a file from rlrun eval --save-episodes, a local Minari dataset as "
     "minari:ID, or a function as file.py:name."
@@ -88,9 +87,8 @@ class Expert:
 
     def _from_function(self, name: str) -> Demonstrations:
         extend_import_path(self.copies.import_path)
-        function = find_function(name, "algo.expert")
         with closing(self.env.make()) as env:
-            script = Scripted(env, self.spaces, function, f"algo.expert={name}")
+            script = Scripted(env, self.spaces, name, "algo.expert")
             batch = self._play(script, SerialEnvs([script], self.spaces), self.expert_episodes, 0)
         return Demonstrations.of(batch, self.spaces, name)
 
@@ -98,7 +96,7 @@ class Expert:
         """It plays in its own environment, as `rlrun eval` would have it."""
         config = run.config()
         self.copies.admit(run, for_acting(config))
-        if (found := run.path / _EXPLORED).exists():
+        if (found := run.path / BEST_TRAJECTORY).exists():
             raise InputError(f"{run.path} has a trajectory and no policy. Use algo.expert={found}")
         if config["env"].get("trial_episodes") or run.record().get("evaluates_itself"):
             raise InputError(

@@ -70,6 +70,7 @@ def _eval(words: list[str]) -> None:
     add("--json", dest="as_json", action="store_true", help="print the result as JSON")
     add("--video", metavar="FILE", type=Path, help="record the episodes, as .mp4 or .gif")
     add("--render", action="store_true", help="show the episodes in a window")
+    add("--save-episodes", metavar="FILE", type=_path, help="as .npz, to give as algo.expert")
     add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
     options = vars(parser.parse_args(words))
 

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import re
 import sys
 import zlib
@@ -55,13 +56,27 @@ def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
         raise InputError(f"env.id: {source} has no {name}. {suggest(name, classes)}") from None
 
 
-def find_function(name: str, key: str) -> Callable[..., Any]:
-    """`name`, which the config's `key` gives, is `module:function` or `file.py:function`."""
-    source, _, function = name.rpartition(":")
-    found = getattr(_load_module(name, key, "my_file.py:my_function"), function, None)
-    if not callable(found):
-        raise InputError(f"{key}: {source} has no function {function}.")
-    return found
+def observing(name: str, key: str, env: gym.Env[Any, Any]) -> Callable[[Any, dict[str, Any]], Any]:
+    """The user's `module:function` or `file.py:function`, to call with an observation and its info.
+
+    It gets the observation, and also `info` and `env` if it has parameters of those names.
+    """
+    source, _, attribute = name.rpartition(":")
+    function = getattr(_load_module(name, key, "my_file.py:my_function"), attribute, None)
+    if not callable(function):
+        raise InputError(f"{key}: {source} has no function {attribute}.")
+    signature = inspect.signature(function)
+    wants = [extra for extra in list(signature.parameters)[1:] if extra in ("info", "env")]
+    try:
+        signature.bind(None, **dict.fromkeys(wants))
+    except TypeError:
+        raise InputError(
+            f"{key}={name} takes {signature}. It must take the observation, and may take info "
+            "and env."
+        ) from None
+    return lambda observation, info: function(
+        observation, **{extra: info if extra == "info" else env for extra in wants}
+    )
 
 
 def _load_module(name: str, key: str, example: str) -> ModuleType:

@@ -19,11 +19,10 @@ from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import NotRestored
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.tasks import Tasked, tasked_of
-from rlrun.envs.wrappers import as_number, layers
+from rlrun.envs.wrappers import as_number, layers, seeded_reset, set_clock
 from rlrun.types import Array, State, Task
 
 LONGEST_REPLAY = 100_000  # steps of one episode
-_ASSIGNED = -1  # the `np_random_seed` of an environment that has set a generator of its own
 _BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, Tasked)
 
 
@@ -42,10 +41,7 @@ class ReplayableEnv:
     def reset(self, seed: int, row: Array, task: Task) -> None:
         if self.tasked:
             self.tasked.set_task(task)  # first, as it may choose what lies under the wrappers
-        base = self.env.unwrapped
-        if base.np_random_seed != _ASSIGNED:
-            gym.Env.reset(base, seed=seed)  # for a reset that forgets to call super()
-        observation, info = self.env.reset(seed=seed)
+        observation, info = seeded_reset(self.env, seed)
         self._spaces.observation.encode(observation, info, row)
         self._seed, self._steps, self._checksum = seed, 0, zlib.crc32(row.data)
         self._actions.clear()
@@ -92,9 +88,7 @@ class ReplayableEnv:
         base.np_random.bit_generator.state = state["rng"]
         base.load_state_dict(copy.deepcopy(state["own"]))
         self._steps = state["steps"]
-        for layer in layers(self.env):
-            if isinstance(layer, gym.wrappers.TimeLimit):
-                layer._elapsed_steps = self._steps
+        set_clock(self.env, self._steps)
 
     def _replay(self, state: State) -> str | None:
         generators = GlobalGenerators().state_dict()

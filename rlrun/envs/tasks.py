@@ -79,17 +79,18 @@ class Tasked(gym.Wrapper[Any, Any, Any, Any]):
                 inspect.signature(getattr(self._family, method)).bind(*[None] * count)
             except TypeError:
                 raise InputError(f"{name}: {method} must take (self, {wanted}).") from None
-        task = self.task_of(0)
-        if task is None or not _is_plain(task):
-            raise InputError(
-                f"{name}: draw_task gave {task!r}, but a task must be numbers, strings or NumPy "
-                "arrays, in lists, tuples and dicts. For an object, give its index in a list."
-            )
-        if repr(self.task_of(0)) != repr(task):
-            raise InputError(
-                f"{name}: draw_task gave two tasks for one state of its generator. Draw only from "
-                "its argument rng."
-            )
+        for test in (False, True):
+            task, again = (self.draw_task(np.random.default_rng(0), test) for _ in range(2))
+            if task is None or not _is_plain(task):
+                raise InputError(
+                    f"{name}: draw_task gave {task!r}, but a task must be numbers, strings or "
+                    "NumPy arrays, in lists, tuples and dicts. For an object, give its index."
+                )
+            if repr(again) != repr(task):
+                raise InputError(
+                    f"{name}: draw_task gave two tasks for one state of its generator. Draw only "
+                    "from its argument rng."
+                )
 
 
 def tasked_of(env: Env) -> Tasked | None:

@@ -13,12 +13,27 @@ from rlrun.errors import InputError, RunError
 
 Env = gym.Env[Any, Any]
 
+_ASSIGNED = -1  # the `np_random_seed` of an environment that has set a generator of its own
+
 
 def layers(env: Env) -> Iterator[Env]:
     """Its wrappers from the outside in, and then the environment itself."""
     yield env
     if isinstance(env, gym.Wrapper):
         yield from layers(env.env)
+
+
+def seeded_reset(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
+    if env.unwrapped.np_random_seed != _ASSIGNED:
+        gym.Env.reset(env.unwrapped, seed=seed)  # for a reset that forgets to call super()
+    return env.reset(seed=seed)
+
+
+def set_clock(env: Env, steps: int) -> None:
+    """Tell its time limits that the episode has lasted this long."""
+    for layer in layers(env):
+        if isinstance(layer, gym.wrappers.TimeLimit):
+            layer._elapsed_steps = steps
 
 
 def as_number(reward: Any) -> float:

@@ -28,6 +28,14 @@ def advantages(
     return result
 
 
+def standardised(values: Array, weight: Array) -> Array:
+    """With a weighted mean of 0 and variance of 1, or all zero if they do not vary."""
+    mean = np.average(values, weights=weight)
+    std = np.average((values - mean) ** 2, weights=weight) ** 0.5
+    varies = std > 1e-9 * abs(mean)  # or else scaling up would only magnify rounding
+    return (values - mean) / std if varies else np.zeros_like(values)
+
+
 def running_returns(*, reward: Array, first: Array, previous: Array, discount: float) -> Array:
     """G_t = discount * G_{t-1} + r_t, from `previous` [B], starting anew where `first` is set."""
     result = reward.astype(np.float64)

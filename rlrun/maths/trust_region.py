@@ -1,9 +1,11 @@
 """The natural gradient and its line search, over flat parameter vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+
+from rlrun.maths.flat import assign, flatten
 
 Product = Callable[[Tensor], Tensor]
 
@@ -40,3 +42,21 @@ def natural_step(fisher: Product, gradient: Tensor, max_kl: float, iterations: i
 def backtrack(accept: Callable[[float], bool], ratio: float, tries: int) -> float:
     """The first scale of 1, ratio, ratio^2, ... that `accept` takes, or 0 if it takes none."""
     return next((ratio**k for k in range(tries) if accept(ratio**k)), 0.0)
+
+
+def line_search(
+    parameters: Sequence[Tensor], step: Tensor, good: Callable[[], bool], ratio: float, tries: int
+) -> float:
+    """Move `parameters` as far along `step` as `good` allows, and return that scale.
+
+    With no tries, the whole step is taken untested.
+    """
+    start = flatten(parameters)
+
+    def accept(scale: float) -> bool:
+        assign(parameters, start + scale * step)
+        return good()
+
+    scale = backtrack(accept, ratio, tries) if tries else 1.0
+    assign(parameters, start + scale * step if scale else start)
+    return scale

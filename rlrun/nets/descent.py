@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from rlrun.errors import InputError, suggest
 from rlrun.maths.schedules import Schedule, scheduled
+from rlrun.nets.adam import Adam
 from rlrun.types import Settings, State
 
 # Those that need a closure, sparse gradients or matrices, or that ignore a schedule, are left out.
@@ -23,6 +24,30 @@ _OPTIMIZERS = {
         *("ASGD", "NAdam", "RAdam", "RMSprop", "SGD"),
     )
 }
+
+
+class _TorchRule:
+    """Any of torch's optimisers, with the interface of `Adam`."""
+
+    def __init__(
+        self, name: str, parameters: list[nn.Parameter], lr: float, options: dict[str, Any]
+    ) -> None:
+        kind = getattr(torch.optim, name)
+        fastest = "fused" if "fused" in inspect.signature(kind).parameters else "foreach"
+        self._parameters, self.lr = parameters, lr
+        self._optimizer = kind(parameters, lr=lr, **{fastest: True} | options)
+
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        for parameter, gradient in zip(self._parameters, gradients, strict=True):
+            parameter.grad = gradient
+        self._optimizer.param_groups[0]["lr"] = self.lr
+        self._optimizer.step()
+
+    def state_dict(self) -> State:
+        return {"moments": self._optimizer.state_dict()["state"]}
+
+    def load_state_dict(self, state: State) -> None:
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state["moments"]})
 
 
 @dataclass(kw_only=True)
@@ -40,40 +65,39 @@ class Optimiser(Settings):
                 f"{section}.optimizer={self.optimizer} is unknown. "
                 + suggest(self.optimizer, _OPTIMIZERS)
             )
-        kind = getattr(torch.optim, _OPTIMIZERS[self.optimizer.lower()])
-        fastest = "fused" if "fused" in inspect.signature(kind).parameters else "foreach"
-        self._parameters = list(parameters)
+        self._parameters, options = list(parameters), self.optimizer_kwargs
         if not self._parameters:
             return  # the algorithm's own check says what is wrong with such a policy
+        name = _OPTIMIZERS[self.optimizer.lower()]
         try:
-            options = {fastest: True} | self.optimizer_kwargs
-            self._optimizer = kind(self._parameters, lr=self.lr, **options)
+            self.rule: Adam | _TorchRule = (
+                Adam(self._parameters, self.lr, **options)
+                if name == "Adam" and options.keys() <= {"betas", "eps"}
+                else _TorchRule(name, self._parameters, self.lr, options)
+            )
         except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{section}.optimizer_kwargs: {error}") from None
 
     def schedule(self, progress: float, factor: float = 1.0) -> float:
         """Set the learning rate for this point of the run, and return it."""
-        lr = factor * scheduled(self.lr, self.lr_schedule, progress)
-        self._optimizer.param_groups[0]["lr"] = lr
-        return lr
+        self.rule.lr = factor * scheduled(self.lr, self.lr_schedule, progress)
+        return self.rule.lr
 
     def step(self, loss: Tensor) -> float:
         """One step down `loss`. Returns the gradient's norm, before clipping."""
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        norm = float(torch.cat([gradient.reshape(-1) for gradient in gradients]).norm())
+        norm = float(torch.stack(torch._foreach_norm(gradients)).norm())
         if self.max_grad_norm and norm > self.max_grad_norm:
             gradients = torch._foreach_mul(gradients, self.max_grad_norm / norm)
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
-        self._optimizer.step()
+        self.rule.step([gradient.contiguous() for gradient in gradients])
         return norm
 
     def state_dict(self) -> State:
-        return {"moments": self._optimizer.state_dict()["state"]}
+        return self.rule.state_dict()
 
     def load_state_dict(self, state: State) -> None:
         """The settings stay as configured, so that a resume can change them."""
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state["moments"]})
+        self.rule.load_state_dict(state)
 
 
 @dataclass(kw_only=True)

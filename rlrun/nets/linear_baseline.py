@@ -1,6 +1,8 @@
 """The linear baseline of Duan et al. (2016), Benchmarking deep reinforcement learning."""
 
+import copy
 import math
+from typing import Self
 
 import torch
 from pydantic import PositiveFloat
@@ -63,6 +65,13 @@ class LinearFeatureBaseline(Baseline):
         room = MOST_RETAINED * len(steps) / (int(self._last_step) + 1)
         self._retained = torch.cat([earlier, new[:: math.ceil(new.numel() / room)]])
         return {}
+
+    def refitted(self, points: Points, target: Tensor) -> Self:
+        """Another baseline, which knows only these points. This one stays as it is."""
+        other = copy.copy(self)
+        other._last_step = points.step.max()
+        other._weights = ridge_regression(other._features(points), target, self._ridge)
+        return other
 
     def _earlier(self, steps: Tensor) -> Tensor:
         """The retained rows for steps other than these.

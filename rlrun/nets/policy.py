@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from rlrun.envs.spaces import Spaces
 from rlrun.nets.distributions import Distribution, draw_noise, over_actions
 from rlrun.nets.inputs import Preprocessor
-from rlrun.types import Actor, Array
+from rlrun.types import Actor, Array, Metrics
 
 
 class Policy(nn.Module):
@@ -42,6 +42,10 @@ class Policy(nn.Module):
     def actor(self) -> Actor:
         """Acts with the present weights. Ask again after they change."""
         return TorchActor(self)
+
+    def figures(self) -> Metrics:
+        """Whatever of its own the policy wants in each row of the log."""
+        return {}
 
     def trainable(self) -> list[nn.Parameter]:
         """Without the empty ones, such as a `log_std` when no action is continuous."""

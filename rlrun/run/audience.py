@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from rlrun.algos.algorithm import Algorithm
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.nets.policy import Policy
 from rlrun.run.plot import Plot
 from rlrun.run.settings import RunSettings
 from rlrun.run.video import Video, require_extra
@@ -16,8 +16,8 @@ from rlrun.sampling.evaluation import Evaluator
 
 
 class Audience:
-    def __init__(self, settings: RunSettings, policy: Policy, evaluator: Evaluator) -> None:
-        self._wants_plot, self._policy, self._evaluator = settings.plot, policy, evaluator
+    def __init__(self, settings: RunSettings, algorithm: Algorithm, evaluator: Evaluator) -> None:
+        self._wants_plot, self._algorithm, self._evaluator = settings.plot, algorithm, evaluator
         self._plot: Plot | None = None
         if settings.plot:
             check_window("plot=true", "plot=false, and log.video_every=N for videos")
@@ -25,7 +25,7 @@ class Audience:
             require_extra("imageio_ffmpeg", "log.video_every")
         if settings.plot or settings.log.video_every:
             with GlobalGenerators().borrowed(0):
-                self._camera = Camera(evaluator.env, policy.spaces)
+                self._camera = Camera(evaluator.env, algorithm.policy.spaces)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -37,9 +37,10 @@ class Audience:
 
     def offer(self, title: str) -> None:
         if self._plot:
-            self._plot.offer(self._policy, title)
+            self._plot.offer(self._algorithm.policy, title)
 
     def record(self, path: Path) -> None:
         """The first of the episodes that an evaluation plays."""
         with Video(path) as video:
-            self._camera.evaluate(self._policy, replace(self._evaluator, episodes=1), [video])
+            one = replace(self._evaluator, episodes=1)
+            self._algorithm.evaluate(self._camera.filming(one, [video]))

@@ -80,7 +80,7 @@ class Loop:
 
     def run(self, directory: RunDirectory, *, save_first: bool, live: bool) -> None:
         """Train until the budget is spent or a rule of `stop` is met. A signal raises `Stopped`."""
-        self._checkpoints = Checkpoints(directory)
+        self._checkpoints, self._folder = Checkpoints(directory), directory.path
         self._checkpoints.set_aside_after(self._epoch)
         self._next_save = time.monotonic() + self.settings.checkpoint.every_seconds
         returns = self._journal.open(directory.path, directory.record().get("swept", {}))
@@ -115,6 +115,10 @@ class Loop:
         """Returns the row that it logged, if it did."""
         metrics = self.algorithm.epoch(self._tally, self.progress)
         self._epoch += 1
+        if "return_recent" in metrics:  # from an algorithm whose batches are not whole episodes
+            self._tally.recent.clear()
+            self._tally.recent.append(metrics.pop("return_recent"))
+        metrics |= self.algorithm.policy.figures()
         check_health(self.algorithm, metrics, self._epoch, self._tally.steps)
         self._journal.add_epoch(self._epoch, metrics)
         evaluation = {}
@@ -139,6 +143,7 @@ class Loop:
     def _save(self) -> None:
         start = time.monotonic()
         networks = {name: net.state_dict() for name, net in self.algorithm.networks().items()}
+        self.algorithm.write_results(self._folder)  # first, so that no finished run lacks them
         try:
             states = {name: part.state_dict() for name, part in self._parts.items()}
             self._checkpoints.save(

@@ -23,6 +23,7 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.nets.policy import Policy
 from rlrun.run.window import Window, WindowClosed
 from rlrun.sampling.camera import Camera
+from rlrun.sampling.evaluation import Play
 from rlrun.types import Array
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ def _watch(connection: Connection) -> None:
     camera, window = Camera(latest.env, latest.spaces), Window(latest.title)
     threading.Thread(target=latest.follow, args=[window], daemon=True).start()
     with suppress(WindowClosed):
-        for _ in camera.play(latest, [window], seed=0, quota=[sys.maxsize], stochastic=True):
+        for _ in camera.play(Play(latest.env, latest, 0, [sys.maxsize], stochastic=True), [window]):
             pass
 
 

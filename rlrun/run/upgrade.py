@@ -13,9 +13,7 @@ class Added(NamedTuple):
 
 
 # Each new key gets a line, such as Added("policy.squash", False, ("NetworkPolicy",)), for ever.
-ADDED: list[Added] = [
-    Added("env.trial_episodes", None),
-]
+ADDED: list[Added] = []
 
 
 def upgrade(config: dict[str, Any]) -> None:

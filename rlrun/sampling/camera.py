@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from ctypes.util import find_library
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -14,17 +15,13 @@ import mujoco
 import numpy as np
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
-from rlrun.maths.seeds import Stream, derive_seed
-from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.episodes import Episode, ended_episodes, summarise
-from rlrun.sampling.evaluation import Evaluator
-from rlrun.types import Actor, Array, BatchSize, Metrics
+from rlrun.sampling.evaluation import Evaluator, Play
+from rlrun.types import Array, Batch, PerEnvActor
 
 _USUAL_RATE = 30  # steps a second, for an environment that does not say
 _TRAVELLING = (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))
@@ -67,19 +64,10 @@ class Camera:
                 f"{env.id} cannot be shown. It needs rgb_array in metadata['render_modes'], a "
                 "render_mode argument, and a render() that returns an image."
             )
-        self._env = replace(env, kwargs=env.kwargs | {"render_mode": "rgb_array"})
-        self._spaces = spaces
+        self._id, self._spaces = env.id, spaces
         self._rate = (metadata.get("render_fps") or _USUAL_RATE) / env.frame_skip
-        with closing(self._make()) as drawn:
+        with closing(_drawn(env)) as drawn:
             self._try(drawn)
-
-    def _make(self) -> gym.Env[Any, Any]:
-        env = self._env.make()
-        if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
-            # Without a GPU, these take most of a frame's time. The physics never reads them.
-            renderer.model.light_castshadow[:] = 0
-            renderer.model.mat_reflectance[:] = 0
-        return env
 
     def _try(self, env: gym.Env[Any, Any]) -> None:
         try:
@@ -96,37 +84,34 @@ class Camera:
             ) from None
         if frame.ndim != 3 or frame.shape[2] not in (3, 4) or frame.dtype != np.uint8:
             raise InputError(
-                f"The render() of {self._env.id} must return a uint8 array of shape "
+                f"The render() of {self._id} must return a uint8 array of shape "
                 f"(height, width, 3), not {frame.dtype} of shape {frame.shape}."
             )
 
-    def evaluate(self, policy: Policy, evaluator: Evaluator, screens: Sequence[Screen]) -> Metrics:
-        """Show the episodes that `evaluator` would play, and return its figures."""
-        seed, count = derive_seed(evaluator.seed, Stream.EVALUATION), evaluator.episodes
-        quota = BatchSize(episodes=count).episodes_each(min(evaluator.n_envs, count))
-        stochastic = evaluator.stochastic or not policy.has_likeliest_action
-        with GlobalGenerators().borrowed(seed):
-            episodes = list(
-                self.play(policy.actor(), screens, seed=seed, quota=quota, stochastic=stochastic)
-            )
-        return summarise(episodes) | {"return_std": float(np.std([e.score for e in episodes]))}
+    def filming(self, evaluator: Evaluator, screens: Sequence[Screen]) -> Evaluator:
+        """An evaluator that shows the episodes that it measures."""
+        return replace(evaluator, stage=partial(self.play, screens=screens))
 
-    def play(
-        self,
-        actor: Actor,
-        screens: Sequence[Screen],
-        *,
-        seed: int,
-        quota: Sequence[int],
-        stochastic: bool,
-    ) -> Iterator[Episode]:
-        """The `quota[i]` episodes that a collector's environment i would play, one at a time."""
-        filmed = _Filmed(self._make(), screens, self._rate)
-        with closing(SerialEnvs([filmed], self._spaces)) as envs:
-            for first, count in enumerate(quota):
-                collector = Collector(envs, seed=seed, first=first)
-                for piece in collector.episodes(actor, [count], stochastic=stochastic):
-                    yield from ended_episodes(piece)
+    def play(self, play: Play, screens: Sequence[Screen]) -> Iterator[tuple[int, Batch]]:
+        """What a collector's environments would play side by side, one environment at a time."""
+        env, actor, seed, quota, stochastic, tasks = play
+        filmed = _Filmed(_drawn(env), screens, self._rate)
+        with closing(env.in_trials(SerialEnvs([filmed], self._spaces))) as envs:
+            for i, count in enumerate(quota):
+                own = actor.for_envs(slice(i, i + 1)) if isinstance(actor, PerEnvActor) else actor
+                collector = Collector(envs, seed=seed, first=i, n_envs=len(quota))
+                task = tasks and tasks[i : i + 1]
+                for piece in collector.episodes(own, [count], stochastic=stochastic, tasks=task):
+                    yield i, piece
+
+
+def _drawn(factory: EnvFactory) -> gym.Env[Any, Any]:
+    env = replace(factory, kwargs=factory.kwargs | {"render_mode": "rgb_array"}).make()
+    if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
+        # Without a GPU, these take most of a frame's time. The physics never reads them.
+        renderer.model.light_castshadow[:] = 0
+        renderer.model.mat_reflectance[:] = 0
+    return env
 
 
 class _Filmed(gym.Wrapper[Any, Any, Any, Any]):

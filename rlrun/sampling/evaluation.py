@@ -1,39 +1,160 @@
 """Measuring a policy, without touching anything that training uses."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.maths.seeds import Stream, derive_seed
+from rlrun.envs.returning import SeededStart
+from rlrun.envs.spaces import Spaces
+from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.episodes import ended_episodes, summarise
-from rlrun.types import BatchSize, Metrics
+from rlrun.sampling.episodes import Episode, ended_episodes, summarise
+from rlrun.types import Actor, Array, Batch, BatchSize, Metrics, Sampler, Task
+
+
+class Play(NamedTuple):
+    """`quota[i]` episodes in environment i, which is set to `tasks[i]` if there are any."""
+
+    env: EnvFactory
+    actor: Actor
+    seed: int
+    quota: Sequence[int]
+    stochastic: bool
+    tasks: tuple[Task, ...] | None = None
+
+
+# Gives pieces of a batch, each with the number of the environment in its first column.
+Stage = Callable[[Play], Iterable[tuple[int, Batch]]]
+# Learns tasks, one in each of the sampler's environments, and gives an actor for them.
+Adapt = Callable[[Sampler, tuple[Task, ...]], Actor]
+
+
+@dataclass
+class Recording:
+    """The episodes that an evaluation measured."""
+
+    seeds: list[int] = field(default_factory=list)  # of their resets, if those alone fix them
+    _columns: list[Batch] = field(default_factory=list)
+
+    def add(self, pieces: Iterable[tuple[int, Batch]], seeds: Iterable[int]) -> None:
+        by_env = defaultdict(list)
+        for first, piece in pieces:
+            for i, valid in enumerate(piece.valid.T):
+                by_env[first + i].append(piece.map(partial(_column, valid, i)))
+        self._columns += [part for i in sorted(by_env) for part in by_env[i]]
+        self.seeds += seeds
+
+    def batch(self) -> Batch:
+        """One episode after another, as if in one environment."""
+        return Batch.join(self._columns, axis=0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluator:
-    """Every call plays the same episodes, in new environments, with seeds of their own."""
+    """Every call plays the same episodes, in new environments, with seeds of their own.
+
+    The tasks of a family are its test tasks.
+    """
 
     env: EnvFactory
     seed: int
     n_envs: int  # the most to run at once
     episodes: int
     stochastic: bool
+    stage: Stage | None = None  # where to play the measured episodes, so that they are seen
+    recording: Recording | None = None
 
     def __call__(self, policy: Policy) -> Metrics:
-        seed, size = derive_seed(self.seed, Stream.EVALUATION), min(self.n_envs, self.episodes)
-        quota = BatchSize(episodes=self.episodes).episodes_each(size)
-        stochastic = self.stochastic or not policy.has_likeliest_action
-        with (
-            GlobalGenerators().borrowed(seed),
-            closing(self.env.group(size, policy.spaces)) as envs,
-        ):
-            pieces = Collector(envs, seed=seed).episodes(
-                policy.actor(), quota, stochastic=stochastic
+        quota = BatchSize(episodes=self.episodes).episodes_each(min(self.n_envs, self.episodes))
+        seed = derive_seed(self.seed, Stream.EVALUATION)
+        play = Play(self.env.testing(), policy.actor(), seed, quota, self._samples(policy))
+        resets = (
+            derive_seed(seed, Stream.EPISODE, i, episode)
+            for i, count in enumerate(quota)
+            for episode in range(count)
+        )
+        return _figures(self._play(play, policy.spaces, resets))
+
+    def replay(self, actor: Actor, spaces: Spaces, *, seed: int, steps: int) -> Metrics:
+        """The one episode that `actor` plays without noise from a reset with `seed`."""
+        wrappers = [*self.env.wrappers, partial(SeededStart, seed=seed)]
+        env = replace(self.env, max_episode_length=steps, wrappers=wrappers)
+        episodes = self._play(Play(env, actor, seed, [1], stochastic=False), spaces, [seed])
+        return _figures(episodes) | {"episodes": 1}
+
+    def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
+        """Each episode has a task of its own, and is played before adapting to it and after."""
+        env, spaces, samples = self.env.testing(), policy.spaces, self._samples(policy)
+        with GlobalGenerators().borrowed(derive_seed(self.seed, Stream.EVALUATION)):
+            drawn = env.draw_tasks(derive_rng(self.seed, Stream.EVALUATION, 0), self.episodes)
+        unseen = replace(self, stage=None, recording=None)
+        before, after = [], []
+        for start in range(0, len(drawn), self.n_envs):
+            tasks = tuple(drawn[start : start + self.n_envs])
+            seed, practice_seed = (
+                derive_seed(self.seed, Stream.EVALUATION, part, start) for part in (1, 2)
             )
-            episodes = [episode for piece in pieces for episode in ended_episodes(piece)]
-        return summarise(episodes) | {"return_std": float(np.std([e.score for e in episodes]))}
+            play = Play(env, policy.actor(), seed, [1] * len(tasks), samples, tasks)
+            before += unseen._play(play, spaces)
+            with (
+                GlobalGenerators().borrowed(practice_seed),
+                closing(env.group(len(tasks), spaces)) as envs,
+            ):
+                adapted = adapt(_Practice(Collector(envs, seed=practice_seed), len(tasks)), tasks)
+            after += self._play(play._replace(actor=adapted), spaces)
+        return _figures(after) | pre_adaptation(before)
+
+    def _samples(self, policy: Policy) -> bool:
+        return self.stochastic or not policy.has_likeliest_action
+
+    def _play(self, play: Play, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
+        with GlobalGenerators().borrowed(play.seed):
+            pieces = self.stage(play) if self.stage else _side_by_side(play, spaces)
+            if self.recording:
+                self.recording.add(pieces := list(pieces), resets)
+            return [episode for _, piece in pieces for episode in ended_episodes(piece)]
+
+
+def _side_by_side(play: Play, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
+    env, actor, seed, quota, stochastic, tasks = play
+    with closing(env.group(len(quota), spaces)) as envs:
+        collector = Collector(envs, seed=seed)
+        for piece in collector.episodes(actor, quota, stochastic=stochastic, tasks=tasks):
+            yield 0, piece
+
+
+@dataclass
+class _Practice:
+    """The sampler that a meta-learner adapts with."""
+
+    collector: Collector
+    n_envs: int
+
+    def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        return self.collector.share(actor, size, self.n_envs)
+
+
+def pre_adaptation(episodes: list[Episode]) -> Metrics:
+    """The figures that stand beside those after adaptation."""
+    summary = summarise(episodes)
+    names = summary.keys() & {"return_mean", "success_rate"}
+    return {f"pre_adaptation_{name}": summary[name] for name in sorted(names)}
+
+
+def _figures(episodes: list[Episode]) -> Metrics:
+    # Of trials, the figures are of the last episode, by when the policy has adapted.
+    adapted = [episode for episode in episodes if episode.trial_score is not None] or episodes
+    spread = float(np.std([episode.score for episode in adapted]))
+    return summarise(episodes) | summarise(adapted) | {"return_std": spread}
+
+
+def _column(rows: Array, env: int, array: Array) -> Array:
+    return array[rows, env : env + 1]

@@ -1,13 +1,12 @@
 """A user's function as an actor."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from rlrun.envs.leaves import at
+from rlrun.envs.locate import observing
 from rlrun.envs.members import action_bounds, action_rows, among
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.wrappers import Env
@@ -16,25 +15,14 @@ from rlrun.types import Array
 
 
 class Scripted(gym.Wrapper[Any, Any, Any, Any]):
-    """Both an environment and the actor for it, so that the function sees more than rows.
-
-    `function(observation)` gives an action. It gets `info` and `env` too, if it names them.
-    """
+    """Both an environment and the actor for it, so that the function sees more than rows."""
 
     state_size = 0
 
-    def __init__(self, env: Env, spaces: Spaces, function: Callable[..., Any], name: str) -> None:
+    def __init__(self, env: Env, spaces: Spaces, name: str, key: str) -> None:
         super().__init__(env)
         self._codec, self._bounds = spaces.action, action_bounds(spaces.action)
-        self._function, self._name = function, name
-        signature = inspect.signature(function)
-        self._wants = [key for key in list(signature.parameters)[1:] if key in ("info", "env")]
-        try:
-            signature.bind(None, **dict.fromkeys(self._wants))
-        except TypeError:
-            raise InputError(
-                f"{name} takes {signature}. It must take the observation, and may take info and env."
-            ) from None
+        self._function, self._name = observing(name, key, env), f"{key}={name}"
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -50,8 +38,7 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
         return np.zeros((steps, 0))
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        offered = {"info": self._info, "env": self.env}
-        action = self._function(self._observation, **{key: offered[key] for key in self._wants})
+        action = self._function(self._observation, self._info)
         try:
             members = {
                 path: np.asarray(at(action, path), float).reshape(1, *bounds.shape[1:])

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from tests.algos.needs import needs
 from tests.algos.tasks import env
 from tests.support import (
     TINY,
@@ -26,6 +27,10 @@ OFF_POLICY = [
     *("algo.buffer_size=150", "algo.critic_hidden_sizes=[8]", "algo.n_step=2"),
     *("env.normalize_obs=true", "env.normalize_reward=true", "algo.lr_schedule=cosine"),
 ]
+NORMALISED = ["env.normalize_reward=true", "algo.lr_schedule=linear"]
+MAML = ["batch_size=16"]  # for each task and round, so that an epoch is as long as the others'
+SMALL_MEMORY = ["policy.memory_size=8", "policy.sequence_length=8"]
+DISCRIMINATOR = ["algo.discriminator_updates=2", "algo.discriminator_minibatch_size=16"]
 SETTINGS = {
     "sac": OFF_POLICY,
     "td3": OFF_POLICY,
@@ -36,13 +41,26 @@ SETTINGS = {
         *("algo.entropy_coeff=0.01", "algo.entropy_coeff_schedule=linear"),
         *("algo.adaptive_lr_kl=0.01", "baseline.lr_schedule=linear"),
     ],
+    "maml_trpo": [*MAML, "algo.cg_iterations=3"],
+    "maml_ppo": [*MAML, *NORMALISED, "algo.update_epochs=2", "algo.n_minibatches=2"],
+    "maml_vpg": MAML,
+    "rl2_ppo": [*SMALL_MEMORY, "algo.update_epochs=1", "algo.n_minibatches=2"],
+    "rl2_trpo": [*SMALL_MEMORY, "algo.cg_iterations=3"],
+    "gail": DISCRIMINATOR,
+    "gail_ppo": [*DISCRIMINATOR, "algo.update_epochs=2"],
 }
-CASES = {name: [f"algo={name}", *SETTINGS.get(name, [])] for name in choices("algo")} | {
+CASES = {name: [f"algo={name}", *needs(name), *SETTINGS.get(name, [])] for name in choices("algo")}
+CASES |= {
     "soft trpo": ["algo=trpo", "algo.kl_constraint=soft", "algo.lbfgs_iterations=3"],
     "importance": ["algo=trpo", "sampler=importance", "sampler.look_back=2"],
 }
+LONG = {"maml_trpo", "maml_vpg", "rl2_trpo", "gail_ppo"}  # each has a near relative that is not
 every_algorithm = pytest.mark.parametrize(
-    "words", [[*TINY, *words] for words in CASES.values()], ids=list(CASES)
+    "words",
+    [
+        pytest.param([*TINY, *words], id=name, marks=[pytest.mark.long] * (name in LONG))
+        for name, words in CASES.items()
+    ],
 )
 
 
@@ -52,10 +70,10 @@ def test_it_is_seeded_resumes_exactly_and_evaluates(words):
     run = assert_resumes_exactly(*words)
     assert_same_run(train(*words, "n_epochs=4"), run)
     other = train(*words, "n_epochs=4", "seed=1")
-    assert evaluate(other, "--episodes=3") != evaluate(run, "--episodes=3")
-    assert evaluate(run, "--episodes=3") == evaluate(run, "--episodes=3")
+    result = evaluate(run, "--episodes=3")
+    assert evaluate(other, "--episodes=3") != result == evaluate(run, "--episodes=3")
     assert (weights(other) == weights(run)) == ("algo=nop" in words)
-    assert evaluate(run, "--episodes=3")["length_mean"] == 25
+    assert result["length_mean"] == 25
 
 
 @every_algorithm
@@ -71,7 +89,10 @@ def test_a_nan_stops_it_cleanly(words):
     assert math.isfinite(evaluate("run", "--episodes=1")["return_mean"])
 
 
-@pytest.mark.parametrize("name", ["vpg", "npo", "ppo", "ppo_penalty", "a2c", "sac", "td3"])
+@pytest.mark.parametrize(
+    "name",
+    ["vpg", "npo", "ppo", "ppo_penalty", "a2c", "sac", "td3", "maml_ppo", "rl2_ppo", "bc"],
+)
 def test_a_huge_learning_rate_stops_it_cleanly(name):
     words = [word for word in CASES[name] if "adaptive" not in word]
     result = cli(*TINY, *words, "env=pendulum", "algo.lr=1e6", "run_dir=run")

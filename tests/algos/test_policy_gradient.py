@@ -10,7 +10,7 @@ import torch
 
 from rlrun.maths.flat import flat_gradient, flatten
 from tests.algos.tasks import env
-from tests.support import TINY, assembled, choices, column, evaluate, train
+from tests.support import TINY, assembled, column, evaluate, train
 
 
 @contextmanager
@@ -198,7 +198,7 @@ def test_gradient_clipping_bounds_the_step():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in choices("algo") if name not in ("nop", "sac", "td3")]
+    "name", ["vpg", "npo", "tnpg", "trpo", "ppo", "ppo_penalty", "a2c", "erwr", "reps"]
 )
 def test_it_learns_to_aim_and_logs_its_diagnostics(name):
     fast = ["algo.lr=0.02"] if name in ("vpg", "npo", "ppo", "ppo_penalty", "a2c") else []

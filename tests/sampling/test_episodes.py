@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from rlrun.envs.serial import SerialEnvs
@@ -43,3 +46,29 @@ def test_a_summary_has_only_what_is_known():
     plain = [Episode(1.0, 2, None), Episode(4.0, 6, None)]
     assert summarise(plain) == {"return_mean": 2.5, "length_mean": 4}
     assert summarise([*plain, Episode(0, 1, 1.0), Episode(0, 1, 0.0)])["success_rate"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("info", "names"),
+    [
+        ({}, [None, None]),
+        ({"task": [3, 0]}, ["3", "0"]),
+        ({"task": [0.5, 1e9]}, [None, None]),
+        ({"task": [3, 0], "task/left": [1, 0], "task/right": [np.nan, 1]}, ["left", "right"]),
+    ],
+)
+def test_an_episode_is_of_the_task_that_info_names_or_numbers(spaces, info, names):
+    envs = SerialEnvs([Winner("success", 2), Winner("success", 2)], spaces)
+    batch = Collector(envs, seed=0).steps(RandomActor(spaces), 1)
+    given = {key: np.array([values], float) for key, values in info.items()}
+    batch = replace(batch, terminated=np.ones((1, 2), bool), info=given)
+    assert [episode.task for episode in ended_episodes(batch)] == names
+
+
+def test_each_task_is_summarised_apart():
+    summary = summarise([Episode(1, 2, 1.0, "10"), Episode(3, 2, 0.0, "10"), Episode(8, 2, None, "9")])
+    assert list(summary.items())[3:] == [
+        ("task/9/return_mean", 8),
+        ("task/10/return_mean", 2),
+        ("task/10/success_rate", 0.5),
+    ]

@@ -17,6 +17,7 @@ class _Family(HalfCheetahEnv):
 
     def __init__(self, *, ctrl_cost_weight: float = 0.05, **kwargs: Any) -> None:
         super().__init__(ctrl_cost_weight=ctrl_cost_weight, **kwargs)
+        gym.utils.EzPickle.__init__(self, ctrl_cost_weight=ctrl_cost_weight, **kwargs)
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, self._get_obs().shape, np.float64)
         self._target = 1.0
 
@@ -32,6 +33,10 @@ class HalfCheetahDir(_Family):
 
     def draw_task(self, rng: np.random.Generator, test: bool) -> float:
         return DIRECTIONS[rng.integers(2)]
+
+    def task_in_turn(self, turn: int, rng: np.random.Generator, test: bool) -> float:
+        """So that a batch, or an evaluation, has as many of each."""
+        return DIRECTIONS[turn % 2]
 
     def _get_rew(self, x_velocity: float, action: Array) -> tuple[float, dict[str, Any]]:
         reward, info = super()._get_rew(self._target * x_velocity, action)

@@ -14,6 +14,7 @@ from rlrun.envs.batched.awake import cores_awake, usable_cores
 from rlrun.envs.batched.group import BatchedEnvs
 from rlrun.envs.batched.tasks import TASKS
 from rlrun.envs.serial import SerialEnvs
+from rlrun.envs.tasks import with_tasks
 from tests.support import TINY, assembled, assert_resumes_exactly, column, train
 
 SIZE, HORIZON = 3, 40
@@ -28,6 +29,7 @@ VARIANTS = [
     ("Humanoid-v5", "include_cinert_in_observation:false,contact_cost_range:[0.0,0.001]"),
     ("InvertedPendulum-v5", "reset_noise_scale:0.1,frame_skip:1"),
     ("InvertedDoublePendulum-v5", "healthy_reward:2.0,reset_noise_scale:0.3"),
+    ("rlrun/HalfCheetahVel-v0", "exclude_current_positions_from_observation:false,frame_skip:2"),
 ]
 
 
@@ -42,6 +44,7 @@ def test_a_batched_task_equals_gymnasium_across_resets(env_id, kwargs):
     envs, factory = group(env_id, f"env.kwargs={{{kwargs}}}", f"env.max_episode_length={HORIZON}")
     assert isinstance(envs, BatchedEnvs)
     references = [gym.make(env_id, HORIZON, **factory.kwargs) for _ in range(SIZE)]
+    references = [with_tasks(reference, test=False) for reference in references]
     rng, resets = np.random.default_rng(0), 0
 
     def reset(i):

@@ -16,6 +16,7 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["option
         ("bsuite", "bsuite.sweep", "bsuite"),
         ("dm_control", "dm_control.suite", "dm-control"),
         ("fetch", "gymnasium_robotics", "fetch"),
+        ("metaworld", "metaworld.env_dict", "metaworld"),
         ("minigrid", "minigrid", "minigrid"),
         ("retro", "stable_retro", "retro"),
     ],

@@ -1,4 +1,4 @@
-"""Each suite's real package. Fetch is in test_mujoco3.py."""
+"""Each suite's real package. Fetch is in test_mujoco3.py, and Meta-World in its own file."""
 
 import numpy as np
 import psutil
@@ -61,6 +61,7 @@ def test_it_runs_on_its_overlay_under_workers_and_adds_no_noise(env):
         ["experiment=trpo_dm_control"],
         ["experiment=ppo2_atari"],
         ["experiment=a2c_atari"],
+        ["experiment=ppo_multi_atari"],
         ["experiment=ppo2_retro"],
         ["experiment=ppo2_retro", "policy=impala"],
     ],

@@ -1,0 +1,23 @@
+# @package _global_
+# MAML with PPO: one gradient step turns the cheetah the right way.
+defaults:
+  - override /algo: maml_ppo
+  - override /env: half_cheetah_dir
+  - override /tuned: null
+
+n_epochs: 300
+batch_episodes: 4
+sampler:
+  n_envs: 20
+env:
+  max_episode_length: 100
+  action_scale: 10.0
+policy:
+  hidden_sizes: [64, 64]
+algo:
+  inner_lr: 0.1
+  inner_steps: 1
+  gae_lambda: 1.0
+eval:
+  every: 25
+  episodes: 10

@@ -1,0 +1,3 @@
+# @package _global_
+env:
+  kwargs: {goal: null}  # the task family

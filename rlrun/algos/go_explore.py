@@ -1,0 +1,186 @@
+"""Go-Explore's first phase: Ecoffet et al. (2019).
+
+Choose a cell from the archive, return to it, explore from it at random, and archive whatever cells
+that reaches. It trains no policy. Its result is the best trajectory, saved as a demonstration.
+"""
+
+import logging
+import math
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.algos.archive import Archive
+from rlrun.envs.cells import Cells
+from rlrun.envs.embedded import Embedded
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.returning import SIGHTING, Place, Returning
+from rlrun.envs.suites.atari import Atari
+from rlrun.errors import InputError
+from rlrun.nets.baseline import Baseline
+from rlrun.nets.random_policy import RandomActor, RandomPolicy
+from rlrun.sampling.demonstrations import save_demonstrations
+from rlrun.sampling.evaluation import Evaluator, Recording
+from rlrun.types import Array, Batch, BatchSize, Metrics, Parcel, Sampler, State
+
+log = logging.getLogger(__name__)
+
+BEST_TRAJECTORY = "best_trajectory.npz"
+
+
+@dataclass(kw_only=True)
+class GoExplore(Algorithm):
+    env: EnvFactory
+    baseline: Baseline
+    cells: Cells
+    explore_steps: PositiveInt
+    action_repeat: Annotated[float, Field(ge=1)]
+
+    def __post_init__(self) -> None:
+        env, self._seed = self.env, int(self.rng.integers(2**31))
+        if isinstance(env, Embedded) or env.has_tasks:
+            raise InputError("Go-Explore needs an environment with one task, and no frozen policy.")
+        self._returning = partial(
+            Returning,
+            seed=self._seed,
+            actions=self.policy.spaces.action,
+            cells=self.cells,
+            keys=env.observation_keys,
+            # The emulator's state has neither a sticky action nor what wrappers remember.
+            emulated=isinstance(env, Atari) and not (env.frame_stickiness or env.wrappers),
+        )
+        with closing(self.sampled_env(env).make()) as explored:
+            self.archive = Archive(explored.get_wrapper_attr("start"))
+        self.best = Trajectory(self.policy.spaces.action.size)
+        self._rank = (False, -math.inf, 0)  # of that trajectory; see `_consider`
+        self._written: Array | None = None
+
+    def sampled_env(self, env: EnvFactory) -> EnvFactory:
+        return replace(env, wrappers=[*env.wrappers, self._returning])
+
+    def epoch(self, sampler: Sampler, progress: float) -> Metrics:
+        actor = _Persistent(self.policy.spaces, repeat=self.action_repeat)
+        each = self.batch_size.steps_each(sampler.n_envs)
+        for taken in range(0, each, self.explore_steps):
+            places = self.archive.choose(self.rng, sampler.n_envs)
+            steps = min(self.explore_steps, each - taken) * sampler.n_envs
+            batch = sampler.collect(actor, BatchSize(steps, tasks=tuple(places), scored=False))
+            for i, place in enumerate(places):
+                # An environment whose episode ends goes back to its place, for the steps left.
+                starts = np.flatnonzero(batch.step[:, i] == 0)
+                for start, end in zip(starts, [*starts[1:], None], strict=True):
+                    self._record(place, batch, (slice(start, end), i))
+        _, score, shortness = self._rank
+        figures = {"cells": len(self.archive.places), "length_mean": -shortness}
+        return figures | {"return_mean": score, "return_recent": score}
+
+    def _record(self, origin: Place, batch: Batch, steps: tuple[slice, int]) -> None:
+        """Learn from one exploration."""
+        actions, past = np.concatenate([origin.actions, batch.action[steps]]), len(origin.actions)
+        scores, met = (origin.score + batch.score[steps]).tolist(), {origin.cell}
+        for t, parcel in enumerate(batch.info[SIGHTING][steps] if SIGHTING in batch.info else ()):
+            if isinstance(parcel, Parcel):
+                cell, emulator = parcel.content
+                self.archive.offer(Place(cell, scores[t], actions[: past + t + 1], emulator))
+                met.add(cell)
+        for cell in met:
+            self.archive.seen[cell] += 1
+        earned = batch.done[steps] | (batch.reward[steps] > 0)
+        for t in [*np.flatnonzero(earned).tolist(), len(scores) - 1]:
+            self._consider(bool(earned[t]), scores[t], actions[: past + t + 1])
+
+    def _consider(self, earned: bool, score: float, actions: Array) -> None:
+        """Where every step costs, a trajectory would score best by stopping short.
+
+        So those that end in a reward, or with the episode, rank above all others.
+        """
+        if (rank := (earned, score, -len(actions))) > self._rank:
+            self._rank, self.best.actions = rank, actions
+
+    def evaluate(self, evaluator: Evaluator) -> Metrics:
+        """Play the best trajectory from the start, with no help from the archive."""
+        actions = self.best.actions
+        script, spaces = _Script(actions), self.policy.spaces
+        return evaluator.replay(script, spaces, seed=self._seed, steps=len(actions))
+
+    def write_results(self, folder: Path) -> None:
+        if self._written is self.best.actions:
+            return
+        played = Recording()
+        once = Evaluator(
+            env=self.env, seed=0, n_envs=1, episodes=1, stochastic=False, recording=played
+        )
+        score, expected = self.evaluate(once)["return_mean"], self._rank[1]
+        if math.isfinite(expected) and not np.isclose(score, expected):
+            log.warning("The best trajectory scored %g, but it replays to %g.", expected, score)
+        path = folder / BEST_TRAJECTORY
+        save_demonstrations(path, played.batch(), self.policy.spaces, played.seeds)
+        self._written = self.best.actions
+
+    def networks(self) -> dict[str, nn.Module]:
+        return super().networks() | {"trajectory": self.best}
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"archive": self.archive.state_dict(), "rank": self._rank}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.archive.load_state_dict(state["archive"])
+        self._rank = state["rank"]
+
+    def check(self) -> None:
+        refuse_baseline(self.baseline, "Go-Explore")
+        if not isinstance(self.policy, RandomPolicy):
+            raise InputError(
+                "Go-Explore trains no policy. Use policy=random, and clone its trajectory with "
+                "algo=bc afterwards."
+            )
+        if self.batch_size.steps is None:
+            raise InputError("Go-Explore counts steps. Use batch_size, in place of batch_episodes.")
+
+
+class Trajectory(nn.Module):
+    """Actions [N, A]. It stands among the networks, as it is what evaluation needs."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.actions: Array = np.zeros((1, size), np.float32)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.actions)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.actions = state.numpy()
+
+
+@dataclass(frozen=True)
+class _Persistent(RandomActor):
+    """Keeps each random action for `repeat` steps on average, and so travels further."""
+
+    repeat: float = 1.0
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        changes = rng.random(steps) < 1 / self.repeat
+        return super().draw_noise(rng, steps)[np.maximum.accumulate(changes * np.arange(steps))]
+
+
+@dataclass(frozen=True)
+class _Script:
+    """Takes `actions` in order. Its memory is the step."""
+
+    actions: Array
+    state_size: int = 1
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return np.zeros((steps, 0))
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        return self.actions[state[:, 0].astype(int)], state + 1

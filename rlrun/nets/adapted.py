@@ -1,0 +1,127 @@
+"""A policy with other weights in place of its own, and acting with other weights for each task.
+
+Weights are one flat vector: the policy's trainable parameters, end to end.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlrun.envs.actions import ActionCodec
+from rlrun.nets.distributions import Distribution, draw_noise
+from rlrun.nets.inputs import CLIP
+from rlrun.nets.network_policy import NetworkPolicy
+from rlrun.nets.numpy_actor import NumpyActor
+from rlrun.nets.policy import Policy
+from rlrun.types import Actor, Array, PerEnvActor
+
+
+class Adapted(Policy):
+    """Gradients flow to `weights`, and so to whatever those were worked out from."""
+
+    def __init__(self, policy: Policy, weights: Tensor) -> None:
+        super().__init__(spaces=policy.spaces, inputs=policy.inputs)
+        self.policy, self._weights = policy, _by_name(policy, weights)
+        self.state_size, self.sequence_length = policy.state_size, policy.sequence_length
+
+    def forward(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        return torch.func.functional_call(self.policy, self._weights, (observation, state, reset))
+
+
+def adapted_actor(policy: Policy, weights: Tensor) -> PerEnvActor:
+    """Acts in environment i with `weights[i]`."""
+    if isinstance(policy, NetworkPolicy) and isinstance(policy.actor(), NumpyActor):
+        return StackedActor.of(policy, weights)
+    # Each row is copied, since where it lies in memory can change a result's bits.
+    return SeparateActors([Adapted(policy, row.clone()).actor() for row in weights])
+
+
+def _by_name(policy: Policy, weights: Tensor) -> dict[str, Tensor]:
+    """[..., P] -> views [..., *shape]."""
+    names = {parameter: name for name, parameter in policy.named_parameters()}
+    parameters = policy.trainable()
+    pieces = weights.split([parameter.numel() for parameter in parameters], -1)
+    return {
+        names[parameter]: piece.reshape((*weights.shape[:-1], *parameter.shape))
+        for parameter, piece in zip(parameters, pieces, strict=True)
+    }
+
+
+@dataclass(frozen=True)
+class SeparateActors:
+    """The plain way: an actor for each environment."""
+
+    actors: Sequence[Actor]
+
+    @property
+    def state_size(self) -> int:
+        return self.actors[0].state_size
+
+    def for_envs(self, envs: slice) -> Actor:
+        return SeparateActors(self.actors[envs])
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return self.actors[0].draw_noise(rng, steps)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        rows = [
+            actor.act(observation[[i]], state[[i]], None if noise is None else noise[[i]])
+            for i, actor in enumerate(self.actors)
+        ]
+        actions, states = zip(*rows, strict=True)
+        return np.concatenate(actions), np.concatenate(states)
+
+
+@dataclass(frozen=True)
+class StackedActor:
+    """The fast way, for the MLPs that `NumpyActor` covers: one batched product for each layer."""
+
+    actions: ActionCodec
+    standardiser: Sequence[Array]  # the shift and scale, or nothing
+    layers: Sequence[tuple[Array, Array]]  # [B, inputs, outputs] and [B, 1, outputs]
+    tanh: bool
+    std: Array  # [B, A]
+    state_size: int = 0
+
+    @staticmethod
+    def of(policy: NetworkPolicy, weights: Tensor) -> "StackedActor":
+        named, head = _by_name(policy, weights), policy.head
+        linear = [name for name, part in policy.named_modules() if isinstance(part, nn.Linear)]
+        layers = [(named[f"{name}.weight"].mT, named[f"{name}.bias"][:, None]) for name in linear]
+        raw_std = named.get("head.raw_std", head.raw_std.expand(len(weights), -1))
+        standardiser = policy.inputs.vector_moments.standardiser() * policy.inputs.normalize
+        return StackedActor(
+            actions=head.actions,
+            standardiser=[x.numpy() for x in standardiser],
+            layers=[(weight.numpy().copy(), bias.numpy().copy()) for weight, bias in layers],
+            tanh=any(isinstance(layer, nn.Tanh) for layer in policy.encoder.mlp),
+            std=head.spread.log_std(raw_std).exp().numpy(),
+        )
+
+    def for_envs(self, envs: slice) -> Actor:
+        layers = [(weight[envs], bias[envs]) for weight, bias in self.layers]
+        return replace(self, layers=layers, std=self.std[envs])
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return draw_noise(self.actions, rng, steps)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        x = observation[:, None]
+        if self.standardiser:
+            shift, scale = self.standardiser
+            x = ((x - shift) * scale).clip(-CLIP, CLIP)
+        *hidden, output = self.layers
+        for weight, bias in hidden:
+            x = x @ weight + bias
+            x = np.tanh(x) if self.tanh else np.maximum(x, 0)
+        x = (x @ output[0] + output[1])[:, 0]
+        if noise is not None:
+            x += noise if self.actions.categories else noise * self.std
+        if self.actions.categories:
+            x = x.argmax(axis=1, keepdims=True).astype(np.float32)
+        return x, state

@@ -1,0 +1,88 @@
+"""A controller, and hardware that is learned beside it: Chen, He and Ciocarlie (2020)."""
+
+import math
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from rlrun.envs.spaces import Spaces
+from rlrun.errors import InputError
+from rlrun.nets.distributions import Distribution
+from rlrun.nets.encoder import Encoder
+from rlrun.nets.inputs import Preprocessor
+from rlrun.nets.layers import Activation, initialised
+from rlrun.nets.policy import Policy
+from rlrun.types import Metrics, Width
+
+_WIDEST_START = 5.0  # of a hardware parameter's logit, either way
+_FROZEN_STD = 1e-5  # a Gaussian needs one
+
+
+class CodesignPolicy(Policy):
+    """The last `n_hardware` values of an action are hardware: their means ignore the observation.
+
+    Every mean stays within its bounds, which are -1 and 1 here.
+    """
+
+    hardware: Tensor
+    hardware_log_std: Tensor
+
+    def __init__(
+        self,
+        *,
+        spaces: Spaces,
+        inputs: Preprocessor,
+        hidden_sizes: list[Width],
+        activation: Activation,
+        init_std: PositiveFloat,
+        n_hardware: PositiveInt,
+        hardware_init: Annotated[float, Field(gt=0, lt=1)] | None,
+        hardware_std: PositiveFloat,
+        learn_hardware: bool,
+    ) -> None:
+        super().__init__(spaces=spaces, inputs=inputs)
+        action = spaces.action
+        if action.categories or not action.bounded or len(action.parts) > 1 or action.scale != 1:
+            raise InputError(
+                f"policy=codesign needs env.action_scale=1, and actions in one Box with finite "
+                f"bounds. These are {action.space}."
+            )
+        if (controls := action.size - n_hardware) < 1:
+            raise InputError(
+                f"policy.n_hardware={n_hardware} leaves the controller nothing, of an action's "
+                f"{action.size} values. Lower it."
+            )
+        self.encoder = Encoder(
+            inputs, cnn=None, hidden_sizes=hidden_sizes, activation=activation, init="orthogonal"
+        )
+        self.output = initialised(nn.Linear(self.encoder.size, controls), "orthogonal", 0.01)
+        self.log_std = nn.Parameter(torch.full((controls,), math.log(init_std)))
+        logits = torch.empty(n_hardware).uniform_(-_WIDEST_START, _WIDEST_START)
+        if hardware_init is not None:
+            logits = torch.full_like(logits, hardware_init).logit()
+        self.hardware = nn.Parameter(logits, learn_hardware)
+        log_std = torch.full_like(logits, math.log(hardware_std))
+        self.hardware_log_std = nn.Parameter(log_std, learn_hardware)
+        self._frozen = not learn_hardware
+
+    def forward(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        control = self.output(self.encoder(self.inputs(observation))).tanh()
+        mean = torch.cat([control, self._design().expand(*control.shape[:-1], -1)], -1)
+        spread = self.hardware_log_std
+        if self._frozen:
+            spread = torch.full_like(spread, math.log(_FROZEN_STD))
+        return self.over_actions(mean, torch.cat([self.log_std, spread]), observation), state
+
+    def _design(self) -> Tensor:
+        return 2 * self.hardware.sigmoid() - 1
+
+    @torch.no_grad()
+    def figures(self) -> Metrics:
+        """The hardware, in the environment's units."""
+        row = torch.cat([torch.zeros_like(self.log_std), self._design()])
+        values = self.spaces.action.decode_flat(row.numpy())[len(self.log_std) :].tolist()
+        return {"hardware/sum": sum(values)} | {f"hardware/{i}": v for i, v in enumerate(values)}
