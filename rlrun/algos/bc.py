@@ -52,7 +52,8 @@ class BC(Algorithm):
             loss = errors[self._valid[:, chosen]].mean()
             norms.append(self.descent.step(loss))
             losses.append(loss.item())
-        sampler.collect(self.policy.actor(), self.batch_size)
+        if np.isfinite(losses).all():  # or the loop is about to report a divergence
+            sampler.collect(self.policy.actor(), self.batch_size)
         return {"loss": fmean(losses), "grad_norm": fmean(norms), "lr": lr, "updates": len(losses)}
 
     def _errors(self, distribution: Distribution, action: Tensor) -> Tensor:

@@ -96,7 +96,7 @@ class Adversarial(PolicyGradient):
         logits = torch.cat([self.discriminator(chunk) for chunk in own.chunks()])
         reward[batch.valid] = self._pay(logits).numpy()
         if self.absorbing:
-            # The best discriminator for that one state is known: the ratio of how often each enters.
+            # For that one state the best odds are known: the ratio of how often each enters it.
             ended = batch.terminated & batch.valid
             theirs, ours = self.shown.terminated.mean(), ended[batch.valid].mean()
             each_step = float(self._pay(torch.tensor((theirs + _RAREST) / (ours + _RAREST)).log()))

@@ -57,7 +57,9 @@ class Maml(Algorithm):
 
     def check(self) -> None:
         if self.env.trial_episodes:
-            raise InputError("MAML adapts by gradient steps, not in trials. Use env.trial_episodes=null.")
+            raise InputError(
+                "MAML adapts by gradient steps, not in trials. Use env.trial_episodes=null."
+            )
         super().check()
         self.env.require_tasks("MAML")
 
@@ -151,7 +153,9 @@ class MamlTRPO(Maml):
 
     def improve(self, lessons: Sequence[Lesson], progress: float) -> Metrics:
         count = math.ceil(self.fisher_fraction * len(lessons))
-        fisher = self.fisher_product([lessons[i] for i in self.rng.permutation(len(lessons))[:count]])
+        fisher = self.fisher_product(
+            [lessons[i] for i in self.rng.permutation(len(lessons))[:count]]
+        )
         gradient = self.meta_gradient(lessons)
         step = natural_step(fisher, gradient, self.max_kl_step, self.cg_iterations)
         before = fmean(self._gain(result.old, result) for _, result in lessons)

@@ -40,7 +40,9 @@ class Copies:
         folder, files = run.path / COPIES, self.gathered
         if self.run:
             source = self.run.path / COPIES
-            files = {p.relative_to(source): p.read_bytes() for p in source.rglob("*") if p.is_file()}
+            files = {
+                p.relative_to(source): p.read_bytes() for p in source.rglob("*") if p.is_file()
+            }
         shutil.rmtree(folder, ignore_errors=True)  # of a launch that died before it had a config
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -66,7 +66,7 @@ class Embedded(EnvFactory):
 
 
 class Latent(gym.Wrapper[Any, Array, Any, Any]):
-    """Each step takes the frozen policy's likeliest action for the last observation and a latent."""
+    """A step takes the frozen policy's likeliest action for the last observation and a latent."""
 
     def __init__(self, env: Env, frozen: Frozen, bound: float) -> None:
         super().__init__(env)

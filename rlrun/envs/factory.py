@@ -88,7 +88,8 @@ class EnvFactory:
             raise InputError(
                 f"{user} needs a task family, and {self.id} has only one task. Use env=bandit, "
                 "env=half_cheetah_dir, env=half_cheetah_vel, env=point with env.kwargs.goal=null, "
-                "or env=metaworld; or give your environment draw_task(rng, test) and set_task(task)."
+                "or env=metaworld; or give your environment draw_task(rng, test) and "
+                "set_task(task)."
             )
 
     def draw_tasks(self, rng: np.random.Generator, count: int) -> list[Task]:

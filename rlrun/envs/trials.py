@@ -54,7 +54,9 @@ class Trials:
         info = {**given, **own, f"{PREFIX}ended": ended}
         goes_on = ended & (now["episode"] + 1 < self._episodes)
         if goes_on.any():
-            info = {key: values.copy() for key, values in info.items()}  # views, which resets change
+            info = {
+                key: values.copy() for key, values in info.items()
+            }  # views, which resets change
             for i in np.flatnonzero(goes_on).tolist():
                 seed, episode, *_ = now[i].item()
                 rows[i] = self._begin(i, seed, episode + 1)

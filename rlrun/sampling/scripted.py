@@ -48,4 +48,6 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
                 return action_rows(self._codec, members), state
         except (LookupError, TypeError, ValueError):
             pass
-        raise InputError(f"{self._name} gave {action!r}, which is no action in {self._codec.space}.")
+        raise InputError(
+            f"{self._name} gave {action!r}, which is no action in {self._codec.space}."
+        )

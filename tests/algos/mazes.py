@@ -14,12 +14,13 @@ class Lock(gym.Env):
 
     def __init__(self, shown_as="vector", seeded=True):
         self._image, self._seeded = shown_as == "image", seeded
+        self._own = np.random.default_rng(0)
         shape, kind = ((24, 24, 3), np.uint8) if self._image else ((1,), np.float32)
         self.observation_space = gym.spaces.Box(0, 255, shape, kind)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.code = (self.np_random if self._seeded else np.random).integers(3, size=12)
+        self.code = (self.np_random if self._seeded else self._own).integers(3, size=12)
         self.right = 0
         return self._observe(), {}
 

@@ -80,7 +80,8 @@ def test_it_is_seeded_resumes_exactly_and_evaluates(words):
 def test_a_nan_stops_it_cleanly(words):
     result = cli(*words, *env("Constant", nan_at=37), "checkpoint.every=1", "run_dir=run")
     assert result.status == 1
-    assert "reward is NaN or infinite at step 37" in result.err
+    returning = 4 * ("algo=go_explore" in words)  # steps that the run does not count
+    assert f"reward is NaN or infinite at step {37 - returning} " in result.err
     assert "Traceback" not in result.err
     assert json.loads(Path("run/run.json").read_text())["status"] == "failed"
     (saved,) = checkpoints("run")

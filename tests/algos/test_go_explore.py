@@ -63,7 +63,9 @@ def test_workers_explore_alike_with_the_users_function():
 
 
 def test_a_users_function_needs_trust():
-    run = train("algo=go_explore", "env=cartpole", *TINY, f"algo.cell_function={mazes.__file__}:lean")
+    run = train(
+        "algo=go_explore", "env=cartpole", *TINY, f"algo.cell_function={mazes.__file__}:lean"
+    )
     assert "algo.cell_function" in refused("eval", run)
 
 
@@ -75,7 +77,13 @@ def test_an_environment_that_ignores_its_seed_stops_the_run():
 
 def test_a_place_gives_way_to_a_higher_score_or_else_a_shorter_way():
     archive = Archive(place(0))
-    for score, steps, kept in [(1, 5, True), (1, 5, False), (0, 1, False), (1, 4, True), (2, 9, True)]:
+    for score, steps, kept in [
+        (1, 5, True),
+        (1, 5, False),
+        (0, 1, False),
+        (1, 4, True),
+        (2, 9, True),
+    ]:
         archive.offer(offered := place(7, score, steps))
         assert (archive.places[7] is offered) == kept == (archive.seen[7] == 0)
         archive.seen[7] += 1

@@ -56,7 +56,9 @@ def test_bc_logs_the_mean_negative_log_likelihood():
 
 def test_a_clone_remembers_for_longer_than_its_sequences():
     memory = ["policy=gru", "policy.memory_size=8", "policy.sequence_length=4", "algo.lr=0.03"]
-    run = train(*BC, *env("Recall"), expert("answer"), *memory, "n_epochs=4", "algo.update_epochs=8")
+    run = train(
+        *BC, *env("Recall"), expert("answer"), *memory, "n_epochs=4", "algo.update_epochs=8"
+    )
     assert evaluate(run)["return_mean"] == 6
 
 

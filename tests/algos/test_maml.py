@@ -131,7 +131,7 @@ def test_an_inner_step_on_a_case_worked_by_hand():
 @pytest.mark.parametrize("size", ["batch_episodes=4", "batch_size=13"])
 def test_each_task_has_a_baseline_of_its_own(size):
     """Here the task and the clock fix the return, so nothing is left for the advantage."""
-    words = ["algo=maml_vpg", *family(), *SMALL, size, "algo.center_adv=false"]
+    words = ["algo=maml_vpg", *family(), *SMALL[1:], size, "algo.center_adv=false"]
     with assembled(*words) as (maml, sampler, _):
         tasks = tuple({"level": np.array([level])} for level in (1.0, -3.0))
         batch = maml._collect(sampler, maml.policy.actor(), tasks)

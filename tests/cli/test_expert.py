@@ -47,7 +47,9 @@ def test_the_copy_serves_as_the_source_did():
 def test_the_last_checkpoints_share_the_episodes():
     source = teacher("n_epochs=3", "checkpoint.keep=all", "env.action_scale=0.5")
     for path, epochs in ((source, [3, 3, 2, 2]), (checkpoints(source)[1], [2, 2, 1, 1])):
-        shown = copy_in(train(*BC, "n_epochs=1", f"algo.expert={path}", "algo.expert_checkpoints=2"))
+        shown = copy_in(
+            train(*BC, "n_epochs=1", f"algo.expert={path}", "algo.expert_checkpoints=2")
+        )
         policies = {epoch: rlrun.load_policy(source, checkpoint=epoch) for epoch in set(epochs)}
         firsts = zip(epochs, shown["observation"][::10], shown["action"][::10], strict=True)
         for epoch, observation, action in firsts:

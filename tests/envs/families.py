@@ -13,7 +13,11 @@ _steps = itertools.count(1)  # in this process
 
 def family(name="Shown", **kwargs):
     """The words for an environment of this file."""
-    return ["env=gym", f"env.id={__file__}:{name}", *(f"env.kwargs.{k}={v}" for k, v in kwargs.items())]
+    return [
+        "env=gym",
+        f"env.id={__file__}:{name}",
+        *(f"env.kwargs.{k}={v}" for k, v in kwargs.items()),
+    ]
 
 
 class Shown(gym.Env):

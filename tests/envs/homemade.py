@@ -16,7 +16,7 @@ _DEFAULTS = yaml.safe_load((ROOT / "configs/config.yaml").read_text())["env"]
 
 
 def id_of(env):
-    return env if isinstance(env, str) else f"{__name__}:{env.__name__}"
+    return env if isinstance(env, str) else f"{env.__module__}:{env.__name__}"
 
 
 def factory(env, **keys):

@@ -90,7 +90,12 @@ def test_a_chosen_task_stays_until_it_is_let_go():
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("Opaque", "give its index"), ("Forgetful", "gave None"), ("Unseeded", "its argument rng"), ("Untested", "rng, test")],
+    [
+        ("Opaque", "give its index"),
+        ("Forgetful", "gave None"),
+        ("Unseeded", "its argument rng"),
+        ("Untested", "rng, test"),
+    ],
 )
 def test_a_faulty_family_is_refused(name, advice):
     assert advice in refused("algo=trpo", *family(name))

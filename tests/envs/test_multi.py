@@ -1,3 +1,4 @@
+import itertools
 import re
 import shlex
 from collections import Counter
@@ -90,7 +91,7 @@ def test_uniform_draws_tasks_in_training_and_still_evaluates_each_equally():
     run = train(*SMALL, paying(3), "env.order=uniform", "batch_size=900", "sampler.n_envs=1")
     tasks = [row["task"] for row in table(run, "episodes.csv")]
     assert all(70 < count < 130 for count in Counter(tasks).values())
-    assert len(set(zip(tasks, tasks[1:], strict=False))) == 9
+    assert len(set(itertools.pairwise(tasks))) == 9
     assert evaluate(run, "--episodes=6")["return_mean"] == 3
 
 
@@ -190,7 +191,10 @@ def test_code_in_the_list_needs_trust(tasks):
         ("[{id:CartPole-v1,max_episode_length:0}]", "env.tasks.0.max_episode_length is not"),
         ("[{id:CartPole-v1,name:a},{id:CartPole-v1,name:a}]", "two named a"),
         ("[CartPole-v1,CartPol-v1]", "Did you mean CartPole-v1?"),
-        ("[{id:Pendulum-v1,kwargs:{gee:1}}]", "env.tasks.0 (Pendulum): Pendulum-v1 takes no kwargs"),
+        (
+            "[{id:Pendulum-v1,kwargs:{gee:1}}]",
+            "env.tasks.0 (Pendulum): Pendulum-v1 takes no kwargs",
+        ),
         ("[CartPole-v1,Acrobot-v1]", "CartPole and Acrobot differ in their actions"),
         ("[own.py:Pays,{id:own.py:Pays,kwargs:{kind:longer}}]", "differ in their observations"),
     ],

@@ -72,7 +72,9 @@ def test_trials_are_the_same_on_the_batched_path_and_idle_environments_rest():
         np.testing.assert_allclose(values[fast.valid], plain.info[key][fast.valid], atol=1e-9)
 
 
-@pytest.mark.parametrize("env", [family(), family("Saving"), CHEETAH], ids=["replay", "own", "fast"])
+@pytest.mark.parametrize(
+    "env", [family(), family("Saving"), CHEETAH], ids=["replay", "own", "fast"]
+)
 def test_a_trial_is_restored_from_any_of_its_steps(env):
     with assembled("algo=rl2_ppo", *SMALL, *env) as (algorithm, _, factory):
         actor = algorithm.policy.actor()

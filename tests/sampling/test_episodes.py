@@ -66,7 +66,9 @@ def test_an_episode_is_of_the_task_that_info_names_or_numbers(spaces, info, name
 
 
 def test_each_task_is_summarised_apart():
-    summary = summarise([Episode(1, 2, 1.0, "10"), Episode(3, 2, 0.0, "10"), Episode(8, 2, None, "9")])
+    summary = summarise(
+        [Episode(1, 2, 1.0, "10"), Episode(3, 2, 0.0, "10"), Episode(8, 2, None, "9")]
+    )
     assert list(summary.items())[3:] == [
         ("task/9/return_mean", 8),
         ("task/10/return_mean", 2),

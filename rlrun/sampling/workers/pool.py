@@ -98,7 +98,9 @@ class Pool:
         workers = self._workers
         if size.tasks is not None and self._crew.spare_workers:
             workers = self._seated = workers[: self._count]  # each task has its own column
-            self._tell(logging.WARNING, "Spare workers stay idle when the algorithm sets the tasks.")
+            self._tell(
+                logging.WARNING, "Spare workers stay idle when the algorithm sets the tasks."
+            )
         elif size.episodes is not None and self._crew.spare_workers:
             workers = workers[: self._count]
             self._tell(

@@ -40,7 +40,9 @@ def play(env, task, steps=5):
 
 
 def tasks_in(row, prefix="task/"):
-    return {key.split("/")[-2] for key, cell in row.items() if key.startswith(prefix) and cell != ""}
+    return {
+        key.split("/")[-2] for key, cell in row.items() if key.startswith(prefix) and cell != ""
+    }
 
 
 def test_mt10_takes_each_task_in_turn_resumes_exactly_and_evaluates_with_no_trust():

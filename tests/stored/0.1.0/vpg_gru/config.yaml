@@ -31,6 +31,7 @@ env:
   frame_stickiness: 0.0
   wrappers: []
   frame_stack: 1
+  trial_episodes: null
   observation_keys: null
   action_scale: 1.0
   normalize_obs: true
