@@ -3,8 +3,6 @@
 defaults:
   - override /algo: go_explore
   - override /env: atari
-  - override /policy: random
-  - override /baseline: zero
   - override /tuned: go_explore/atari
 
 n_epochs: 120

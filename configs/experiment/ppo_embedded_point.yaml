@@ -1,7 +1,7 @@
 # @package _global_
 # PPO chooses the task code of a frozen multi-task policy, to reach a goal that it never saw.
 # First make that policy:
-#   rlrun experiment=trpo_multi_point run_dir=runs/multi-point
+#   rlrun experiment=trpo_four_points run_dir=runs/multi-point
 defaults:
   - override /algo: ppo
   - override /env: embedded

@@ -32,6 +32,7 @@ from rlrun.cli.user_files import UserFiles
 from rlrun.errors import InputError, suggest
 
 BUILT_IN = "pkg://rlrun.configs"
+_NO_NETWORK = {"policy": "random", "baseline": "zero"}
 BEGIN_WITH_DEFAULTS = (
     "A file given to --config-name should begin with `defaults: [config, _self_]`."
 )
@@ -99,10 +100,33 @@ class Loader(ConfigLoaderImpl):
                 )
             except HydraException as error:
                 raise self._explain(error, parsed) from error.__cause__
+            if needed := self._needed(config, {override.key_or_group for override in parsed}):
+                return self.load_configuration(
+                    config_name, overrides + needed, run_mode, from_shell, validate_sweep_overrides
+                )
             given = {o.key_or_group: o.value() for o in parsed if not o.is_sweep_override()}
             for key in keys.outdated_by(given, self._seen, "The command line"):
                 OmegaConf.update(config, key, None)
         return config
+
+    def _needed(self, config: DictConfig, typed: set[str]) -> list[str]:
+        """An environment's choice of network beats an algorithm's, unless that is to have none."""
+        chosen = config.hydra.runtime.choices
+
+        def choice_of(chooser: str, group: str) -> Any:
+            file = self.repository.load_config(f"{chooser}/{chosen.get(chooser)}")
+            entries = (entry for entry in file.defaults_list or ()) if file else ()
+            return next(
+                (e.get_name() for e in entries if vars(e).get("group") == f"/{group}"), None
+            )
+
+        return [
+            f"{group}={none}"
+            for group, none in _NO_NETWORK.items()
+            if group not in typed
+            and choice_of("env", group) == chosen.get(group)
+            and choice_of("algo", group) == none
+        ]
 
     def _load_single_config(self, default: ResultDefault, repo: Any) -> ConfigResult:
         result, name = super()._load_single_config(default, repo), str(default.config_path)

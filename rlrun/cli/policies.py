@@ -56,7 +56,7 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
     if env.policy is None:
         raise InputError(
             "env=embedded needs env.policy=DIR: a run whose policy has a latent input, as one "
-            "from experiment=trpo_multi_point has."
+            "from experiment=trpo_four_points has."
         )
     copy = copies.find(_FROZEN)
     run, epoch = RunDirectory.find(copy or Path(env.policy))

@@ -202,3 +202,19 @@ def test_a_fault_in_a_users_file_is_named(name, text, advice):
 def test_a_primary_config_without_defaults_is_told_to_add_them(words):
     write("mine.yaml", "seed: 1\n")
     assert "defaults: [config, _self_]" in refused("--config-name=conf/mine.yaml", *words)
+
+
+@pytest.mark.parametrize(
+    ("words", "policy", "baseline"),
+    [
+        ("algo=ppo", "NetworkPolicy", "SharedBaseline"),
+        ("algo=nop", "RandomPolicy", "Baseline"),
+        ("algo=nop policy=cnn", "NetworkPolicy", "Baseline"),
+        ("algo=reps", "NetworkPolicy", "Baseline"),
+        ("experiment=go_explore_montezuma", "RandomPolicy", "Baseline"),
+    ],
+)
+def test_an_algorithm_that_has_no_use_for_a_network_is_not_given_ataris(words, policy, baseline):
+    config = yaml.safe_load(cli(*words.split(), "env=atari", "--cfg", "job").out)
+    assert config["policy"]["_target_"] == f"rlrun.parts.{policy}"
+    assert config["baseline"]["_target_"] == f"rlrun.parts.{baseline}"

@@ -21,5 +21,5 @@ def test_bc_and_gail_close_the_gap_on_pendulum(seed):
 
 
 def test_the_embedded_policy_reaches_its_unseen_goal(seed):
-    train("experiment=trpo_multi_point", f"seed={seed}", "run_dir=runs/multi-point")
+    train("experiment=trpo_four_points", f"seed={seed}", "run_dir=runs/multi-point")
     assert evaluate(train("experiment=ppo_embedded_point", f"seed={seed}"))["success_rate"] == 1
