@@ -9,6 +9,7 @@ algo:
   _target_: rlrun.parts.GoExplore
   explore_steps: 100  # of random actions, after each return
   action_repeat: 20.0  # the mean number of steps that each of those lasts
+  one_life: true  # end an exploration when info["lives"] falls, as in Atari
 
   cell_source: auto  # pixels, ram or vector; auto takes ram with addresses, else any pixels
   cell_screen: [11, 8]  # pixels: the width and height to shrink them to

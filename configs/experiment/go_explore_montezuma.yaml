@@ -16,4 +16,4 @@ env:
 algo:
   explore_steps: 200
   cell_addresses: [3, 42, 43, 65]  # the room, the player's x and y, and what he carries
-  cell_width: [1, 8, 16, 1]
+  cell_width: [1, 6, 8, 1]

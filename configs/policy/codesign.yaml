@@ -4,6 +4,7 @@ _target_: rlrun.parts.CodesignPolicy
 hidden_sizes: [32, 32]
 activation: tanh  # or relu, leaky_relu, elu, silu, gelu
 init_std: 0.5  # of the controller, where an action's bounds are -1 and 1
+min_std: 0.05  # a controller that stops exploring holds the hardware where it is
 
 n_hardware: 50  # the last values of an action; env=mass_spring has 50
 hardware_init: null  # the share of its range at which each starts; null draws them

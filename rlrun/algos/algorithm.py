@@ -36,7 +36,10 @@ class Algorithm:
         raise NotImplementedError
 
     def evaluate(self, evaluator: Evaluator) -> Metrics:
-        """Measure what has been learned, and change nothing. A meta-learner adapts first."""
+        """Measure what has been learned, and change nothing. A meta-learner adapts first.
+
+        There are no figures while there is nothing to measure.
+        """
         return evaluator(self.policy)
 
     @property

@@ -43,6 +43,7 @@ class GoExplore(Algorithm):
     cells: Cells
     explore_steps: PositiveInt
     action_repeat: Annotated[float, Field(ge=1)]
+    one_life: bool
 
     def __post_init__(self) -> None:
         env, self._seed = self.env, int(self.rng.integers(2**31))
@@ -56,11 +57,12 @@ class GoExplore(Algorithm):
             keys=env.observation_keys,
             # The emulator's state has neither a sticky action nor what wrappers remember.
             emulated=isinstance(env, Atari) and not (env.frame_stickiness or env.wrappers),
+            one_life=self.one_life,
         )
         with closing(self.sampled_env(env).make()) as explored:
             self.archive = Archive(explored.get_wrapper_attr("start"))
         self.best = Trajectory(self.policy.spaces.action.size)
-        self._rank = (False, -math.inf, 0)  # of that trajectory; see `_consider`
+        self._score = -math.inf  # of that trajectory
         self._written: Array | None = None
 
     def sampled_env(self, env: EnvFactory) -> EnvFactory:
@@ -78,9 +80,11 @@ class GoExplore(Algorithm):
                 starts = np.flatnonzero(batch.step[:, i] == 0)
                 for start, end in zip(starts, [*starts[1:], None], strict=True):
                     self._record(place, batch, (slice(start, end), i))
-        _, score, shortness = self._rank
-        figures = {"cells": len(self.archive.places), "length_mean": -shortness}
-        return figures | {"return_mean": score, "return_recent": score}
+        figures: Metrics = {"cells": len(self.archive.places)}
+        if (score := self._score) > -math.inf:
+            length = len(self.best.actions)
+            figures |= {"return_mean": score, "return_recent": score, "length_mean": length}
+        return figures
 
     def _record(self, origin: Place, batch: Batch, steps: tuple[slice, int]) -> None:
         """Learn from one exploration."""
@@ -93,34 +97,27 @@ class GoExplore(Algorithm):
                 met.add(cell)
         for cell in met:
             self.archive.seen[cell] += 1
-        earned = batch.done[steps] | (batch.reward[steps] > 0)
-        for t in [*np.flatnonzero(earned).tolist(), len(scores) - 1]:
-            self._consider(bool(earned[t]), scores[t], actions[: past + t + 1])
-
-    def _consider(self, earned: bool, score: float, actions: Array) -> None:
-        """Where every step costs, a trajectory would score best by stopping short.
-
-        So those that end in a reward, or with the episode, rank above all others.
-        """
-        if (rank := (earned, score, -len(actions))) > self._rank:
-            self._rank, self.best.actions = rank, actions
+        # Where every step costs, a trajectory that could end anywhere would stop short.
+        for t in np.flatnonzero(batch.done[steps] | (batch.reward[steps] > 0)).tolist():
+            if (scores[t], -(past + t + 1)) > (self._score, -len(self.best.actions)):
+                self._score, self.best.actions = scores[t], actions[: past + t + 1]
 
     def evaluate(self, evaluator: Evaluator) -> Metrics:
         """Play the best trajectory from the start, with no help from the archive."""
-        actions = self.best.actions
+        if not len(actions := self.best.actions):
+            return {}
         script, spaces = _Script(actions), self.policy.spaces
         return evaluator.replay(script, spaces, seed=self._seed, steps=len(actions))
 
     def write_results(self, folder: Path) -> None:
-        if self._written is self.best.actions:
+        if not len(self.best.actions) or self._written is self.best.actions:
             return
         played = Recording()
         once = Evaluator(
             env=self.env, seed=0, n_envs=1, episodes=1, stochastic=False, recording=played
         )
-        score, expected = self.evaluate(once)["return_mean"], self._rank[1]
-        if math.isfinite(expected) and not np.isclose(score, expected):
-            log.warning("The best trajectory scored %g, but it replays to %g.", expected, score)
+        if not np.isclose(score := self.evaluate(once)["return_mean"], self._score):
+            log.warning("The best trajectory scored %g, but it replays to %g.", self._score, score)
         path = folder / BEST_TRAJECTORY
         save_demonstrations(path, played.batch(), self.policy.spaces, played.seeds)
         self._written = self.best.actions
@@ -129,12 +126,12 @@ class GoExplore(Algorithm):
         return super().networks() | {"trajectory": self.best}
 
     def state_dict(self) -> State:
-        return super().state_dict() | {"archive": self.archive.state_dict(), "rank": self._rank}
+        return super().state_dict() | {"archive": self.archive.state_dict(), "score": self._score}
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         self.archive.load_state_dict(state["archive"])
-        self._rank = state["rank"]
+        self._score = state["score"]
 
     def check(self) -> None:
         refuse_baseline(self.baseline, "Go-Explore")
@@ -152,7 +149,7 @@ class Trajectory(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.actions: Array = np.zeros((1, size), np.float32)
+        self.actions: Array = np.zeros((0, size), np.float32)
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor(self.actions)

@@ -5,6 +5,7 @@ gradient steps on that task. The gradient goes through those steps, second deriv
 Each of the sampler's environments plays one task.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from rlrun.algos.adaptation import Adaptation
 from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.samples import Samples
 from rlrun.envs.factory import EnvFactory
-from rlrun.errors import InputError
+from rlrun.errors import InputError, RunError
 from rlrun.maths.flat import flatten
 from rlrun.maths.trust_region import Product, line_search, natural_step
 from rlrun.nets.adapted import adapted_actor
@@ -29,6 +30,10 @@ from rlrun.nets.distributions import Distribution
 from rlrun.sampling.episodes import ended_episodes
 from rlrun.sampling.evaluation import Evaluator, pre_adaptation
 from rlrun.types import Actor, Batch, Metrics, Sampler, Task
+
+log = logging.getLogger(__name__)
+
+_LONGEST_STEP = 50.0  # in any one weight; the exponential of not much more overflows
 
 
 class Lesson(NamedTuple):
@@ -77,6 +82,11 @@ class Maml(Algorithm):
             }
             metrics |= self.improve(lessons, progress)
         self.observe(last, self.adaptation.discount)
+        if not (progress or last.done.any()):
+            log.warning(
+                "No episode ended, so no return is logged: each of MAML's batches starts new ones. "
+                "Use batch_episodes, or a batch_size that holds a whole episode."
+            )
         return pre_adaptation(ended_episodes(first)) | metrics
 
     def evaluate(self, evaluator: Evaluator) -> Metrics:
@@ -98,7 +108,7 @@ class Maml(Algorithm):
         self, sampler: Sampler, tasks: tuple[Task, ...], batch: Batch
     ) -> tuple[Tensor, list[list[Samples]]]:
         """From the policy's own `batch`: each task's weights [B, P], and its samples by round."""
-        weights = flatten(self.policy.trainable()).expand(len(tasks), -1)
+        weights = start = flatten(self.policy.trainable()).expand(len(tasks), -1)
         rounds: list[list[Samples]] = []
         while len(rounds) < self.adaptation.inner_steps:
             if rounds:
@@ -108,6 +118,8 @@ class Maml(Algorithm):
             weights = torch.stack(
                 [self.adaptation.step(w.clone(), s, differentiable=False) for w, s in steps]
             )
+            if not (weights - start).abs().max() < _LONGEST_STEP:
+                raise RunError("Adapting to a task diverged. Try a smaller algo.inner_lr.")
         return weights, rounds
 
     def meta_gradient(self, lessons: Sequence[Lesson]) -> Tensor:

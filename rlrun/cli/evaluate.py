@@ -83,7 +83,8 @@ def _evaluation(saved: Saved) -> Callable[[Evaluator], Metrics]:
     """What the run did to evaluate. The algorithm is built only if it took part in that."""
     if not saved.run.record().get("evaluates_itself"):
         return lambda evaluator: evaluator(saved.policy)
-    config = saved.run.config() | {"sampler": {}}
+    config = saved.run.config()
+    config["sampler"] = {}  # which is not built, and so needs no trust
     saved.copies.admit(saved.run, config)
     algorithm = make_algorithm(config, saved.settings, saved.policy, saved.env, saved.copies)
     saved.checkpoint.load_networks(algorithm.networks())
@@ -108,7 +109,7 @@ def _watching(
             yield camera.filming(evaluator, screens)
         except WindowClosed:
             raise Stopped(signal.SIGINT) from None
-    if path:
+    if path and video.seconds:
         log.info("Wrote %.1f s of video to %s", video.seconds, path)
 
 
@@ -156,6 +157,8 @@ def evaluate(
             evaluation = _evaluation(saved)
             with _watching(saved, evaluator, video, render) as watched:
                 result = evaluation(watched)
+        if not result:
+            raise InputError(f"{saved.checkpoint.path} has found nothing to play yet. Train on.")
         played = int(result.pop("episodes", evaluator.episodes))
         if save_episodes:
             batch, seeds = recording.batch(), recording.seeds or None

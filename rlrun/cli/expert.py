@@ -98,7 +98,12 @@ class Expert:
         self.copies.admit(run, for_acting(config))
         if (found := run.path / BEST_TRAJECTORY).exists():
             raise InputError(f"{run.path} has a trajectory and no policy. Use algo.expert={found}")
-        if config["env"].get("trial_episodes") or run.record().get("evaluates_itself"):
+        if config["env"].get("trial_episodes"):
+            raise InputError(
+                f"The RL2 policy in {run.path} acts on rewards, which an imitator never sees, so "
+                "it cannot be an expert. Name a run of one task."
+            )
+        if run.record().get("evaluates_itself"):
             raise InputError(
                 f"The policy in {run.path} does not act alone. Save its episodes with rlrun eval "
                 "--save-episodes, and give algo.expert that file."

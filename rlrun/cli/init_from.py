@@ -27,8 +27,14 @@ _KINDS = {
     "critics": ("algo.critic_activation",),
     "discriminator": ("algo.discriminator_activation",),
 }
-# Changing these asks for a new standard deviation, which only a vector of them can give.
-_SPREAD, _STD = ("policy.init_std", "policy.learn_std"), "head.raw_std"
+_SPREAD = ("policy.init_std", "policy.learn_std")
+# Changing any of its keys asks for new values of a parameter. A network's spread has no such one.
+_RESTARTED = {
+    "head.raw_std": ("standard deviation", _SPREAD),
+    "raw_std": ("standard deviation", _SPREAD),
+    "hardware": ("hardware", ("policy.hardware_init",)),
+    "hardware_log_std": ("hardware's spread", ("policy.hardware_std",)),
+}
 
 
 def initialise(algorithm: Algorithm, config: Config) -> None:
@@ -41,7 +47,9 @@ def initialise(algorithm: Algorithm, config: Config) -> None:
             "init_from: SAC and TD3 need a policy that was trained with policy.squash=true, and "
             f"the one in {run.path} was not."
         )
-    meaning = _MEANING if there.get("policy.std_source") == "vector" else [*_MEANING, *_SPREAD]
+    meaning = (
+        _MEANING if there.get("policy.std_source", "vector") == "vector" else [*_MEANING, *_SPREAD]
+    )
     if differing := [key for key in meaning if key in changed]:
         fix = " ".join(keys.as_override(key, there[key]) for key in differing)
         raise InputError(f"init_from: the policy in {run.path} is built differently. Add: {fix}")
@@ -53,9 +61,10 @@ def initialise(algorithm: Algorithm, config: Config) -> None:
             f"init_from: the policy in {run.path} ({there.get('env.id')}) has other shapes than "
             f"one for {here.get('env.id')}. The observation and action spaces must match."
         )
-    if changed.intersection(_SPREAD) and _STD in saved["policy"]:
-        saved["policy"][_STD] = networks["policy"].state_dict()[_STD].clone()
-        log.info("The standard deviation starts again at %s.", here["policy.init_std"])
+    for name, (what, causes) in _RESTARTED.items():
+        if changed.intersection(causes) and name in saved["policy"]:
+            saved["policy"][name] = networks["policy"].state_dict()[name].clone()
+            log.info("The %s starts again at %s.", what, here[causes[0]] or "random")
     fresh = []
     for name, network in networks.items():
         trained = name.removeprefix("target_")  # a target network starts as a copy

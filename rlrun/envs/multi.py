@@ -83,7 +83,7 @@ class Multi(EnvFactory):
 
     def _member(self, entry: Entry) -> EnvFactory:
         shared = {key.name: getattr(self, key.name) for key in fields(EnvFactory)}
-        own = {
+        own: dict[str, Any] = {
             "id": entry.id,
             "kwargs": self.kwargs | entry.kwargs,
             "max_episode_length": entry.max_episode_length or self.max_episode_length,

@@ -41,7 +41,7 @@ class Returning(gym.Wrapper[Any, Any, Any, Any]):
 
     It gets there by playing the actions again or, if `emulated`, by loading Atari's state. A step
     that enters a cell for the first time in the episode, or with a higher score, has the cell and
-    that state as `info[SIGHTING]`.
+    that state as `info[SIGHTING]`. With `one_life`, a fall in `info["lives"]` cuts the episode.
     """
 
     def __init__(
@@ -53,11 +53,12 @@ class Returning(gym.Wrapper[Any, Any, Any, Any]):
         cells: Cells,
         keys: list[str] | None,
         emulated: bool,
+        one_life: bool,
     ) -> None:
         super().__init__(SeededStart(env, seed))
         self._actions, self._cell_of = actions, cells.namer(env, keys)
         self._ale = env.get_wrapper_attr("ale") if emulated else None
-        self._first = self.env.reset()
+        self._one_life, self._first = one_life, self.env.reset()
         nothing = np.zeros((0, actions.size), np.float32)
         self.start = self._place = Place(self._cell_of(*self._first), 0.0, nothing, self._state())
 
@@ -71,7 +72,9 @@ class Returning(gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._score, self._seen = self._place.score, dict[int, float]()
-        return self._load() if self._ale and self._place.emulator.size else self._replay()
+        observation, info = self._load() if self._ale else self._replay()
+        self._lives = info.get("lives", 0)
+        return observation, info
 
     def _load(self) -> tuple[Any, dict[str, Any]]:
         """The emulator cannot draw a loaded state, and random actions need no observation."""
@@ -80,7 +83,7 @@ class Returning(gym.Wrapper[Any, Any, Any, Any]):
         assert self._ale
         self._ale.restoreState(ale_py.ALEState(self._place.emulator.tobytes()))
         set_clock(self.env, len(self._place.actions))
-        return self._first
+        return self._first[0], {"lives": self._ale.lives()}
 
     def _replay(self) -> tuple[Any, dict[str, Any]]:
         (observation, info), score, done = self.env.reset(), 0.0, False
@@ -101,6 +104,8 @@ class Returning(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._score += as_number(reward)
+        before, self._lives = self._lives, info.get("lives", self._lives)
+        truncated = truncated or (self._one_life and self._lives < before)
         if not (terminated or truncated):
             cell = self._cell_of(observation, info)
             if self._score > self._seen.get(cell, -np.inf):

@@ -14,13 +14,14 @@ from rlrun.types import Task
 class Switch(gym.Wrapper[Any, Any, Any, Any]):
     """Wraps one of `members` at a time.
 
-    A task is a member's index. For a member that is itself a family, it is that and its own task.
+    A task is a member's index. For a member that is itself a family, it is that and its own task,
+    without which each reset draws one.
     """
 
     def __init__(self, members: Mapping[str, Env], *, round_robin: bool) -> None:
         self._names, self._members = list(members), list(members.values())
         self._families = [family_of(member) for member in self._members]
-        self._round_robin, self._index = round_robin, 0
+        self._round_robin, self._index, self._undecided = round_robin, 0, True
         super().__init__(self._members[0])
         self.observation_space = _covering([member.observation_space for member in self._members])
 
@@ -41,10 +42,13 @@ class Switch(gym.Wrapper[Any, Any, Any, Any]):
         self.env = self._members[self._index]
         if own and (family := self._families[self._index]):
             family.set_task(*own)
+        self._undecided = not own
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        if self._undecided and (family := self._families[self._index]):
+            family.set_task(family.draw_task(np.random.default_rng(seed), False))
         observation, info = self.env.reset(seed=seed, options=options)
         return observation, self._labelled(info)
 

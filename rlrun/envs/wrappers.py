@@ -33,7 +33,7 @@ def set_clock(env: Env, steps: int) -> None:
     """Tell its time limits that the episode has lasted this long."""
     for layer in layers(env):
         if isinstance(layer, gym.wrappers.TimeLimit):
-            layer._elapsed_steps = steps
+            layer._elapsed_steps = steps  # type: ignore[assignment]
 
 
 def as_number(reward: Any) -> float:

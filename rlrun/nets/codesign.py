@@ -37,6 +37,7 @@ class CodesignPolicy(Policy):
         hidden_sizes: list[Width],
         activation: Activation,
         init_std: PositiveFloat,
+        min_std: PositiveFloat,
         n_hardware: PositiveInt,
         hardware_init: Annotated[float, Field(gt=0, lt=1)] | None,
         hardware_std: PositiveFloat,
@@ -54,18 +55,20 @@ class CodesignPolicy(Policy):
                 f"policy.n_hardware={n_hardware} leaves the controller nothing, of an action's "
                 f"{action.size} values. Lower it."
             )
+        if min_std >= init_std:
+            raise InputError("policy.init_std must be above policy.min_std.")
         self.encoder = Encoder(
             inputs, cnn=None, hidden_sizes=hidden_sizes, activation=activation, init="orthogonal"
         )
         self.output = initialised(nn.Linear(self.encoder.size, controls), "orthogonal", 0.01)
-        self.log_std = nn.Parameter(torch.full((controls,), math.log(init_std)))
+        self.raw_std = nn.Parameter(torch.full((controls,), math.log(init_std - min_std)))
         logits = torch.empty(n_hardware).uniform_(-_WIDEST_START, _WIDEST_START)
         if hardware_init is not None:
             logits = torch.full_like(logits, hardware_init).logit()
         self.hardware = nn.Parameter(logits, learn_hardware)
         log_std = torch.full_like(logits, math.log(hardware_std))
         self.hardware_log_std = nn.Parameter(log_std, learn_hardware)
-        self._frozen = not learn_hardware
+        self._frozen, self._min_std = not learn_hardware, min_std
 
     def forward(
         self, observation: Tensor, state: Tensor, reset: Tensor
@@ -75,7 +78,8 @@ class CodesignPolicy(Policy):
         spread = self.hardware_log_std
         if self._frozen:
             spread = torch.full_like(spread, math.log(_FROZEN_STD))
-        return self.over_actions(mean, torch.cat([self.log_std, spread]), observation), state
+        log_std = torch.cat([(self._min_std + self.raw_std.exp()).log(), spread])
+        return self.over_actions(mean, log_std, observation), state
 
     def _design(self) -> Tensor:
         return 2 * self.hardware.sigmoid() - 1
@@ -83,6 +87,6 @@ class CodesignPolicy(Policy):
     @torch.no_grad()
     def figures(self) -> Metrics:
         """The hardware, in the environment's units."""
-        row = torch.cat([torch.zeros_like(self.log_std), self._design()])
-        values = self.spaces.action.decode_flat(row.numpy())[len(self.log_std) :].tolist()
+        row = torch.cat([torch.zeros_like(self.raw_std), self._design()])
+        values = self.spaces.action.decode_flat(row.numpy())[len(self.raw_std) :].tolist()
         return {"hardware/sum": sum(values)} | {f"hardware/{i}": v for i, v in enumerate(values)}

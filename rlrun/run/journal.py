@@ -73,7 +73,8 @@ class Journal:
 
     def add_video(self, record: Callable[[Path], None]) -> None:
         record(path := self._videos / f"step_{self._tally.steps:012d}.gif")
-        self._board.add_video(path, self._tally.steps)
+        if path.exists():  # unless there was nothing to show
+            self._board.add_video(path, self._tally.steps)
 
     def add_epoch(self, epoch: int, metrics: Metrics) -> None:
         for name, figure in metrics.items():

@@ -124,7 +124,7 @@ class Loop:
         evaluation = {}
         if self._every(self.settings.eval.every):
             evaluation = self.algorithm.evaluate(self._evaluator)
-            if evaluation["return_mean"] > self._best_return:
+            if evaluation.get("return_mean", -math.inf) > self._best_return:
                 self._best_return, self._best_epoch = evaluation["return_mean"], self._epoch
         if self._every(self.settings.log.video_every):
             self._journal.add_video(self._audience.record)

@@ -35,7 +35,9 @@ def load(path: Path) -> State:
 def encode(value: Any, where: str) -> Any:
     """`value` with its NumPy parts as tensors. Anything that could not be loaded is refused."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
-        tensor = torch.from_numpy(np.require(value, requirements=["C", "W"]))
+        # Empty arrays may share an address, and torch refuses to save one as two types.
+        own = value if value.size else value.copy()
+        tensor = torch.from_numpy(np.require(own, requirements=["C", "W"]))
         return {_NUMPY if isinstance(value, np.ndarray) else _NUMPY_SCALAR: tensor}
     if isinstance(value, Mapping):
         return {encode(key, where): encode(item, f"{where}.{key}") for key, item in value.items()}

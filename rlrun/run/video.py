@@ -9,6 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+from PIL import Image
+
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError, RunError
 from rlrun.run.files import TEMPORARY
@@ -63,8 +66,8 @@ class Video:
     def show(self, frame: Array, fps: float) -> None:
         if self._encoder is None:
             self._encoder, self._shape = self._start(frame, fps), frame.shape
-        if frame.shape != self._shape:
-            raise RunError(f"The frames changed their shape from {self._shape} to {frame.shape}.")
+        if frame.shape != self._shape:  # as when tasks differ
+            frame = np.asarray(Image.fromarray(frame).resize(self._shape[1::-1]))
         assert self._encoder.stdin
         with suppress(BrokenPipeError):  # its exit status will tell
             self._encoder.stdin.write(frame.data)

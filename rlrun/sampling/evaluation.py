@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
@@ -85,8 +86,8 @@ class Evaluator:
 
     def replay(self, actor: Actor, spaces: Spaces, *, seed: int, steps: int) -> Metrics:
         """The one episode that `actor` plays without noise from a reset with `seed`."""
-        wrappers = [*self.env.wrappers, partial(SeededStart, seed=seed)]
-        env = replace(self.env, max_episode_length=steps, wrappers=wrappers)
+        start, end = partial(SeededStart, seed=seed), partial(TimeLimit, max_episode_steps=steps)
+        env = replace(self.env, wrappers=[*self.env.wrappers, start, end])
         episodes = self._play(Play(env, actor, seed, [1], stochastic=False), spaces, [seed])
         return _figures(episodes) | {"episodes": 1}
 

@@ -8,7 +8,18 @@ from rlrun.algos.archive import Archive
 from rlrun.algos.go_explore import _Persistent
 from rlrun.envs.returning import Place
 from tests.algos import mazes
-from tests.support import TINY, assembled, assert_same_run, cli, column, evaluate, refused, train
+from tests.support import (
+    TINY,
+    assembled,
+    assert_resumes_exactly,
+    assert_same_run,
+    cli,
+    column,
+    evaluate,
+    refused,
+    table,
+    train,
+)
 
 LOCK = [
     *("algo=go_explore", "env=gym", f"env.id={mazes.__file__}:Lock", "sampler.n_envs=4"),
@@ -52,14 +63,35 @@ def test_where_every_step_costs_the_best_trajectory_is_a_whole_episode_and_can_b
 
 def test_it_stops_at_the_score_that_is_asked_for():
     run = train(*LOCK, "n_epochs=50", "batch_size=64", "stop.return_recent=1")
-    *before, last = column(run, "return_recent")
-    assert (set(before), last) == ({0}, 1)
+    *before, last = (row["return_recent"] for row in table(run))
+    assert (set(before), float(last)) == ({""}, 1)
+
+
+def test_a_trajectory_that_has_got_nowhere_is_no_result():
+    words = [
+        "algo=go_explore",
+        "env=mountain_car",
+        *TINY,
+        "stop.return_recent=-150",
+        "eval.every=1",
+    ]
+    run = train(*words)
+    assert (column(run, "epoch"), column(run, "eval/return_mean")) == ([1, 2], [])
+    assert not (run / "best_trajectory.npz").exists()
+    assert "nothing to play" in refused("eval", run)
+
+
+def test_the_whole_trajectory_is_replayed_under_a_wrapper_that_repeats_actions():
+    twice = "env.wrappers=[{_target_:gymnasium.wrappers.MaxAndSkipObservation,skip:2}]"
+    run = train("algo=go_explore", "env=cartpole", twice, *TINY)
+    assert evaluate(run)["return_mean"] == column(run, "return_mean")[-1]
 
 
 @pytest.mark.long
 def test_workers_explore_alike_with_the_users_function():
     workers = ["sampler=process", "sampler.n_workers=2"]
-    assert_same_run(train(*LOCK, FUNCTION, *workers), train(*LOCK, FUNCTION))
+    run = assert_resumes_exactly(*LOCK, FUNCTION, *workers, end=5)
+    assert_same_run(run, train(*LOCK, FUNCTION))
 
 
 def test_a_users_function_needs_trust():

@@ -244,3 +244,11 @@ def test_whole_episodes_on_the_batched_cheetah_resume_exactly():
 )
 def test_what_it_cannot_use_is_refused(words, remedy):
     assert remedy in refused("algo=maml_trpo", *words.split())
+
+
+def test_it_says_when_no_episode_can_end_and_when_adapting_diverges():
+    result = cli("algo=maml_vpg", "env=point", "batch_size=3", *SMALL[1:], "n_epochs=1")
+    assert "Use batch_episodes" in result.err
+    result = cli("algo=maml_vpg", *POINT, "algo.inner_lr=1e4")
+    assert result.status == 1
+    assert "smaller algo.inner_lr" in result.err

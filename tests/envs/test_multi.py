@@ -209,3 +209,10 @@ def test_bad_lists_are_refused_by_name(tasks, message):
 def test_the_commands_of_the_guide(command):
     run = train(*shlex.split(command), "total_steps=16", "batch_size=16", "sampler.n_envs=2")
     assert column(run, "steps") == [16]
+
+
+def test_a_member_that_is_a_family_draws_its_task_when_only_the_member_is_chosen():
+    words = ["env=multi", "env.tasks=[rlrun/Point-v0]", "env.kwargs.goal=null"]
+    with assembled(*words) as (*_, factory), factory.make() as env:
+        env.set_task(0)
+        assert len({env.reset(seed=seed)[0][2] for seed in range(5)}) == 5

@@ -27,6 +27,15 @@ def test_frozen_hardware_neither_moves_nor_varies():
     assert batch.info["bar_length"] == pytest.approx(0.15, abs=1e-5)
 
 
+def test_a_new_run_from_another_keeps_its_hardware_unless_it_asks_for_other():
+    first = train(*WORDS)
+    frozen = [*WORDS, f"init_from={first}", "policy.learn_hardware=false", "n_epochs=1"]
+    assert column(train(*frozen), "hardware/sum") == column(first, "hardware/sum")[-1:]
+    assert column(train(*frozen, "policy.hardware_init=0.2"), "hardware/sum") == pytest.approx(
+        [0.1]
+    )
+
+
 @pytest.mark.parametrize(
     ("words", "advice"),
     [

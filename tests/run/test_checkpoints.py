@@ -194,3 +194,9 @@ def test_a_large_array_is_not_copied_and_only_its_used_part_is_saved():
     assert peak < rows.nbytes / 4
     assert Path("state.pt").stat().st_size < 1.01 * rows.nbytes
     assert np.array_equal(rows, buffer[:250])
+
+
+def test_empty_arrays_that_a_worker_sent_are_saved():
+    sent = pickle.dumps({"a": np.zeros(0, np.float32), "b": np.zeros(0, np.uint8)}, protocol=5)
+    plain.save(pickle.loads(sent), Path("state.pt"))
+    assert [array.dtype for array in plain.load(Path("state.pt")).values()] == ["float32", "uint8"]

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from rlrun.run.video import Video
 from tests.run.helpers import small
 from tests.support import assert_same_run, checkpoints, cli, evaluate, refused, start, train
 
@@ -163,3 +164,11 @@ def test_dm_control_draws_with_no_display_though_it_chooses_how_as_it_loads():
         _, err = process.communicate()
         assert process.returncode == 0, err
     assert np.asarray(Image.open("a.gif").convert("RGB")).std() > 10
+
+
+@pytest.mark.long
+def test_frames_of_another_size_are_fitted_to_the_first():
+    with Video(Path("mixed.mp4")) as video:
+        for side in (32, 48, 16):
+            video.show(np.full((side, side, 3), 200, np.uint8), 10)
+    assert np.abs(np.array(frames("mixed.mp4")[1], float) - 200).max() < 5
