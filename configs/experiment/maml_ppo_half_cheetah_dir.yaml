@@ -1,5 +1,7 @@
 # @package _global_
 # MAML with PPO: one gradient step turns the cheetah the right way.
+# So that it learns in minutes, it has larger actions and a lower discount than garage's, which has
+# env.action_scale=10 algo.discount=0.99.
 defaults:
   - override /algo: maml_ppo
   - override /env: half_cheetah_dir
@@ -11,13 +13,14 @@ sampler:
   n_envs: 20
 env:
   max_episode_length: 100
-  action_scale: 10.0
+  action_scale: 2.0
 policy:
   hidden_sizes: [64, 64]
 algo:
   inner_lr: 0.1
   inner_steps: 1
   gae_lambda: 1.0
+  discount: 0.9
 eval:
   every: 25
   episodes: 10

@@ -1,17 +1,24 @@
 # @package _global_
 # PPO learns a controller and the length of a bar together. The best bar is 0.102 long.
 # policy.learn_hardware=false freezes the bar.
+# The original starts every spread at its action's whole range. Ours are smaller, since the
+# clipping of wide draws makes the bars that are tried longer than the one that is learned.
 defaults:
   - override /algo: ppo
   - override /env: mass_spring
   - override /tuned: null
 
-total_steps: 500_000
+total_steps: 1_500_000
 batch_size: 4000
 sampler:
   n_envs: 40
 algo:
-  discount: 0.95
-  lr: 3.0e-3
+  gae_lambda: 0.9
+  lr: 0.01
   lr_schedule: linear
+  update_epochs: 5
+  minibatch_size: 500
+baseline:
+  lr: 3.0e-3
+  update_epochs: 4
   minibatch_size: 500

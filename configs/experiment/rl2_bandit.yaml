@@ -3,6 +3,7 @@
 defaults:
   - override /algo: rl2_ppo
   - override /env: bandit
+  - override /baseline: shared
   - override /tuned: rl2_ppo/bandit
 
 eval:

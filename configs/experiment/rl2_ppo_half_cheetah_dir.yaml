@@ -1,21 +1,27 @@
 # @package _global_
 # RL2 with PPO finds out, from its rewards, which way the cheetah should run.
+# So that it learns in minutes, it has 20 tasks in place of garage's 10, and a lower discount.
 defaults:
   - override /algo: rl2_ppo
   - override /env: half_cheetah_dir
   - override /baseline: linear_feature
   - override /tuned: null
 
-n_epochs: 250
-batch_episodes: 10  # trials, each of its own task
+n_epochs: 400
+batch_episodes: 20  # trials, each of its own task
 sampler:
-  n_envs: 10
+  n_envs: 20
 env:
   max_episode_length: 100
   trial_episodes: 4
 policy:
   memory_size: 64
+  sequence_length: 25
+  init_std: 0.7
 algo:
+  discount: 0.95
+  n_minibatches: 8
+  lr_schedule: linear
   gae_lambda: 0.95
   clip_range: 0.2
   entropy_method: max

@@ -8,5 +8,5 @@ min_std: 0.05  # a controller that stops exploring holds the hardware where it i
 
 n_hardware: 50  # the last values of an action; env=mass_spring has 50
 hardware_init: null  # the share of its range at which each starts; null draws them
-hardware_std: 0.5  # the first spread of the hardware that is tried, in the same units
+hardware_std: 0.25  # the first spread of the hardware that is tried, in the same units
 learn_hardware: true  # false freezes it

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import evaluate, train
+from tests.support import evaluate, score, train
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", [0, 1, 2])]
 
@@ -10,7 +10,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", [0, 1, 2])]
 def test_bc_and_gail_close_the_gap_on_pendulum(seed):
     def result(*words):
         run = train("env=pendulum", f"seed={seed}", *words)
-        return evaluate(run, "--episodes=200", "--seed=100")["return_mean"]
+        mean = evaluate(run, "--episodes=200", "--seed=100")["return_mean"]
+        print(f"SCORE {words[0]} seed={seed}: {mean}")
+        return mean
 
     random = result("algo=nop", "n_epochs=1")
     kept = ["checkpoint.every=2", "checkpoint.keep=5", "run_dir=runs/pendulum-expert"]
@@ -22,4 +24,4 @@ def test_bc_and_gail_close_the_gap_on_pendulum(seed):
 
 def test_the_embedded_policy_reaches_its_unseen_goal(seed):
     train("experiment=trpo_four_points", f"seed={seed}", "run_dir=runs/multi-point")
-    assert evaluate(train("experiment=ppo_embedded_point", f"seed={seed}"))["success_rate"] == 1
+    assert score("experiment=ppo_embedded_point", f"seed={seed}")["success_rate"] == 1

@@ -19,11 +19,12 @@ def straight_to_the_goal(goal):
     return total
 
 
-def test_one_step_closes_half_the_gap_to_the_optimum():
+@pytest.mark.parametrize("seed", range(3))
+def test_one_step_closes_half_the_gap_to_the_optimum(seed):
     goals = np.random.default_rng(0).uniform(-GOALS, GOALS, (2000, 2))
     optimum = np.mean([straight_to_the_goal(goal.tolist()) for goal in goals])
     standing_still = -100 * np.linalg.norm(goals, axis=1).mean()
-    result = score("experiment=maml_point", episodes=200)
+    result = score("experiment=maml_point", f"seed={seed}", episodes=200)
     before = max(result["pre_adaptation_return_mean"], standing_still)  # a bad start earns nothing
     print(f"SCORE optimum {optimum}, standing still {standing_still}")
     assert result["return_mean"] - before >= (optimum - before) / 2

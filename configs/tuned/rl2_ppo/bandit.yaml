@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 1_000_000
+total_steps: 1_500_000
 batch_size: 5000
 sampler:
   n_envs: 100
@@ -9,8 +9,9 @@ policy:
   sequence_length: 10  # one trial
 algo:
   discount: 1.0
-  gae_lambda: 0.5  # each pull's luck is noise to the pulls before it
-  lr: 3.0e-3
+  gae_lambda: 0.3  # each pull's luck is noise to the pulls before it
+  update_epochs: 3
+  lr: 5.0e-3
   lr_schedule: linear
-  entropy_coeff: 0.01
+  entropy_coeff: 0.2  # or it stops exploring too soon
   entropy_coeff_schedule: linear
