@@ -1,13 +1,14 @@
 # @package _global_
 # RL2 with PPO finds out, from its rewards, which way the cheetah should run.
-# So that it learns in minutes, it has 20 tasks in place of garage's 10, and a lower discount.
+# So that it learns in minutes, it has 20 tasks to garage's 10, a value head on the memory in place of
+# the linear baseline, and a slightly lower discount.
 defaults:
   - override /algo: rl2_ppo
   - override /env: half_cheetah_dir
-  - override /baseline: linear_feature
+  - override /baseline: shared
   - override /tuned: null
 
-n_epochs: 400
+n_epochs: 250
 batch_episodes: 20  # trials, each of its own task
 sampler:
   n_envs: 20
@@ -19,7 +20,7 @@ policy:
   sequence_length: 25
   init_std: 0.7
 algo:
-  discount: 0.95
+  discount: 0.98
   n_minibatches: 8
   lr_schedule: linear
   gae_lambda: 0.95
