@@ -6,19 +6,17 @@
 defaults:
   - override /algo: ppo
   - override /env: mass_spring
+  - override /baseline: linear_feature  # with an MLP, the bar often stalls at 0.2
   - override /tuned: null
 
-total_steps: 1_500_000
+total_steps: 2_500_000
 batch_size: 4000
 sampler:
   n_envs: 40
 algo:
+  bootstrap_time_limit: true
   gae_lambda: 0.9
   lr: 0.01
   lr_schedule: linear
   update_epochs: 5
-  minibatch_size: 500
-baseline:
-  lr: 3.0e-3
-  update_epochs: 4
   minibatch_size: 500
