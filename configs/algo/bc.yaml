@@ -6,7 +6,7 @@ defaults:
   - override /baseline: zero
 
 n_epochs: 50
-batch_size: 2000  # steps that the clone plays after each epoch, only to show its return
+batch_size: 2000  # steps that the clone plays in each epoch, only to show its return
 algo:
   _target_: rlrun.parts.BC
   loss: log_prob  # or mse, the squared error of a drawn action

@@ -44,6 +44,7 @@ class BC(Algorithm):
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         if not self.policy.inputs.vector_moments.count:
             self.policy.inputs.update(self._observation)
+        sampler.collect(self.policy.actor(), self.batch_size)
         lr, states = self.descent.schedule(progress), self._first_states()
         losses, norms = [], []
         for chosen in self.descent.minibatches(len(states), len(self._index), self.rng):
@@ -52,8 +53,6 @@ class BC(Algorithm):
             loss = errors[self._valid[:, chosen]].mean()
             norms.append(self.descent.step(loss))
             losses.append(loss.item())
-        if np.isfinite(losses).all():  # or the loop is about to report a divergence
-            sampler.collect(self.policy.actor(), self.batch_size)
         return {"loss": fmean(losses), "grad_norm": fmean(norms), "lr": lr, "updates": len(losses)}
 
     def _errors(self, distribution: Distribution, action: Tensor) -> Tensor:

@@ -31,10 +31,9 @@ from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
 from rlrun.sampling.demonstrations import save_demonstrations
-from rlrun.sampling.episodes import TASK
 from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.sampling.local import EnvCount
-from rlrun.types import Metrics
+from rlrun.types import TASK, Metrics
 
 log = logging.getLogger(__name__)
 

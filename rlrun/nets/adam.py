@@ -52,7 +52,7 @@ class Adam:
         )
 
     def state_dict(self) -> State:
-        return {"steps": self.steps, "moments": self.moments}
+        return {"steps": self.steps, "moments": self.moments if self.steps else torch.zeros(())}
 
     def load_state_dict(self, state: State) -> None:
         self.steps = state["steps"]

@@ -14,8 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from rlrun.sampling.episodes import TASK
-from rlrun.types import Metrics
+from rlrun.types import TASK, Metrics
 
 log = logging.getLogger(__name__)
 

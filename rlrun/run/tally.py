@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from rlrun.envs.trials import PREFIX
-from rlrun.sampling.episodes import TASK, Episode, ended_episodes, summarise
-from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
+from rlrun.sampling.episodes import Episode, ended_episodes, summarise
+from rlrun.types import TASK, Actor, Batch, BatchSize, Metrics, Sampler, State
 
 RECENT = 100  # episodes in `return_recent`
 

@@ -175,11 +175,12 @@ class Collector:
             self._refuse("The environment's observation from reset", floats)
 
     def _check(self, result: Transition) -> None:
-        if not math.isfinite(result.reward.sum()):  # first, as a trial's observation holds it too
-            self._refuse("The environment's reward", result.reward[:, None])
-        floats = self.envs.spaces.observation.floats(result.observation)
+        codec = self.envs.spaces.observation
+        floats = codec.floats(result.observation)[:, : codec.feedback.start]  # without the reward
         if not np.isfinite(floats).all():
             self._refuse("The environment's observation", floats)
+        if not math.isfinite(result.reward.sum()):
+            self._refuse("The environment's reward", result.reward[:, None])
 
     def _refuse(self, source: str, values: Array) -> NoReturn:
         i = int(np.isfinite(values).all(axis=1).argmin())

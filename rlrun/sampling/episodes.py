@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlrun.envs.trials import PREFIX, by_episode
-from rlrun.types import Array, Batch
+from rlrun.types import TASK, Array, Batch
 
-TASK = "task/"  # begins a task's name, in `info` and in the figures
 MOST_TASKS = 200  # each adds columns to the log, so a larger `info["task"]` is no index
 
 

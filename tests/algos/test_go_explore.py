@@ -52,6 +52,7 @@ def test_it_opens_a_lock_by_the_shortest_way_and_the_file_replays(cells):
     assert (result["return_mean"], result["length_mean"], result["episodes"]) == (1, 12, 1)
 
 
+@pytest.mark.long
 def test_where_every_step_costs_the_best_trajectory_is_a_whole_episode_and_can_be_cloned():
     words = ["algo=go_explore", "env=mountain_car", "algo.cell_width=[0.1,0.01]"]
     run = train(*words, "total_steps=12000")

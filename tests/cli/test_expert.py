@@ -79,6 +79,7 @@ def test_a_run_that_names_code_needs_trust_to_be_an_expert_and_not_afterwards():
     assert cli(f"resume={run}", "n_epochs=3").status == 0
 
 
+@pytest.mark.long
 def test_a_saved_sweep_cannot_trust_an_expert_by_itself():
     source = teacher(WRAPPED)
     train("-m", *BC, f"algo.expert={source.relative_to(Path.cwd())}", "trust=true", "run_dir=sweep")

@@ -54,6 +54,7 @@ def svg_text(path):
     return [element.text for element in ElementTree.parse(path).findall(".//{*}text")]
 
 
+@pytest.mark.long
 def test_a_real_sweep_is_reported_without_torch():
     assert cli("-m", "algo=ppo,trpo", "env=cartpole", "seed=0,1", *TINY, "run_dir=S").status == 0
     script = "import sys, rlrun.cli.main as m; sys.exit(m.main() or 'torch' in sys.modules)"

@@ -144,6 +144,7 @@ def test_a_sweep_that_is_killed_half_way_and_run_again_equals_standalone_runs():
             assert_same_run(f"S/{algo}_seed-{seed}", train(f"algo={algo}", f"seed={seed}", *size))
 
 
+@pytest.mark.long
 def test_words_for_the_jobs_that_are_left_pass_over_the_finished_ones():
     train("-m", *small("seed=choice(0)", "run_dir=S", env="cartpole"))
     before = files(Path("S/seed-0"))
@@ -160,6 +161,7 @@ def test_words_for_the_jobs_that_are_left_pass_over_the_finished_ones():
     assert files(Path("S/seed-0")) == before
 
 
+@pytest.mark.long
 def test_a_job_that_a_rule_ended_goes_on_only_once_the_rule_allows():
     train("-m", *small("seed=choice(0)", "stop.minutes=1e-9", "run_dir=S", env="cartpole"))
     assert "It keeps stop.minutes=1e-09" in cli("resume=S", "stop.minutes=2e-9").out
@@ -182,6 +184,7 @@ def test_another_launcher_drops_the_keys_of_the_one_before():
     assert words[:-1] == ["hydra/launcher=basic", "hydra.sweeper.n_trials=3"]
 
 
+@pytest.mark.long
 def test_a_folder_keeps_to_the_keys_that_name_its_jobs():
     words = ["-m", "env=cartpole", "n_epochs=1", "batch_size=16", "run_dir=S"]
     train(*words, "algo=choice(vpg)", "seed=choice(0)")
@@ -191,6 +194,7 @@ def test_a_folder_keeps_to_the_keys_that_name_its_jobs():
     assert "Skipping" in cli(*words, "algo=choice(vpg)", "seed=choice(0)").out
 
 
+@pytest.mark.long
 def test_a_trusted_sweep_finds_its_environment_from_another_folder(monkeypatch):
     Path("mine.py").write_text(OWN.read_text())
     path = list(sys.path)

@@ -3,12 +3,13 @@
 import itertools
 import os
 import signal
+from collections import defaultdict
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 
-_steps = itertools.count(1)  # in this process
+_steps = defaultdict(lambda: itertools.count(1))  # in this process, by the test's folder
 
 
 def family(name="Shown", **kwargs):
@@ -44,7 +45,7 @@ class Shown(gym.Env):
         return self.observe(), {}
 
     def step(self, action):
-        if self.dies_at and next(_steps) == self.dies_at and not Path("died").exists():
+        if self.dies_at and next(_steps[Path.cwd()]) == self.dies_at and not Path("died").exists():
             Path("died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
         self.t, self.x = self.t + 1, self.x + float(action[0])

@@ -149,6 +149,7 @@ def test_a_second_ctrl_c_leaves_at_once_unless_it_is_an_echo(
     assert saved("run") == left
 
 
+@pytest.mark.long
 def test_a_signal_in_a_jobs_last_epoch_stops_the_sweep(at_step):
     words = ["-m", *small("seed=0,1", "run_dir=sweep", "log.every=5")]
     at_step(STEPS + 1, lambda: signal.raise_signal(SIGTERM))

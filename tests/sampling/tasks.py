@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
+from collections import defaultdict
 from pathlib import Path
 
 import gymnasium as gym
@@ -98,7 +99,7 @@ class Telltale(Walk):
         Path(f"closed-{os.getpid()}").touch()
 
 
-_steps = itertools.count(1)  # in this process
+_steps = defaultdict(lambda: itertools.count(1))  # in this process, by the test's folder
 
 
 class Troubled(Walk):
@@ -113,7 +114,11 @@ class Troubled(Walk):
         self.repeatable = repeatable
 
     def drift(self):
-        if self.trouble and next(_steps) == self.at and any(map(self.claim, range(self.times))):
+        if (
+            self.trouble
+            and next(_steps[Path.cwd()]) == self.at
+            and any(map(self.claim, range(self.times)))
+        ):
             if self.trouble == "spoil":
                 return np.nan
             getattr(self, self.trouble)()

@@ -66,7 +66,7 @@ def test_a_batched_task_equals_gymnasium_across_resets(env_id, kwargs):
             np.testing.assert_array_equal(result.observation[i], observation.astype(np.float32))
             assert result.reward[i] == pytest.approx(reward, rel=1e-9, abs=1e-9)
             assert (result.terminated[i], result.truncated[i]) == (terminated, truncated)
-            numbers = {key: value for key, value in info.items() if np.size(value) == 1}
+            numbers = {key: float(value) for key, value in info.items() if np.size(value) == 1}
             batched = {key: values[i] for key, values in result.info.items()}
             assert batched == pytest.approx(numbers, rel=1e-9, abs=1e-9)
             ended += [i] * bool(terminated or truncated)

@@ -49,6 +49,7 @@ def test_a_worker_lost_in_mid_epoch_is_replaced_and_the_bits_are_the_same(troubl
         ["algo=trpo", "policy=lstm", "batch_episodes=8", "n_epochs=4"],
     ],
 )
+@pytest.mark.long
 def test_both_workers_can_be_lost_under_other_ways_of_collecting(words):
     words = [*words, *TWO, "sampler.n_envs=4"]
     result = troubled("die", *words, times=2)
@@ -57,6 +58,7 @@ def test_both_workers_can_be_lost_under_other_ways_of_collecting(words):
 
 
 @pytest.mark.parametrize("env", [task("Unseeded"), ["env=hopper"]])
+@pytest.mark.long
 def test_workers_killed_between_small_collects_lose_nothing(lasting, env):
     def batches(kill_at):
         with assembled(*env, *TWO) as (algorithm, sampler, _):
@@ -97,6 +99,7 @@ def test_retries_are_bounded_and_the_run_can_go_on_from_its_checkpoint():
 
 
 @pytest.mark.parametrize("edited", ["mine.py", "gears.py"])
+@pytest.mark.long
 def test_a_file_that_was_edited_before_a_worker_was_replaced_is_named(edited):
     Path("gears.py").write_text("RATIO = 1\n")
     Path("mine.py").write_text(

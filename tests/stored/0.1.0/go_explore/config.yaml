@@ -51,6 +51,7 @@ algo:
   _target_: rlrun.parts.GoExplore
   explore_steps: 100
   action_repeat: 20.0
+  one_life: true
   cell_source: auto
   cell_screen:
   - 11
