@@ -196,13 +196,13 @@ def test_it_trains_on_training_tasks_and_is_evaluated_on_test_tasks():
     [
         "algo=maml_trpo algo.max_kl_step=0.03 algo.cg_iterations=3",
         pytest.param("algo=maml_ppo algo.lr=0.01 algo.update_epochs=3", marks=long),
-        pytest.param("algo=maml_vpg algo.lr=0.03", marks=long),
+        pytest.param("algo=maml_vpg algo.lr=0.03 n_epochs=50", marks=long),
     ],
 )
 def test_it_learns_weights_from_which_one_small_step_goes_far(words):
     sizes = ["policy.hidden_sizes=[8]", "batch_episodes=2", "sampler.n_envs=4", "n_epochs=20"]
     setting = ["algo.inner_lr=0.03", "env.normalize_obs=false", "policy.init_std=0.5"]
-    run = train(*words.split(), *SIDES, *sizes, *setting, "eval.every=1", "eval.episodes=4")
+    run = train(*SIDES, *sizes, *setting, "eval.every=1", "eval.episodes=4", *words.split())
     first, *_, last = column(run, "eval/return_mean")
     assert first < -0.6 * 16 and last > -0.3 * 16
     if "trpo" in words:

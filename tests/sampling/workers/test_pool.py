@@ -15,6 +15,7 @@ from rlrun.nets.random_policy import RandomActor
 from rlrun.run.tally import Tally
 from rlrun.sampling.workers import process
 from rlrun.types import BatchSize
+from tests.algos.needs import needs
 from tests.sampling.support import SMALL, assert_same_batch, task, troubled_pid, wait_until
 from tests.support import (
     assembled,
@@ -51,7 +52,7 @@ def test_one_worker_equals_local(job):
 @pytest.mark.long
 @pytest.mark.parametrize("algo", choices("algo"))
 def test_every_algorithm_runs_on_workers_as_it_does_locally(algo):
-    words = [f"algo={algo}", *WALK, "batch_size=16", "sampler.n_envs=4", "n_epochs=2"]
+    words = [f"algo={algo}", *needs(algo), *WALK, "batch_size=16", "sampler.n_envs=4", "n_epochs=2"]
     if "warmup_steps" in cli(*words, "--cfg", "job").out:
         words.append("algo.warmup_steps=16")
     assert_same_run(train(*words, *ONE), train(*words))
