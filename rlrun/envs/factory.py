@@ -1,7 +1,6 @@
 """The `env` section of a config: a picklable recipe for environments."""
 
 import functools
-import importlib.util
 import inspect
 import logging
 import re
@@ -207,7 +206,8 @@ class EnvFactory:
 
 
 def _mujoco_has_batch() -> bool:
-    return importlib.util.find_spec("mujoco.batch") is not None
+    """By its version, since an old MuJoCo also finds the modules of a newer one on the path."""
+    return tuple(map(int, mujoco.__version__.split(".")[:2])) >= (3, 17)
 
 
 @functools.cache

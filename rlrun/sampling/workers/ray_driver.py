@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 import threading
 import time
@@ -14,9 +15,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rlrun.errors import RunError
-from rlrun.sampling.workers.launcher import EXIT_SECONDS, WORKER_VARIABLES, kill_group, serve
+from rlrun.sampling.workers.launcher import EXIT_SECONDS, WORKER_VARIABLES, serve
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
+# From outside, so that it happens however this process ends, and only once Ray has stopped writing.
+_CLEAR_UP = 'trap "" TERM; read -r _; kill -s KILL -- "-$1" 2>/dev/null; rm -rf -- "$2"'
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,18 @@ def loopback_only(folder: Path) -> dict[str, str]:
 def main(control: Connection) -> NoReturn:
     # Not under TMPDIR, which can be too long for the sockets that Ray makes inside.
     folder = Path(tempfile.mkdtemp(prefix="rlrun-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
-    threading.Thread(target=_outlast_briefly, args=(os.getppid(), folder), daemon=True).start()
+    _janitor = subprocess.Popen(  # kept, as it acts when this process lets go of its input
+        ["sh", "-c", _CLEAR_UP, "sh", str(os.getpid()), folder],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+    )
+    threading.Thread(target=_outlast_briefly, args=[os.getppid()], daemon=True).start()
     try:
         with suppress(EOFError, ConnectionError):
             _drive(control, control.recv(), folder)
     except Exception:
         logging.exception("The process that starts Ray's workers failed.")
-    _leave(folder)
+    os._exit(0)
 
 
 def _drive(control: Connection, where: Private | Cluster, folder: Path) -> None:
@@ -110,15 +118,9 @@ def _drive(control: Connection, where: Private | Cluster, folder: Path) -> None:
         ray.shutdown()
 
 
-def _outlast_briefly(learner: int, folder: Path) -> NoReturn:
+def _outlast_briefly(learner: int) -> NoReturn:
     """Ray's calls can block for minutes, and must not keep anything alive that long."""
     while os.getppid() == learner:
         time.sleep(0.2)
     time.sleep(EXIT_SECONDS - 2)
-    _leave(folder)
-
-
-def _leave(folder: Path) -> NoReturn:
-    shutil.rmtree(folder, ignore_errors=True)
-    kill_group(0)
     os._exit(0)

@@ -61,7 +61,6 @@ def test_it_runs_on_its_overlay_under_workers_and_adds_no_noise(env):
         ["experiment=trpo_dm_control"],
         ["experiment=ppo2_atari"],
         ["experiment=a2c_atari"],
-        ["experiment=ppo_multi_atari"],
         ["experiment=ppo2_retro"],
         ["experiment=ppo2_retro", "policy=impala"],
     ],
@@ -71,6 +70,12 @@ def test_recipe(words):
     run = train(*words, "n_epochs=2", "batch_size=16", "sampler.n_envs=2", "log.every=1")
     assert column(run, "steps") == [16, 32]
     assert any(column(run, "policy_changed"))
+
+
+def test_the_recipe_of_two_games_plays_both():
+    run = train("experiment=ppo_multi_atari", "n_epochs=1", "batch_size=200", "sampler.n_envs=2")
+    assert [row["task"] for row in table(run, "episodes.csv")] == ["Adventure", "Alien"]
+    assert column(run, "policy_changed") == [1]
 
 
 @pytest.mark.parametrize("env", ["atari", "retro"])
