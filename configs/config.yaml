@@ -23,8 +23,9 @@ resume: null  # a run, or one of its checkpoints, to go on with
 init_from: null  # a run, or one of its checkpoints, whose networks to start from
 trust: false  # let resume= import the code that the run names outside rlrun
 
-device: auto  # auto or cpu
+device: auto  # cpu, or cuda for a GPU; auto is the CPU
 threads: 1  # for torch and BLAS; another number gives other bits
+fused: true  # run small networks in NumPy, with gradients by hand; false keeps to torch
 
 checkpoint:
   every: null  # epochs between saves; null goes by the clock

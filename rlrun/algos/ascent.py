@@ -15,12 +15,15 @@ from rlrun.algos.samples import Samples
 from rlrun.nets.baseline import Baseline
 from rlrun.nets.descent import Descent
 from rlrun.nets.distributions import Distribution
+from rlrun.nets.fused.unroll import first_order
 from rlrun.nets.policy import Policy
 from rlrun.nets.shared_baseline import SharedBaseline
 from rlrun.types import Metrics, Settings, State
 
 # (the policy now, a minibatch, progress) -> what to maximise, and figures for the log
 Objective = Callable[[Distribution, Samples, float], tuple[Tensor, Metrics]]
+# (a minibatch's indices, a limit on the KL) -> figures, or None with no update if it is past that
+Step = Callable[[Tensor, float | None], Metrics | None]
 
 KL_TOLERANCE = 1.5  # how far from `adaptive_lr_kl`, as a factor, before the learning rate changes
 LR_FACTOR_LIMIT = 32.0  # and how far it may then stray from `lr`, either way
@@ -45,17 +48,28 @@ class Ascent(Settings):
         self._lr_factor = Multiplier(1 / LR_FACTOR_LIMIT, LR_FACTOR_LIMIT)
 
     def follow(self, objective: Objective, samples: Samples, progress: float) -> Metrics:
-        lr = self.descent.schedule(progress, self._lr_factor.value if self.adaptive_lr_kl else 1.0)
-        figures: dict[str, list[float]] = defaultdict(list)
-        for index in self.descent.minibatches(len(samples), len(samples.reset), self.rng):
+        def step(index: Tensor, kl_limit: float | None) -> Metrics | None:
             minibatch = samples.select(index)
             new, value_loss, value_metrics = self._forward(minibatch)
-            if self.target_kl and figures and minibatch.kl(new) > self.target_kl:
-                break
+            if kl_limit and minibatch.kl(new) > kl_limit:
+                return None
             gain, metrics = objective(new, minibatch, progress)
             loss = value_loss - gain - self.entropy.bonus(new, minibatch, progress)
             metrics |= {"policy_loss": -gain.item(), "grad_norm": self.descent.step(loss)}
-            for name, figure in (metrics | value_metrics).items():
+            return metrics | value_metrics
+
+        with first_order(self.policy):
+            return self.repeat(step, samples, progress)
+
+    @np.errstate(all="ignore")  # the run reports a divergence itself
+    def repeat(self, step: Step, samples: Samples, progress: float) -> Metrics:
+        """Take `step` on each minibatch of each pass."""
+        lr = self.descent.schedule(progress, self._lr_factor.value if self.adaptive_lr_kl else 1.0)
+        figures: dict[str, list[float]] = defaultdict(list)
+        for index in self.descent.minibatches(len(samples), len(samples.reset), self.rng):
+            if not (metrics := step(index, self.target_kl if figures else None)):
+                break
+            for name, figure in metrics.items():
                 figures[name].append(figure)
         if self.adaptive_lr_kl:
             kl = samples.measure_kl(self.policy)

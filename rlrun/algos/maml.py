@@ -19,6 +19,7 @@ from torch import Tensor
 
 from rlrun.algos.adaptation import Adaptation
 from rlrun.algos.algorithm import Algorithm
+from rlrun.algos.ppo import clipped_gain
 from rlrun.algos.samples import Samples
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError, RunError
@@ -234,6 +235,5 @@ class MamlPPO(MamlVPG):
     clip_range: PositiveFloat
 
     def objective(self, new: Distribution, samples: Samples) -> Tensor:
-        ratio = samples.ratio(new)
-        clipped = ratio.clamp(1 - self.clip_range, 1 + self.clip_range)
-        return samples.mean((ratio * samples.advantage).minimum(clipped * samples.advantage))
+        gain, _ = clipped_gain(samples.ratio(new), samples.advantage, self.clip_range)
+        return samples.mean(gain)

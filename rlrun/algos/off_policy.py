@@ -2,8 +2,10 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Annotated
 
@@ -25,6 +27,8 @@ from rlrun.sampling.replay import Replay, Transitions
 from rlrun.types import Actor, BatchSize, Fraction, Metrics, Sampler, State, Width
 
 log = logging.getLogger(__name__)
+
+Update = Callable[[Transitions], Metrics]
 
 
 @dataclass(kw_only=True)
@@ -55,7 +59,7 @@ class OffPolicy(Algorithm):
             policy.spaces.action.size,
             self.critic_hidden_sizes,
             self.critic_activation,
-        )
+        ).to(policy.inputs.device)
         self.target_critics = deepcopy(self.critics).requires_grad_(False)
         self.optimiser.attach(policy.trainable(), "algo")
         self.critic_optimiser = replace(self.optimiser, lr=self.critic_lr or self.optimiser.lr)
@@ -65,6 +69,15 @@ class OffPolicy(Algorithm):
 
     def update(self, minibatch: Transitions) -> Metrics:
         raise NotImplementedError
+
+    def fused_update(self) -> Update | None:
+        """The same as `update` but quicker, if there is such a one for these networks."""
+        return None
+
+    @cached_property
+    def _update(self) -> Update:
+        quiet = np.errstate(all="ignore")  # the run reports a divergence itself
+        return quiet(self.fused_update() or self.update)
 
     def explorer(self) -> Actor:
         return self.policy.actor()
@@ -86,7 +99,7 @@ class OffPolicy(Algorithm):
             with self.normalising(batch, self.discount):
                 for _ in range(self._updates_due(int(batch.valid.sum()))):
                     self.updates += 1
-                    for name, figure in self.update(self._draw()).items():
+                    for name, figure in self._update(self._draw()).items():
                         figures[name].append(figure)
         means = {name: fmean(values) for name, values in figures.items()}
         return means | {"lr": lr, "updates": len(figures["critic_loss"])}
@@ -108,16 +121,17 @@ class OffPolicy(Algorithm):
         return count
 
     def _draw(self) -> Transitions:
-        return self.replay.sample(
+        drawn = self.replay.sample(
             self.minibatch_size,
             self.rng,
             n_step=self.n_step,
             discount=self.discount,
             scale=self.rewards,
         )
+        return Transitions(*(tensor.to(self.policy.inputs.device) for tensor in drawn))
 
     def noise(self, like: Tensor) -> Tensor:
-        return torch.from_numpy(self.rng.standard_normal(like.shape, np.float32))
+        return self.policy.inputs.tensor(self.rng.standard_normal(like.shape, np.float32))
 
     def fit_critics(self, minibatch: Transitions, next_value: Tensor) -> Metrics:
         """One step of both critics towards r + discount * `next_value`."""
@@ -158,7 +172,7 @@ class OffPolicy(Algorithm):
             )
         super().check()
         refuse_baseline(self.baseline, name)
-        choices(self.policy, torch.from_numpy(self.policy.spaces.observation.empty(1)))
+        choices(self.policy, self.policy.inputs.tensor(self.policy.spaces.observation.empty(1)))
 
     def networks(self) -> dict[str, nn.Module]:
         critics = {"critics": self.critics, "target_critics": self.target_critics}
@@ -175,8 +189,9 @@ class OffPolicy(Algorithm):
 def choices(policy: Policy, observation: Tensor) -> Squashed:
     """The distribution [N] of a policy without memory, over observations [N, D]."""
     count = len(observation)
-    reset = torch.zeros(1, count, dtype=torch.bool)
-    distribution, _ = policy(observation[None], torch.zeros(count, 0), reset)
+    reset = observation.new_zeros((1, count), dtype=torch.bool)
+    state = observation.new_zeros((count, 0), dtype=torch.float32)
+    distribution, _ = policy(observation[None], state, reset)
     if not isinstance(distribution, Squashed):
         raise InputError(
             "SAC and TD3 need policy.squash=true, to keep actions within bounds. In a policy of "

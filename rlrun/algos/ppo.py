@@ -9,6 +9,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from rlrun.algos.ascent import Ascent
+from rlrun.algos.fused.ppo import FusedPPO
 from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.schedules import Schedule, scheduled
@@ -23,14 +24,24 @@ class PPO(PolicyGradient):
     clip_range_schedule: Schedule
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
+        if type(self).objective is PPO.objective and FusedPPO.covers(self.ascent):
+            step = FusedPPO(self.ascent, samples, self.epsilon(progress), progress)
+            return self.ascent.repeat(step, samples, progress)
         return self.ascent.follow(self.objective, samples, progress)
 
     def objective(
         self, new: Distribution, samples: Samples, progress: float
     ) -> tuple[Tensor, Metrics]:
-        epsilon = scheduled(self.clip_range, self.clip_range_schedule, progress)
-        ratio = samples.ratio(new)
-        clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
-        gain = (ratio * samples.advantage).minimum(clipped * samples.advantage)
-        clip_fraction = samples.mean(ratio != clipped).item()
-        return samples.mean(gain), {"clip_fraction": clip_fraction, "clip_range": epsilon}
+        epsilon = self.epsilon(progress)
+        gain, clipped = clipped_gain(samples.ratio(new), samples.advantage, epsilon)
+        metrics = {"clip_fraction": samples.mean(clipped).item(), "clip_range": epsilon}
+        return samples.mean(gain), metrics
+
+    def epsilon(self, progress: float) -> float:
+        return scheduled(self.clip_range, self.clip_range_schedule, progress)
+
+
+def clipped_gain(ratio: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """For each step, and whether its ratio was clipped."""
+    clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
+    return (ratio * advantage).minimum(clipped * advantage), ratio != clipped

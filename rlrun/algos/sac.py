@@ -10,7 +10,8 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from rlrun.algos.off_policy import OffPolicy, choices
+from rlrun.algos.fused.sac import FusedSAC
+from rlrun.algos.off_policy import OffPolicy, Update, choices
 from rlrun.errors import InputError
 from rlrun.nets.descent import Optimiser
 from rlrun.sampling.replay import Transitions
@@ -29,17 +30,18 @@ class SAC(OffPolicy):
         if self.target_entropy is not None and not self.learn_temperature:
             raise InputError("algo.target_entropy needs algo.learn_temperature=true.")
         default = -self.policy.spaces.action.size
-        self._target = default if self.target_entropy is None else self.target_entropy
+        self.wanted_entropy = default if self.target_entropy is None else self.target_entropy
         # A factor on `temperature`, so that changing that key on a resume has an effect.
-        self._log_factor = nn.Parameter(torch.zeros(()))
+        self._log_factor = nn.Parameter(torch.zeros((), device=self.policy.inputs.device))
         self.temperature_optimiser = replace(self.optimiser)
         self.temperature_optimiser.attach([self._log_factor], "algo")
 
-    def update(self, minibatch: Transitions) -> Metrics:
-        alpha = self.temperature
-        if self.learn_temperature:
-            alpha *= self._log_factor.exp().item()
+    @property
+    def alpha(self) -> float:
+        return self.temperature * (self._log_factor.exp().item() if self.learn_temperature else 1)
 
+    def update(self, minibatch: Transitions) -> Metrics:
+        alpha = self.alpha
         with torch.no_grad():
             q, log_prob = self._try_actions(self.target_critics, minibatch.next_observation)
         metrics = self.fit_critics(minibatch, q - alpha * log_prob)
@@ -50,7 +52,7 @@ class SAC(OffPolicy):
 
         entropy = -log_prob.mean().item()
         if self.learn_temperature:
-            self.temperature_optimiser.step(self._log_factor * (entropy - self._target))
+            self.temperature_optimiser.step(self._log_factor * (entropy - self.wanted_entropy))
         self.trail(self.target_critics, self.critics)
         return metrics | {"entropy": entropy, "temperature": alpha}
 
@@ -59,6 +61,9 @@ class SAC(OffPolicy):
         distribution = choices(self.policy, observation)
         action, log_prob = distribution.sample_with_log_prob(self.noise(distribution.base.mean))
         return critics(self.policy.inputs(observation), action).amin(0), log_prob
+
+    def fused_update(self) -> Update | None:
+        return FusedSAC(self) if type(self) is SAC and FusedSAC.covers(self) else None
 
     def schedule(self, progress: float) -> float:
         self.temperature_optimiser.schedule(progress)

@@ -12,7 +12,8 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import nn
 
-from rlrun.algos.off_policy import OffPolicy, choices
+from rlrun.algos.fused.td3 import FusedTD3
+from rlrun.algos.off_policy import OffPolicy, Update, choices
 from rlrun.sampling.replay import Transitions
 from rlrun.types import Actor, Array, Metrics
 
@@ -44,6 +45,9 @@ class TD3(OffPolicy):
             self.trail(self.target_critics, self.critics)
             self.trail(self.target_policy, self.policy)
         return metrics
+
+    def fused_update(self) -> Update | None:
+        return FusedTD3(self) if type(self) is TD3 and FusedTD3.covers(self) else None
 
     def explorer(self) -> Actor:
         return NoisyActor(self.policy.actor(), self.policy.spaces.action.size, self.action_noise)

@@ -12,12 +12,14 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from rlrun.algos.fused.fisher import fused_fisher_product
 from rlrun.algos.multiplier import Multiplier
 from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.flat import assign, flat_gradient, flatten
 from rlrun.maths.lbfgs import minimise
 from rlrun.maths.trust_region import Product, line_search, natural_step
+from rlrun.nets.fused.coverage import is_plain_mlp
 from rlrun.types import Metrics
 
 
@@ -54,7 +56,11 @@ class TRPO(PolicyGradient):
     def fisher_product(self, samples: Samples) -> Product:
         """v -> (F + damping I) v, where F is the Hessian of the KL on a share of the samples."""
         count = math.ceil(self.fisher_fraction * len(samples))
-        subset = samples.select(torch.from_numpy(self.rng.permutation(len(samples))[:count]))
+        chosen = self.rng.permutation(len(samples))[:count]
+        subset = samples.select(self.policy.inputs.tensor(chosen))
+        if is_plain_mlp(self.policy):
+            fused = fused_fisher_product(self.policy, subset)
+            return lambda v: fused(v) + self.cg_damping * v
         parameters = self.policy.trainable()
         slope = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
         return lambda v: flat_gradient(slope @ v, parameters) + self.cg_damping * v

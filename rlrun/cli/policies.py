@@ -18,6 +18,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.inputs import Preprocessor
+from rlrun.nets.network_policy import NetworkPolicy
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
 from rlrun.run.checkpoints import Checkpoints
@@ -48,7 +49,10 @@ def _network(config: Config, spaces: Spaces) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = {key: value for key, value in config["policy"].items() if key != "previous_action"}
     inputs = Preprocessor(spaces.observation, normalize)
-    return build("policy", own, {"spaces": spaces, "inputs": inputs})
+    policy: Policy = build("policy", own, {"spaces": spaces, "inputs": inputs})
+    if type(policy) is NetworkPolicy:
+        policy.fused = config.get("fused", True)
+    return policy
 
 
 def _frozen(env: Embedded, copies: Copies) -> Frozen:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _MAY_CHANGE = [
     *("n_epochs", "total_steps", "batch_size", "batch_episodes", "threads", "device"),
     *("checkpoint.*", "eval.*", "log.*", "algo.*", "sampler.*", "env.replay_on_resume"),
-    *("stop.*", "plot", "objective"),
+    *("stop.*", "plot", "objective", "fused"),
     *("baseline.lr*", "baseline.update_epochs", "baseline.*minibatch*", "baseline.ridge"),
     *("baseline.max_grad_norm", "baseline.clip_range", "baseline.value_coeff"),
 ]
@@ -31,7 +31,7 @@ _FIXED = [
     *("algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation", "algo.cell*"),
     *("algo.expert*", "algo.discriminator_hidden_sizes", "algo.discriminator_activation"),
 ]
-_CHANGE_BITS = ("threads", "device", "sampler._target_", "sampler.n_workers")
+_CHANGE_BITS = ("threads", "device", "fused", "sampler._target_", "sampler.n_workers")
 # These differ only in where the environments run, and save the same state.
 _CARRIERS = [f"rlrun.parts.{name}Sampler" for name in ("Local", "Process", "Ray")]
 

@@ -11,12 +11,17 @@ def flatten(tensors: Sequence[Tensor]) -> Tensor:
     return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
 
 
+def shaped_like(parameters: Sequence[Tensor], vector: Tensor) -> list[Tensor]:
+    """Views of `vector`, one for each parameter."""
+    pieces = vector.split([parameter.numel() for parameter in parameters])
+    return [piece.view_as(parameter) for parameter, piece in zip(parameters, pieces, strict=True)]
+
+
 @torch.no_grad()
 def assign(parameters: Sequence[Tensor], vector: Tensor) -> None:
     """Copy in place, since the alignment of a parameter's storage can change a result's bits."""
-    pieces = vector.split([parameter.numel() for parameter in parameters])
-    for parameter, piece in zip(parameters, pieces, strict=True):
-        parameter.copy_(piece.view_as(parameter))
+    for parameter, piece in zip(parameters, shaped_like(parameters, vector), strict=True):
+        parameter.copy_(piece)
 
 
 def flat_gradient(

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.nets.distributions import Distribution, draw_noise
+from rlrun.nets.fused.actor import NumpyActor
+from rlrun.nets.fused.dense import values
 from rlrun.nets.inputs import CLIP
 from rlrun.nets.network_policy import NetworkPolicy
-from rlrun.nets.numpy_actor import NumpyActor
 from rlrun.nets.policy import Policy
 from rlrun.types import Actor, Array, PerEnvActor
 
@@ -35,7 +36,7 @@ class Adapted(Policy):
 
 def adapted_actor(policy: Policy, weights: Tensor) -> PerEnvActor:
     """Acts in environment i with `weights[i]`."""
-    if isinstance(policy, NetworkPolicy) and isinstance(policy.actor(), NumpyActor):
+    if isinstance(policy, NetworkPolicy) and StackedActor.covers(policy):
         return StackedActor.of(policy, weights)
     # Each row is copied, since where it lies in memory can change a result's bits.
     return SeparateActors([Adapted(policy, row.clone()).actor() for row in weights])
@@ -79,7 +80,7 @@ class SeparateActors:
 
 @dataclass(frozen=True)
 class StackedActor:
-    """The fast way, for the MLPs that `NumpyActor` covers: one batched product for each layer."""
+    """The fast way, for MLPs: one batched product for each layer."""
 
     actions: ActionCodec
     standardiser: Sequence[Array]  # the shift and scale, or nothing
@@ -87,6 +88,11 @@ class StackedActor:
     tanh: bool
     std: Array  # [B, A]
     state_size: int = 0
+
+    @staticmethod
+    def covers(policy: NetworkPolicy) -> bool:
+        plain = not (policy.memory or policy.head.std_layer or policy.head.spread.squash)
+        return plain and isinstance(policy.actor(), NumpyActor)
 
     @staticmethod
     def of(policy: NetworkPolicy, weights: Tensor) -> "StackedActor":
@@ -97,10 +103,10 @@ class StackedActor:
         standardiser = policy.inputs.vector_moments.standardiser() * policy.inputs.normalize
         return StackedActor(
             actions=head.actions,
-            standardiser=[x.numpy() for x in standardiser],
-            layers=[(weight.numpy().copy(), bias.numpy().copy()) for weight, bias in layers],
+            standardiser=[values(x) for x in standardiser],
+            layers=[(values(weight).copy(), values(bias).copy()) for weight, bias in layers],
             tanh=any(isinstance(layer, nn.Tanh) for layer in policy.encoder.mlp),
-            std=head.spread.log_std(raw_std).exp().numpy(),
+            std=values(head.spread.log_std(raw_std).exp()),
         )
 
     def for_envs(self, envs: slice) -> Actor:

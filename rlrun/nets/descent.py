@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from rlrun.errors import InputError, suggest
 from rlrun.maths.schedules import Schedule, scheduled
 from rlrun.nets.adam import Adam
+from rlrun.nets.fused.gradient import Gradient
 from rlrun.types import Settings, State
 
 # Those that need a closure, sparse gradients or matrices, or that ignore a schedule, are left out.
@@ -92,6 +94,19 @@ class Optimiser(Settings):
         self.rule.step([gradient.contiguous() for gradient in gradients])
         return norm
 
+    @cached_property
+    def gradient(self) -> Gradient:
+        return Gradient(self._parameters)
+
+    def follow_gradient(self) -> float:
+        """As `step`, once a fused update has written `gradient` by hand."""
+        vector = self.gradient.vector
+        norm = math.sqrt(vector.dot(vector))
+        if self.max_grad_norm and norm > self.max_grad_norm:
+            vector *= self.max_grad_norm / norm
+        self.rule.step(self.gradient.tensors)
+        return norm
+
     def state_dict(self) -> State:
         return self.rule.state_dict()
 
@@ -112,4 +127,5 @@ class Descent(Optimiser):
         """Indices into `count` sequences of `length` steps, for every minibatch of every pass."""
         parts = self.n_minibatches or math.ceil(count * length / (self.minibatch_size or math.inf))
         for _ in range(self.update_epochs):
-            yield from torch.from_numpy(rng.permutation(count)).tensor_split(min(count, parts or 1))
+            order = torch.from_numpy(rng.permutation(count)).to(self._parameters[0].device)
+            yield from order.tensor_split(min(count, parts or 1))

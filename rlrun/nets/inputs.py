@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.observations import Image, ObservationCodec
 from rlrun.nets.moments import Moments
+from rlrun.types import Array
 
 CLIP = 10.0  # standard deviations
 
@@ -38,8 +39,18 @@ class Preprocessor(nn.Module):
         self.vector_moments = Moments(self.vector_size)
         self.image_moments = nn.ModuleList(Moments(shape[0]) for shape in self.image_shapes)
 
-    def forward(self, rows: Tensor) -> Inputs:
-        vector, images = self._unpack(rows)
+    @property
+    def device(self) -> torch.device:
+        """Where the networks are."""
+        return self.vector_moments.count.device
+
+    def tensor(self, array: Array) -> Tensor:
+        """On that device."""
+        return torch.from_numpy(array).to(self.device)
+
+    def forward(self, rows: Tensor, *, channels_last: bool = False) -> Inputs:
+        """`channels_last` lays images out in memory as convolutions read them fastest."""
+        vector, images = self._unpack(rows, channels_last)
         if self.normalize:
             vector = _standardise(vector, self.vector_moments)
             images = [
@@ -57,7 +68,7 @@ class Preprocessor(nn.Module):
         if not self.normalize:
             return
         for part in rows.split(max(1, 2**21 // self.flat_size)):
-            vector, images = self._unpack(part)
+            vector, images = self._unpack(part.to(self.device))
             self.vector_moments.update(vector)
             for image, moments in zip(images, self._image_moments(), strict=True):
                 moments.update(image.movedim(-3, -1).flatten(0, -2))
@@ -65,14 +76,15 @@ class Preprocessor(nn.Module):
     def _image_moments(self) -> list[Moments]:
         return [moments for moments in self.image_moments if isinstance(moments, Moments)]
 
-    def _unpack(self, rows: Tensor) -> Inputs:
+    def _unpack(self, rows: Tensor, channels_last: bool = False) -> Inputs:
         floats = self._floats(rows)
 
         def pixels(image: Image) -> Tensor:
-            values = (
-                rows[..., image.columns] / 255 if image.in_bytes else floats[..., image.columns]
-            )
-            return values.unflatten(-1, image.shape)
+            values = (rows if image.in_bytes else floats)[..., image.columns]
+            values = values.unflatten(-1, image.shape)
+            if channels_last:
+                values = torch.stack(values.unbind(-3), -1).movedim(-1, -3)
+            return values.float().div_(255) if image.in_bytes else values
 
         return Inputs(floats[..., self.codec.vector], list(map(pixels, self.codec.images)))
 

@@ -3,6 +3,7 @@
 They step through time with plain operations, so second derivatives work on every device.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -12,6 +13,8 @@ MemoryKind = Literal["gru", "lstm", "lnlstm"]
 
 
 class Memory(nn.Module):
+    shortcut: Callable[..., tuple[Tensor, Tensor]] | None = None  # see `fused/unroll.py`
+
     def __init__(self, input_size: int, size: int, gates: int, state_size: int) -> None:
         super().__init__()
         self.size, self.state_size = size, state_size
@@ -24,8 +27,10 @@ class Memory(nn.Module):
 
     def forward(self, features: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
         """[T, B, F], [B, S], [T, B] -> outputs [T, B, size], and the last state."""
-        states = []
         keep = (~reset).unsqueeze(-1).to(state.dtype)
+        if self.shortcut:
+            return self.shortcut(self.drive(features), state, keep)
+        states = []
         for drive, kept in zip(self.drive(features), keep, strict=True):
             state = self.step(drive, state * kept)
             states.append(state)

@@ -12,10 +12,15 @@ from torch import Tensor, nn
 from rlrun.nets.baseline import Baseline, Points, squared_error
 from rlrun.nets.descent import Descent
 from rlrun.nets.encoder import Convolutions, Encoder
+from rlrun.nets.fused.coverage import fusable
+from rlrun.nets.fused.dense import Dense, values
+from rlrun.nets.fused.value import learn_values
 from rlrun.nets.layers import Activation, Init, initialised
 from rlrun.nets.moments import EPSILON
 from rlrun.nets.policy import Policy
 from rlrun.types import Metrics, State, Width
+
+Step = Callable[[Tensor], float]  # learns from the points at these indices, and returns the loss
 
 
 class MlpBaseline(Baseline):
@@ -37,6 +42,7 @@ class MlpBaseline(Baseline):
         self._clip_range, self._descent = clip_range, descent
         if cnn == "auto":
             cnn = "nature" if any(isinstance(m, nn.Conv2d) for m in policy.modules()) else None
+        self._has_cnn = cnn is not None
         self._encoder = Encoder(
             policy.inputs,
             cnn=cnn,
@@ -48,7 +54,8 @@ class MlpBaseline(Baseline):
         self._output = initialised(nn.Linear(self._encoder.size, 1), init, output_gain=1.0)
         self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})
         self._extend()
-        descent.attach(self.network.parameters(), "baseline")
+        descent.attach(self.network.to(policy.inputs.device).parameters(), "baseline")
+        self._fused = fusable(policy) and Dense.covers(self._encoder)
 
     def _extend(self) -> None:
         """Add to the network before the optimiser is made."""
@@ -60,22 +67,39 @@ class MlpBaseline(Baseline):
         def loss(output: Tensor, index: Tensor) -> Tensor:
             return squared_error(output, target[index], value[index], self._clip_range).mean()
 
-        return self._descend(points, loss, progress)
+        step = self._fused_step(points, target, value) if self._fused else self._step(points, loss)
+        return self._descend(step, len(target), progress)
 
     def _forward(self, points: Points) -> Tensor:
-        features = self._encoder(self._inputs(points.observation), points.state)
+        inputs = self._inputs(points.observation, channels_last=self._has_cnn)
+        features = self._encoder(inputs, points.state)
         return self._output(features).squeeze(-1)
 
-    def _descend(
-        self, points: Points, loss: Callable[[Tensor, Tensor], Tensor], progress: float
-    ) -> Metrics:
+    def _step(self, points: Points, loss: Callable[[Tensor, Tensor], Tensor]) -> Step:
+        def step(index: Tensor) -> float:
+            error = loss(self._forward(points.select(index)), index)
+            self._descent.step(error)
+            return error.item()
+
+        return step
+
+    def _fused_step(self, points: Points, target: Tensor, value: Tensor) -> Step:
+        network = Dense.of(self._encoder.mlp, [self._output], self._descent.gradient)
+        inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
+        x, goal, old = map(values, (inputs, target, value))
+
+        def step(index: Tensor) -> float:
+            rows = index.numpy()
+            error = learn_values(network, x.take(rows, 0), goal[rows], old[rows], self._clip_range)
+            self._descent.follow_gradient()
+            return error
+
+        return step
+
+    @np.errstate(all="ignore")  # the run reports a divergence itself
+    def _descend(self, step: Step, count: int, progress: float) -> Metrics:
         self._descent.schedule(progress)
-        losses = []
-        for index in self._descent.minibatches(len(points.step), 1, self._rng):
-            value = loss(self._forward(points.select(index)), index)
-            self._descent.step(value)
-            losses.append(value.item())
-        return {"value_loss": fmean(losses)}
+        return {"value_loss": fmean(map(step, self._descent.minibatches(count, 1, self._rng)))}
 
     def state_dict(self) -> State:
         return self._descent.state_dict()
@@ -92,8 +116,9 @@ class GaussianMlpBaseline(MlpBaseline):
     """
 
     def _extend(self) -> None:
-        self._log_std = nn.Parameter(torch.zeros(()))
-        self._shift, self._scale = torch.zeros(()), torch.zeros(())  # so it first predicts zero
+        zero = torch.zeros((), device=self._inputs.device)
+        self._log_std = nn.Parameter(zero.clone())
+        self._shift, self._scale = zero.clone(), zero.clone()  # so it first predicts zero
         self.network.register_parameter("log_std", self._log_std)
         self.network.register_buffer("shift", self._shift)
         self.network.register_buffer("scale", self._scale)
@@ -109,7 +134,7 @@ class GaussianMlpBaseline(MlpBaseline):
             error = squared_error(output, target[index], value[index], self._clip_range).mean()
             return error * (-2 * self._log_std).exp() + self._log_std
 
-        return self._descend(points, loss, progress)
+        return self._descend(self._step(points, loss), len(target), progress)
 
     @torch.no_grad()
     def _restandardise(self, target: Tensor, value: Tensor) -> Tensor:

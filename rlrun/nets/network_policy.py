@@ -9,16 +9,18 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.encoder import Convolutions, Encoder
+from rlrun.nets.fused.actor import NumpyActor
 from rlrun.nets.head import Head, Spread
 from rlrun.nets.inputs import Preprocessor
 from rlrun.nets.layers import Activation, Init
 from rlrun.nets.memory import MemoryKind, make_memory
-from rlrun.nets.numpy_actor import NumpyActor
 from rlrun.nets.policy import Policy
 from rlrun.types import Actor, Width
 
 
 class NetworkPolicy(Policy):
+    fused = True  # the key of that name
+
     def __init__(
         self,
         *,
@@ -41,7 +43,7 @@ class NetworkPolicy(Policy):
         def encoder(sizes: list[int]) -> Encoder:
             return Encoder(inputs, cnn=cnn, hidden_sizes=sizes, activation=activation, init=init)
 
-        self.encoder = encoder(hidden_sizes)
+        self.encoder, self._has_cnn = encoder(hidden_sizes), cnn is not None
         self.memory = make_memory(memory, self.encoder.size, memory_size) if memory else None
         self.feature_size = memory_size if memory else self.encoder.size
         if self.memory:
@@ -65,7 +67,7 @@ class NetworkPolicy(Policy):
 
     def trunk(self, observation: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
         """The features [T, B, F] that the head reads, and the last state."""
-        features = self.encoder(self.inputs(observation))
+        features = self.encoder(self.inputs(observation, channels_last=self._has_cnn))
         return self.memory(features, state, reset) if self.memory else (features, state)
 
     def distribution(self, features: Tensor, observation: Tensor) -> Distribution:
@@ -73,9 +75,9 @@ class NetworkPolicy(Policy):
         return self.head(features, std_features, self.inputs.mask(observation))
 
     def actor(self) -> Actor:
-        plain = type(self) is NetworkPolicy and not self.memory
-        if plain and NumpyActor.covers(self.inputs, self.encoder, self.head):
-            return NumpyActor(self.inputs, self.encoder, self.head)
+        parts = self.inputs, self.encoder, self.memory, self.head
+        if type(self) is NetworkPolicy and self.fused and NumpyActor.covers(*parts):
+            return NumpyActor(*parts)
         return super().actor()
 
 

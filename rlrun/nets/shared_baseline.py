@@ -25,21 +25,21 @@ class SharedBaseline(Baseline):
     ) -> None:
         if not isinstance(policy, NetworkPolicy):
             raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")
-        self.policy, self.value_coeff, self._clip_range = policy, value_coeff, clip_range
-        self.network = self._head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
+        self.policy, self.value_coeff, self.clip_range = policy, value_coeff, clip_range
+        self.network = self.head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
 
     def predict(self, points: Points) -> Tensor:
-        return self._head(self._features(points)).squeeze(-1)
+        return self.head(self._features(points)).squeeze(-1)
 
     def loss(self, features: Tensor, target: Tensor, value: Tensor) -> Tensor:
         """For each step, from the trunk's features [..., F]."""
-        return squared_error(self._head(features).squeeze(-1), target, value, self._clip_range)
+        return squared_error(self.head(features).squeeze(-1), target, value, self.clip_range)
 
     @torch.no_grad()
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
         weights = ridge_regression(nn.functional.pad(features, (0, 1), value=1), target, _RIDGE)
-        self._head.weight[0], self._head.bias[0] = weights[:-1], weights[-1]
+        self.head.weight[0], self.head.bias[0] = weights[:-1], weights[-1]
         return {}
 
     def _features(self, points: Points) -> Tensor:

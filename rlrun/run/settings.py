@@ -47,6 +47,7 @@ class RunSettings:
     total_steps: PositiveInt | None
     device: Literal["auto", "cpu", "cuda"]
     threads: Annotated[int, Field(ge=1, le=1024)]
+    fused: bool = True  # for users' own top-level configs that lack the key
     checkpoint: CheckpointSettings
     eval: EvalSettings
     log: LogSettings

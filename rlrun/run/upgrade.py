@@ -12,8 +12,10 @@ class Added(NamedTuple):
     parts: tuple[str, ...] = ()  # if only some `_target_`s take it, their names in `rlrun.parts`
 
 
-# Each new key gets a line, such as Added("policy.squash", False, ("NetworkPolicy",)), for ever.
-ADDED: list[Added] = []
+# Each new key gets a line, for ever.
+ADDED = [
+    Added("fused", True),  # which changes only the rounding
+]
 
 
 def upgrade(config: dict[str, Any]) -> None:

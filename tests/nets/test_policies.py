@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import rlrun
 from rlrun.algos.samples import Layout, Samples
-from rlrun.nets.numpy_actor import NumpyActor
+from rlrun.nets.fused.actor import NumpyActor
 from rlrun.nets.policy import TorchActor
 from tests.nets.helpers import collect, distribution, unsettle
 from tests.nets.tasks import task

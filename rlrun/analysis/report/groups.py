@@ -22,8 +22,8 @@ T = TypeVar("T")
 _BOOKKEEPING = ("seed", "checkpoint.", "log.", "eval.every", "plot", "objective")
 # These say only where and how fast a run goes, and a resume may change them for some of the seeds.
 _OPERATIONAL = [
-    *("threads", "device", "sampler.n_workers", "sampler.timeout", "sampler.retries"),
-    *("sampler.address", "sampler.send_files"),
+    *("threads", "device", "fused", "sampler.n_workers", "sampler.timeout"),
+    *("sampler.retries", "sampler.address", "sampler.send_files"),
 ]
 _CARRIERS = ("local", "process", "ray")
 # These are the learner's business. Any other `env.` key changes the task, and so its returns.

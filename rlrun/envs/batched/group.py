@@ -1,6 +1,7 @@
 """The fast path: many simulations of one MuJoCo task in a single call."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
@@ -8,6 +9,7 @@ import numpy as np
 
 from rlrun.envs.batched.awake import cores_awake, usable_cores
 from rlrun.envs.batched.tasks import Task as Simulations
+from rlrun.envs.batched.timers import untimed
 from rlrun.envs.group import NotRestored, Transition
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.tasks import tasked_of
@@ -52,8 +54,10 @@ class BatchedEnvs:
         rows[:, : observation.shape[1]] = observation
         return rows
 
-    def stepping(self) -> AbstractContextManager[object]:
-        return cores_awake(self._threads)
+    @contextmanager
+    def stepping(self) -> Iterator[None]:
+        with cores_awake(self._threads), untimed():
+            yield
 
     def snapshot(self, index: int) -> State:
         return {

@@ -1,0 +1,40 @@
+"""TRPO's Fisher product, as J' M J v.
+
+J is the derivative of the network's outputs in its weights, and M the Fisher matrix of the
+distribution in those outputs. So it takes a pass each way, and no second derivatives.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlrun.algos.samples import Samples
+from rlrun.maths.trust_region import Product
+from rlrun.nets.fused.dense import Dense, values
+from rlrun.nets.fused.gradient import Gradient
+from rlrun.nets.fused.spread import log_std_of
+from rlrun.nets.network_policy import NetworkPolicy
+
+
+def fused_fisher_product(policy: NetworkPolicy, samples: Samples) -> Product:
+    """For a policy that has not moved since `samples` were laid out."""
+    head, vector = policy.head, Gradient(policy.trainable())  # it holds v, and then F v
+    network = Dense.of(policy.encoder.mlp, [head.output], vector)
+    _, trace = network(values(policy.inputs(samples.observation[0]).vector))
+    share = values(samples.weight[0] / samples.weight.sum())[:, None]
+    log_std, by_raw = log_std_of(head.spread, values(head.raw_std))
+    probs = values(samples.old.tensors()[0][0, :, 0].exp()) if head.actions.categories else None
+
+    def product(v: Tensor) -> Tensor:
+        vector.vector[:] = values(v)
+        (change,) = network.tangent(trace)
+        if probs is None:
+            slope = change * np.exp(-2 * log_std)
+        else:
+            slope = probs * (change - (probs * change).sum(1, keepdims=True))
+        network.learn(trace, [share * slope])
+        if head.raw_std.requires_grad:
+            vector[head.raw_std][:] *= 2 * by_raw**2
+        return torch.from_numpy(vector.vector).clone()
+
+    return product

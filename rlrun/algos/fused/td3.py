@@ -1,0 +1,49 @@
+"""One update of TD3."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rlrun.algos.fused.actor_critic import FusedActorCritic
+from rlrun.nets.fused.coverage import fusable
+from rlrun.nets.fused.dense import Dense
+from rlrun.sampling.replay import Transitions
+from rlrun.types import Metrics
+
+if TYPE_CHECKING:
+    from rlrun.algos.td3 import TD3
+
+
+class FusedTD3:
+    @staticmethod
+    def covers(td3: "TD3") -> bool:
+        fixed_spread = fusable(td3.policy) and not td3.policy.head.spread.learn_std
+        return fixed_spread and FusedActorCritic.covers(td3)
+
+    def __init__(self, td3: "TD3") -> None:
+        target = td3.target_policy
+        assert fusable(target)
+        self._td3, self._nets = td3, FusedActorCritic(td3)
+        self._target_actor = Dense.of(target.encoder.mlp, [target.head.output])
+
+    def __call__(self, minibatch: Transitions) -> Metrics:
+        td3, nets, limit = self._td3, self._nets, self._td3.target_noise_clip
+        x, next_x = nets.inputs(minibatch.observation), nets.inputs(minibatch.next_observation)
+        noise = (td3.target_noise * td3.noise(minibatch.action).numpy()).clip(-limit, limit)
+        means = nets.both(lambda i: self._target_actor(next_x[nets.halves[i]])[0][0])
+        action = (np.tanh(np.concatenate(means)) + noise).clip(-1, 1)
+        metrics = nets.fit_critics(minibatch, x, np.hstack([next_x, action]), 0.0)
+        if td3.updates % td3.policy_delay:
+            return metrics
+
+        q = np.empty((len(x), 1), np.float32)
+
+        def learn(actor: Dense, rows: slice) -> None:
+            (mean,), trace = actor(x[rows])
+            q[rows], slope = nets.judge(0, x[rows], action := np.tanh(mean))
+            actor.learn(trace, [slope * (action**2 - 1) / len(x)])
+
+        norm = nets.improve_actor(learn)
+        td3.trail(td3.target_critics, td3.critics)
+        td3.trail(td3.target_policy, td3.policy)
+        return metrics | {"policy_loss": -float(q.mean()), "grad_norm": norm}

@@ -1,0 +1,63 @@
+"""The fast way to act."""
+
+import numpy as np
+
+from rlrun.nets.distributions import draw_noise
+from rlrun.nets.encoder import Encoder
+from rlrun.nets.fused.cells import cell_for
+from rlrun.nets.fused.dense import Dense, Linear, values
+from rlrun.nets.fused.spread import log_std_of
+from rlrun.nets.head import Head
+from rlrun.nets.inputs import CLIP, Preprocessor
+from rlrun.nets.memory import Memory
+from rlrun.types import Array
+
+_LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
+
+
+class NumpyActor:
+    @staticmethod
+    def covers(inputs: Preprocessor, encoder: Encoder, memory: Memory | None, head: Head) -> bool:
+        if inputs.codec.masked or not Dense.covers(encoder) or (memory and not cell_for(memory)):
+            return False
+        if head.actions.categories:
+            return head.actions.size == 1
+        return head.spread.std_parameterization == "exp" and head.spread.std_source != "network"
+
+    def __init__(
+        self, inputs: Preprocessor, encoder: Encoder, memory: Memory | None, head: Head
+    ) -> None:
+        self.state_size = memory.state_size if memory else 0
+        self._actions, self._spread = head.actions, head.spread
+        self._standardiser = (
+            [*map(values, inputs.vector_moments.standardiser())] if inputs.normalize else None
+        )
+        self._encoder = Dense.of(encoder.mlp, [memory.from_input] if memory else [])
+        kind = cell_for(memory)
+        self._cell = kind(memory.from_hidden.weight) if memory and kind else None
+        self._output = Linear.of(head.output, None)
+        self._std_layer = head.std_layer and Linear.of(head.std_layer, None)
+        self._std: Array | float = 1.0  # what is known of the spread before the observation is
+        if self._actions.n_continuous and not self._std_layer:
+            self._std = np.exp(log_std_of(head.spread, values(head.raw_std))[0])
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return draw_noise(self._actions, rng, steps) * self._std
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        x = observation
+        if self._standardiser:
+            shift, scale = self._standardiser
+            x = np.minimum(np.maximum((x - shift) * scale, _LOW), _HIGH)
+        drive, (*_, features) = self._encoder(x)
+        if self._cell:
+            state = self._cell.step(drive[0], state)[0]
+            features = state[:, : len(self._output.weight)]
+        x = self._output(features)
+        if noise is not None:
+            if self._std_layer:
+                noise = noise * np.exp(log_std_of(self._spread, self._std_layer(features))[0])
+            x += noise
+        if self._actions.categories:
+            return x.argmax(axis=1, keepdims=True).astype(np.float32), state
+        return np.tanh(x) if self._spread.squash else x, state

@@ -1,0 +1,122 @@
+"""An MLP's forward and backward passes. A slope is the derivative of a loss."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from rlrun.nets.encoder import Encoder
+from rlrun.nets.fused.gradient import Gradient
+from rlrun.types import Array
+
+Trace = list[Array]  # the inputs of a forward pass, and then what each hidden layer gave
+
+
+def values(tensor: Tensor) -> Array:
+    """A view, unless it is on a GPU."""
+    return tensor.numpy(force=True)
+
+
+class Linear(NamedTuple):
+    weight: Array  # [inputs, outputs]
+    bias: Array  # [outputs]
+    gradient: "Linear | None" = None  # where `learn` writes
+
+    @staticmethod
+    def of(layer: nn.Linear, gradient: Gradient | None) -> "Linear":
+        own = Linear(gradient[layer.weight].T, gradient[layer.bias]) if gradient else None
+        return Linear(values(layer.weight).T, values(layer.bias), own)
+
+    def __call__(self, x: Array) -> Array:
+        y = x.dot(self.weight)
+        y += self.bias
+        return y
+
+    def learn(self, x: Array, slope: Array) -> None:
+        assert self.gradient
+        np.matmul(x.T, slope, out=self.gradient.weight)
+        _filled(1, len(slope)).dot(slope, out=self.gradient.bias)
+
+    def back(self, slope: Array) -> Array:
+        return slope.dot(self.weight.T)
+
+    def tangent(self, x: Array, change: Array | None) -> Array:
+        """How the outputs change, as the inputs do and the weights move along `gradient`."""
+        assert self.gradient
+        return self.gradient(x) if change is None else self.gradient(x) + change.dot(self.weight)
+
+
+class Dense(NamedTuple):
+    """Hidden layers under tanh or else ReLU, and output layers that all read the last of those."""
+
+    hidden: Sequence[Linear]
+    outputs: Sequence[Linear]
+    tanh: bool
+
+    @staticmethod
+    def covers(encoder: Encoder) -> bool:
+        known = all(isinstance(module, nn.Linear | nn.Tanh | nn.ReLU) for module in encoder.mlp)
+        return known and not encoder.cnns
+
+    @staticmethod
+    def of(
+        mlp: nn.Sequential, outputs: Iterable[nn.Linear | None], gradient: Gradient | None = None
+    ) -> "Dense":
+        return Dense(
+            [Linear.of(layer, gradient) for layer in mlp if isinstance(layer, nn.Linear)],
+            [Linear.of(layer, gradient) for layer in outputs if layer],
+            tanh=any(isinstance(layer, nn.Tanh) for layer in mlp),
+        )
+
+    def __call__(self, x: Array) -> tuple[list[Array], Trace]:
+        """[N, inputs] -> each output [N, ...]."""
+        trace = [x]
+        for layer in self.hidden:
+            x = layer(x)
+            trace.append(
+                np.tanh(x, x) if self.tanh else np.maximum(x, _filled(0, x.shape[1]), out=x)
+            )
+        return [layer(x) for layer in self.outputs], trace
+
+    def learn(self, trace: Trace, slopes: Sequence[Array]) -> None:
+        """From the slope in each output, write the gradient in every weight."""
+        for layer, slope in zip(self.outputs, slopes, strict=True):
+            layer.learn(trace[-1], slope)
+        slope = self._from_outputs(slopes)
+        for i in reversed(range(len(self.hidden))):
+            slope *= self._derivative(trace[i + 1])
+            self.hidden[i].learn(trace[i], slope)
+            if i:
+                slope = self.hidden[i].back(slope)
+
+    def back(self, trace: Trace, slopes: Sequence[Array]) -> Array:
+        """From the slope in each output, the slope in the inputs."""
+        slope = self._from_outputs(slopes)
+        for i in reversed(range(len(self.hidden))):
+            slope *= self._derivative(trace[i + 1])
+            slope = self.hidden[i].back(slope)
+        return slope
+
+    def tangent(self, trace: Trace) -> list[Array]:
+        """The derivative of each output, in the direction that the layers' gradients hold."""
+        change = None
+        for i, layer in enumerate(self.hidden):
+            change = layer.tangent(trace[i], change) * self._derivative(trace[i + 1])
+        return [layer.tangent(trace[-1], change) for layer in self.outputs]
+
+    def _from_outputs(self, slopes: Sequence[Array]) -> Array:
+        total = self.outputs[0].back(slopes[0])
+        for layer, slope in zip(self.outputs[1:], slopes[1:], strict=True):
+            total += layer.back(slope)
+        return total
+
+    def _derivative(self, activated: Array) -> Array:
+        return 1 - activated * activated if self.tanh else activated > 0
+
+
+@lru_cache(maxsize=64)
+def _filled(value: float, size: int) -> Array:
+    """NumPy is much quicker with one of these than in `sum`, or in `maximum` with a scalar."""
+    return np.full(size, value, np.float32)

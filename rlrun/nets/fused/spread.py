@@ -1,0 +1,22 @@
+"""A Gaussian's log standard deviation, as `Spread` gives it under `std_parameterization=exp`."""
+
+import math
+
+import numpy as np
+
+from rlrun.nets.head import Spread
+from rlrun.types import Array
+
+
+def log_std_of(spread: Spread, raw: Array) -> tuple[Array, Array | float]:
+    """And its derivative in `raw`."""
+    low, high = math.log(spread.min_std), math.log(spread.max_std or math.inf)
+    clipped = np.minimum(np.maximum(raw, low), high)
+    inside = clipped == raw
+    if spread.std_source != "vector":
+        return clipped, inside
+    if inside.all():
+        return clipped, 1.0
+    mirrored = 2 * clipped - raw
+    clipped = mirrored.clip(low, high)
+    return clipped, np.where(inside, 1, -1) * (clipped == mirrored)
