@@ -25,10 +25,11 @@ class Reinforce(rlrun.Algorithm):
             returns = returns[batch.valid]
             weight = (returns - returns.mean()) / (returns.std() + 1e-8)
 
+            tensor = self.policy.inputs.tensor
             inputs = batch.observation, batch.state[0], batch.step == 0
-            distribution, _ = self.policy(*map(torch.from_numpy, inputs))
-            log_prob = distribution.log_prob(torch.from_numpy(batch.action))[batch.valid]
-            loss = -(torch.from_numpy(weight) * log_prob).mean()
+            distribution, _ = self.policy(*map(tensor, inputs))
+            log_prob = distribution.log_prob(tensor(batch.action))[batch.valid]
+            loss = -(tensor(weight) * log_prob).mean()
 
             self.optimizer.param_groups[0]["lr"] = self.lr  # here, so that a resume can change it
             self.optimizer.zero_grad()

@@ -91,26 +91,21 @@ class Adaptation(Settings):
     @torch.no_grad()
     def _values(self, task: Batch, returns: Array) -> Array:
         """V(s) and V(s') [2, T, 1], from a baseline that knows this batch of this task alone."""
-
-        def points(*arrays: Array, where: Array) -> Points:
-            return Points(*(torch.from_numpy(array[where]) for array in arrays))
-
-        values, valid = np.zeros((2, *returns.shape)), task.valid
+        values, valid, inputs = np.zeros((2, *returns.shape)), task.valid, self.policy.inputs
         if not isinstance(self.baseline, LinearFeatureBaseline):
             return values
-        now = task.observation, task.state, task.step
-        then = task.next_observation, task.next_state, task.step + 1
         ended = np.logical_or.accumulate(task.done[::-1])[::-1]  # only these steps have a return
         known = ended if ended.any() else valid
-        fit = self.baseline.refitted(points(*now, where=known), torch.from_numpy(returns[known]))
-        values[0][valid] = fit.predict(points(*now, where=valid)).numpy()
+        points = Points.before(task, inputs, known)
+        fit = self.baseline.refitted(points, inputs.tensor(returns[known]))
+        values[0][valid] = fit.predict(Points.before(task, inputs)).numpy(force=True)
         values[1, :-1] = values[0, 1:]
         cut = valid & ~ended
-        values[1][cut] = fit.predict(points(*then, where=cut)).numpy()
+        values[1][cut] = fit.predict(Points.after(task, inputs, cut)).numpy(force=True)
         return values
 
     def _samples(self, task: Batch, weights: Tensor, advantage: Array) -> Samples:
-        layout = Layout(task, self.policy.sequence_length)
+        layout = Layout(task, self.policy)
         samples = Samples.of(task, layout, Adapted(self.policy, weights))
         if self.center_adv:
             advantage = standardised(advantage, task.valid)

@@ -10,11 +10,13 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from rlrun.algos.entropy import Entropy
+from rlrun.algos.fused.halves import Assessment, in_halves
 from rlrun.algos.multiplier import Multiplier
 from rlrun.algos.samples import Samples
-from rlrun.nets.baseline import Baseline
+from rlrun.nets.baseline import Baseline, squared_error
 from rlrun.nets.descent import Descent
 from rlrun.nets.distributions import Distribution
+from rlrun.nets.fused.coverage import is_cnn
 from rlrun.nets.fused.unroll import first_order
 from rlrun.nets.policy import Policy
 from rlrun.nets.shared_baseline import SharedBaseline
@@ -48,15 +50,22 @@ class Ascent(Settings):
         self._lr_factor = Multiplier(1 / LR_FACTOR_LIMIT, LR_FACTOR_LIMIT)
 
     def follow(self, objective: Objective, samples: Samples, progress: float) -> Metrics:
-        def step(index: Tensor, kl_limit: float | None) -> Metrics | None:
-            minibatch = samples.select(index)
+        def assess(minibatch: Samples) -> Assessment:
             new, value_loss, value_metrics = self._forward(minibatch)
-            if kl_limit and minibatch.kl(new) > kl_limit:
-                return None
             gain, metrics = objective(new, minibatch, progress)
             loss = value_loss - gain - self.entropy.bonus(new, minibatch, progress)
-            metrics |= {"policy_loss": -gain.item(), "grad_norm": self.descent.step(loss)}
-            return metrics | value_metrics
+            kl = minibatch.kl(new).item() if self.target_kl else 0.0
+            metrics |= {"policy_loss": -gain.item()} | value_metrics
+            return Assessment(self.descent.gradients_of(loss), kl, metrics)
+
+        def step(index: Tensor, kl_limit: float | None) -> Metrics | None:
+            minibatch = samples.select(index)
+            gradients, kl, metrics = (
+                in_halves(assess, minibatch) if is_cnn(self.policy) else assess(minibatch)
+            )
+            if kl_limit and kl > kl_limit:
+                return None
+            return metrics | {"grad_norm": self.descent.follow(gradients)}
 
         with first_order(self.policy):
             return self.repeat(step, samples, progress)
@@ -81,10 +90,9 @@ class Ascent(Settings):
         """The policy on `samples`, and the loss of a value head that shares its trunk."""
         if not isinstance(self.baseline, SharedBaseline):
             return samples.under(self.policy), 0.0, {}
-        policy = self.baseline.policy
-        features, _ = policy.trunk(samples.observation, samples.state[0], samples.reset)
-        loss = samples.mean(self.baseline.loss(features, samples.target, samples.value))
-        new = policy.distribution(features, samples.observation)
+        new, value = self.baseline.with_policy(samples.observation, samples.state[0], samples.reset)
+        error = squared_error(value, samples.target, samples.value, self.baseline.clip_range)
+        loss = samples.mean(error)
         return new, self.baseline.value_coeff * loss, {"value_loss": loss.item()}
 
     def state_dict(self) -> State:

@@ -31,15 +31,15 @@ class BC(Algorithm):
     def __post_init__(self) -> None:
         self.descent.attach(self.policy.trainable(), "algo")
         # Each episode is cut into sequences: M in all, of L steps. Without memory, L is 1.
-        step = self.shown.step
+        step, tensor = self.shown.step, self.policy.inputs.tensor
         length = min(self.policy.sequence_length, int(step.max()) + 1)
         starts = np.flatnonzero(step % length == 0)
         ends, index = np.append(starts[1:], len(step)), starts + np.arange(length)[:, None]
-        self._index = torch.from_numpy(np.minimum(index, ends - 1))  # [L, M]
-        self._valid = torch.from_numpy(index < ends)  # [L, M]
-        self._place = torch.from_numpy(step[starts] // length)  # [M] sequences before it
-        self._observation = torch.from_numpy(self.shown.observation)
-        self._action = torch.from_numpy(self.shown.action)
+        self._index = tensor(np.minimum(index, ends - 1))  # [L, M]
+        self._valid = tensor(index < ends)  # [L, M]
+        self._place = tensor(step[starts] // length)  # [M] sequences before it
+        self._observation = tensor(self.shown.observation)
+        self._action = tensor(self.shown.action)
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         if not self.policy.inputs.vector_moments.count:
@@ -60,18 +60,18 @@ class BC(Algorithm):
         if self.loss == "log_prob":
             return -distribution.log_prob(action)
         noise = draw_noise(self.policy.spaces.action, self.rng, action[..., 0].numel())
-        drawn = distribution.sample(torch.from_numpy(noise).view_as(action))
+        drawn = distribution.sample(self.policy.inputs.tensor(noise).view_as(action))
         return (drawn - action).square().mean(-1)
 
     def _forward(self, chosen: Tensor, states: Tensor) -> tuple[Distribution, Tensor]:
         index = self._index[:, chosen]
-        reset = torch.zeros(index.shape, dtype=torch.bool)  # no sequence crosses an episode's end
+        reset = torch.zeros_like(index, dtype=torch.bool)  # no sequence crosses an episode's end
         return self.policy(self._observation[index], states[chosen], reset)
 
     @torch.no_grad()
     def _first_states(self) -> Tensor:
         """[M, S]: the memory with which the present policy would begin each sequence."""
-        states = torch.zeros(len(self._place), self.policy.state_size)
+        states = self._action.new_zeros(len(self._place), self.policy.state_size)
         at_once = max(1, CHUNK // (len(self._index) * self._observation.shape[1]))
         for place in range(1, int(self._place.max()) + 1) if self.policy.state_size else ():
             for later in (self._place == place).nonzero()[:, 0].split(at_once):

@@ -49,7 +49,7 @@ class Adversarial(PolicyGradient):
     def __post_init__(self) -> None:
         self.discriminator = Discriminator(
             self.policy, self.discriminator_hidden_sizes, self.discriminator_activation
-        )
+        ).to(self.policy.inputs.device)
         self._expert = self.discriminator.pairs(self.shown.observation, self.shown.action)
         self._optimiser = Optimiser(
             optimizer="adam",
@@ -79,7 +79,7 @@ class Adversarial(PolicyGradient):
         """Minimise the cross-entropy, with the expert's steps labelled 1."""
         self._optimiser.schedule(progress)
         size, losses, rights = self.discriminator_minibatch_size, [], []
-        sign = torch.tensor([1.0, -1.0]).repeat_interleave(size)
+        sign = self.policy.inputs.tensor(np.repeat(np.array([1, -1], np.float32), size))
         for _ in range(self.discriminator_updates):
             drawn = [side.draw(size, self.rng) for side in (self._expert, own)]
             margin = sign * self.discriminator(Pairs(*map(torch.cat, zip(*drawn, strict=True))))
@@ -94,7 +94,7 @@ class Adversarial(PolicyGradient):
         """[T, B]"""
         reward = np.zeros(batch.reward.shape)
         logits = torch.cat([self.discriminator(chunk) for chunk in own.chunks()])
-        reward[batch.valid] = self._pay(logits).numpy()
+        reward[batch.valid] = self._pay(logits).numpy(force=True)
         if self.absorbing:
             # For that one state the best odds are known: the ratio of how often each enters it.
             ended = batch.terminated & batch.valid

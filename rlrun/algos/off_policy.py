@@ -66,6 +66,7 @@ class OffPolicy(Algorithm):
         self.critic_optimiser.attach(self.critics.parameters(), "algo")
         self.steps = self.updates = 0
         self._owed = 0.0  # the fraction of an update that is due
+        self._explorer: Actor | None = None
 
     def update(self, minibatch: Transitions) -> Metrics:
         raise NotImplementedError
@@ -75,12 +76,18 @@ class OffPolicy(Algorithm):
         return None
 
     @cached_property
-    def _update(self) -> Update:
-        quiet = np.errstate(all="ignore")  # the run reports a divergence itself
-        return quiet(self.fused_update() or self.update)
+    def _fused(self) -> Update | None:
+        fused = self.fused_update()
+        return fused and np.errstate(all="ignore")(fused)  # the run reports a divergence itself
 
     def explorer(self) -> Actor:
         return self.policy.actor()
+
+    def _present_explorer(self) -> Actor:
+        """One that only views the weights keeps up with them, and need not be made at each step."""
+        if not self._explorer or self.policy.inputs.normalize or not self._fused:
+            self._explorer = self.explorer()
+        return self._explorer
 
     def schedule(self, progress: float) -> float:
         self.critic_optimiser.schedule(progress)
@@ -88,18 +95,19 @@ class OffPolicy(Algorithm):
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         lr, start = self.schedule(progress), self.steps
+        update = self._fused or self.update
         if start == 0 < self.warmup_steps:
             log.info("The first %s steps are random, with no updates.", f"{self.warmup_steps:,}")
         figures: dict[str, list[float]] = defaultdict(list)
         while size := self._next_size(self.steps - start):
             warming = self.steps < self.warmup_steps
-            actor = RandomActor(self.policy.spaces) if warming else self.explorer()
+            actor = RandomActor(self.policy.spaces) if warming else self._present_explorer()
             batch = sampler.collect(actor, size)
             self.replay.add(batch)
             with self.normalising(batch, self.discount):
                 for _ in range(self._updates_due(int(batch.valid.sum()))):
                     self.updates += 1
-                    for name, figure in self._update(self._draw()).items():
+                    for name, figure in update(self._draw()).items():
                         figures[name].append(figure)
         means = {name: fmean(values) for name, values in figures.items()}
         return means | {"lr": lr, "updates": len(figures["critic_loss"])}
@@ -128,7 +136,8 @@ class OffPolicy(Algorithm):
             discount=self.discount,
             scale=self.rewards,
         )
-        return Transitions(*(tensor.to(self.policy.inputs.device) for tensor in drawn))
+        device = self.policy.inputs.device
+        return drawn if device.type == "cpu" else Transitions(*(x.to(device) for x in drawn))
 
     def noise(self, like: Tensor) -> Tensor:
         return self.policy.inputs.tensor(self.rng.standard_normal(like.shape, np.float32))

@@ -14,6 +14,7 @@ from rlrun.algos.samples import Layout, Samples
 from rlrun.maths.flat import flatten
 from rlrun.maths.returns import advantages, explained_variance, standardised
 from rlrun.nets.baseline import Baseline, Points
+from rlrun.nets.shared_baseline import SharedBaseline
 from rlrun.types import Array, Batch, Fraction, Metrics, Sampler
 
 
@@ -63,22 +64,23 @@ class PolicyGradient(Algorithm):
         metrics["policy_changed"] = int(not before.equal(after))
         metrics["kl"] = samples.measure_kl(self.policy)
         if not self.baseline.trained_with_policy:
-            points = _points(batch.observation, batch.state, batch.step, batch.valid)
-            metrics |= self.baseline.fit(
-                points, torch.from_numpy(target).float(), torch.from_numpy(value).float(), progress
-            )
+            inputs = self.policy.inputs
+            goal, old = inputs.tensor(target).float(), inputs.tensor(value).float()
+            metrics |= self.baseline.fit(Points.before(batch, inputs), goal, old, progress)
         return metrics
 
     def estimate(
         self, batch: Batch, weight: Array, progress: float
     ) -> tuple[Samples, Array, Array]:
         """The samples with their advantages, and the baseline's value and target [T, B]."""
-        layout = Layout(batch, self.policy.sequence_length)
-        samples = Samples.of(batch, layout, self.policy)
+        layout = Layout(batch, self.policy)
+        shared = self.baseline if isinstance(self.baseline, SharedBaseline) else None
+        samples = Samples.of(batch, layout, self.policy, shared)
         reward = self.rewards(batch.reward)
         if coeff := self.entropy.coeff("max", progress):
             reward = reward + coeff * layout.join(self.entropy.of(samples.old, samples))
-        value, next_value = self._values(batch)
+        value = layout.join(samples.value) if shared else self._values(batch)
+        next_value = self._next_values(batch, value)
 
         def gae(gae_lambda: float) -> Array:
             return advantages(
@@ -108,24 +110,25 @@ class PolicyGradient(Algorithm):
             return not self.baseline.sees_clock
         return self.bootstrap_time_limit
 
-    @torch.no_grad()
-    def _values(self, batch: Batch) -> tuple[Array, Array]:
-        """V(s) and V(s') [T, B]. Only where the next row is not s' does that take more work."""
-
-        def predict(points: Points) -> Array:
-            return torch.cat([self.baseline.predict(chunk) for chunk in points.chunks()]).numpy()
-
+    def _values(self, batch: Batch) -> Array:
+        """V(s) [T, B]"""
         value = np.zeros(batch.reward.shape)
-        valid = batch.valid
-        value[valid] = predict(_points(batch.observation, batch.state, batch.step, valid))
-        next_value = np.roll(value, -1, axis=0)
+        value[batch.valid] = self._predict(Points.before(batch, self.policy.inputs))
+        return value
+
+    def _next_values(self, batch: Batch, value: Array) -> Array:
+        """V(s') [T, B]. Only where the next row is not s' does that take more work."""
+        next_value, valid = np.roll(value, -1, axis=0), batch.valid
         next_value[~valid] = 0
         cut = batch.done | ~np.roll(valid, -1, axis=0)
         cut[-1] = True
         cut &= valid
-        ends = _points(batch.next_observation, batch.next_state, batch.step + 1, cut)
-        next_value[cut] = predict(ends)
-        return value, next_value
+        next_value[cut] = self._predict(Points.after(batch, self.policy.inputs, cut))
+        return next_value
+
+    @torch.no_grad()
+    def _predict(self, points: Points) -> Array:
+        return torch.cat([*map(self.baseline.predict, points.chunks())]).numpy(force=True)
 
     def _shape(self, advantage: Array, weight: Array) -> Array:
         valid = weight > 0
@@ -154,7 +157,3 @@ def _with_reused(batch: Batch) -> tuple[Batch, Array]:
     # The floor keeps a minibatch of weights too small for float32 from dividing by zero.
     whole = Batch.join([part.map(padded) for part in batches], axis=1)
     return whole, np.maximum(weight, 1e-20) * whole.valid
-
-
-def _points(observation: Array, state: Array, step: Array, where: Array) -> Points:
-    return Points(*(torch.from_numpy(array[where]) for array in (observation, state, step)))

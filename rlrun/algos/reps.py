@@ -57,7 +57,7 @@ class REPS(Algorithm):
             weight = np.zeros(batch.reward.shape)
             shares, metrics = self.solve(self.dual(batch))
             weight[batch.valid] = shares[:-1] / shares[:-1].mean()
-            layout = Layout(batch, self.policy.sequence_length)
+            layout = Layout(batch, self.policy)
             samples = replace(Samples.of(batch, layout, self.policy), advantage=layout.cut(weight))
             loss = minimise(
                 lambda: -samples.weighted_log_prob(samples.under(self.policy)),
@@ -69,13 +69,14 @@ class REPS(Algorithm):
 
     def dual(self, batch: Batch) -> Dual:
         """The last row stands for the discounted time after terminations, which pays nothing."""
-        valid, ended = batch.valid, torch.from_numpy(batch.terminated[batch.valid])
+        valid, tensor = batch.valid, self.policy.inputs.tensor
+        ended = tensor(batch.terminated[valid])
         features = self._draw_features()
         before = features(batch.observation[valid], batch.state[valid])
         after = features(batch.next_observation[valid], batch.next_state[valid])
         change = self.discount * after * ~ended[:, None] - before
-        reward = torch.from_numpy(self.rewards(batch.reward)[valid])
-        share = torch.ones(len(reward) + 1, dtype=torch.float64)
+        reward = tensor(self.rewards(batch.reward)[valid])
+        share = reward.new_ones(len(reward) + 1)
         share[-1] = int(ended.sum()) * self.discount / (1 - self.discount)
         reward, change = pad(reward, (0, 1)), pad(change, (0, 0, 0, 1))
         share /= share.sum()
@@ -93,7 +94,7 @@ class REPS(Algorithm):
         white = centred @ (axes[:, kept] / spread[kept].sqrt())
         dual = dual._replace(reward=dual.reward / unit, change=white)
         v = (-(dual.share * dual.reward) @ white).requires_grad_()
-        log_eta = torch.zeros((), dtype=torch.float64, requires_grad=True)
+        log_eta = v.new_zeros((), requires_grad=True)
 
         def eta() -> Tensor:
             return log_eta.exp() + 1e-6  # where no step is better than another, it would reach 0
@@ -106,7 +107,7 @@ class REPS(Algorithm):
             new = (dual.errors(v) / eta() + dual.share.log()).softmax(0)
             kl = (new.xlogy(new) - new.xlogy(dual.share)).sum()
         per_step = float(kl) * self.max_kl_step / dual.epsilon
-        return new.numpy(), {"eta": unit * eta().item(), "sample_kl": per_step}
+        return new.numpy(force=True), {"eta": unit * eta().item(), "sample_kl": per_step}
 
     def _draw_features(self) -> Callable[[Array, Array], Tensor]:
         """A constant, and random Fourier features of the observation and any memory.
@@ -114,13 +115,14 @@ class REPS(Algorithm):
         They fit a value function far better than a polynomial (van Hoof et al., 2015), and drawing
         them anew for each batch keeps their errors from adding up.
         """
+        tensor = self.policy.inputs.tensor
         size = self.policy.inputs.flat_size + self.policy.state_size
         frequency = self.rng.standard_normal((size, self.n_features), np.float32) / size**0.5
-        phase = torch.from_numpy(self.rng.uniform(0, 2 * math.pi, self.n_features))
+        phase = tensor(self.rng.uniform(0, 2 * math.pi, self.n_features))
 
         def features(observation: Array, state: Array) -> Tensor:
-            vector = self.policy.inputs(torch.from_numpy(observation)).flat()
-            angle = torch.cat([vector, torch.from_numpy(state)], 1) @ torch.from_numpy(frequency)
+            vector = self.policy.inputs(tensor(observation)).flat()
+            angle = torch.cat([vector, tensor(state)], 1) @ tensor(frequency)
             return pad((angle + phase).cos(), (1, 0), value=1)
 
         return features

@@ -9,16 +9,19 @@ from torch import Tensor
 
 from rlrun.nets.baseline import CHUNK
 from rlrun.nets.distributions import Distribution
+from rlrun.nets.fused.coverage import is_cnn
+from rlrun.nets.fused.lanes import in_lanes
 from rlrun.nets.policy import Policy
+from rlrun.nets.shared_baseline import SharedBaseline
 from rlrun.types import Array, Batch
 
 
 class Layout:
     """Cuts each environment's steps into sequences, and leaves out those with no valid step."""
 
-    def __init__(self, batch: Batch, length: int) -> None:
+    def __init__(self, batch: Batch, policy: Policy) -> None:
         steps, n_envs = batch.valid.shape
-        length = min(length, steps)
+        length, self._tensor = min(policy.sequence_length, steps), policy.inputs.tensor
         starts, envs = np.divmod(np.arange(-(-steps // length) * n_envs), n_envs)
         time = np.arange(length)[:, None] + starts * length
         valid = (time < steps) & batch.valid[time.clip(max=steps - 1), envs]
@@ -27,15 +30,15 @@ class Layout:
         self._shape, self.valid = batch.valid.shape, valid[:, kept]
 
     def cut(self, array: Array) -> Tensor:
-        """[T, B, ...] -> [L, N, ...]"""
-        sequences = torch.from_numpy(array[self._time, self._envs])
+        """[T, B, ...] -> [L, N, ...], on the policy's device."""
+        sequences = self._tensor(array[self._time, self._envs])
         return sequences.float() if sequences.dtype == torch.float64 else sequences
 
     def join(self, sequences: Tensor) -> Array:
         """[L, N] -> [T, B], with zero at invalid steps."""
         array = np.zeros(self._shape)
         envs = np.broadcast_to(self._envs, self._time.shape)
-        array[self._time[self.valid], envs[self.valid]] = sequences.numpy()[self.valid]
+        array[self._time[self.valid], envs[self.valid]] = sequences.numpy(force=True)[self.valid]
         return array
 
 
@@ -54,18 +57,25 @@ class Samples:
 
     @staticmethod
     @torch.no_grad()
-    def of(batch: Batch, layout: Layout, policy: Policy) -> "Samples":
-        """The batch as `policy` sees it now, with the advantages and values still zero."""
+    def of(
+        batch: Batch, layout: Layout, policy: Policy, shared: SharedBaseline | None = None
+    ) -> "Samples":
+        """The batch as `policy` sees it now. Advantages are still zero, and so are values, unless a
+        `shared` baseline gives them in the same pass."""
         observation, action = layout.cut(batch.observation), layout.cut(batch.action)
         state, reset = layout.cut(batch.state)[:1], layout.cut(batch.step == 0)
-        parts = [
-            policy(observation[:, i], state[0, i], reset[:, i])[0] for i in _chunks(observation)
-        ]
+        weight = policy.inputs.tensor(layout.valid).float()
+        zero = torch.zeros_like(weight)
+
+        def see(i: slice) -> tuple[Distribution, Tensor]:
+            inputs = observation[:, i], state[0, i], reset[:, i]
+            return shared.with_policy(*inputs) if shared else (policy(*inputs)[0], zero[:, i])
+
+        parts, values = zip(*in_lanes(see, _chunks(observation), heavy=is_cnn(policy)), strict=True)
         columns = zip(*(part.tensors() for part in parts), strict=True)
         old = parts[0].like([torch.cat(column, 1) for column in columns])
-        weight, zero = torch.from_numpy(layout.valid).float(), torch.zeros(reset.shape)
-        log_prob = old.log_prob(action)
-        return Samples(observation, state, reset, action, weight, old, log_prob, zero, zero, zero)
+        log_prob, value = old.log_prob(action), torch.cat(values, 1)
+        return Samples(observation, state, reset, action, weight, old, log_prob, zero, value, zero)
 
     def __len__(self) -> int:
         return self.reset.shape[1]
@@ -105,8 +115,12 @@ class Samples:
     def measure_kl(self, policy: Policy) -> float:
         """How far the policy has moved, worked out in pieces that fit in memory."""
         parts = (self.select(index) for index in _chunks(self.observation))
-        total = sum((part.old.kl(part.under(policy)) * part.weight).sum() for part in parts)
-        return float(total / self.weight.sum())
+        totals = in_lanes(
+            lambda part: (part.old.kl(part.under(policy)) * part.weight).sum(),
+            parts,
+            heavy=is_cnn(policy),
+        )
+        return float(sum(totals) / self.weight.sum())
 
 
 _TENSORS = [field.name for field in fields(Samples) if field.name != "old"]

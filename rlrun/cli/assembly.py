@@ -50,6 +50,18 @@ def numerics(settings: RunSettings) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def choose_device(settings: RunSettings) -> torch.device:
+    """`auto` is the CPU, since only there is a resume exact."""
+    if settings.device != "cuda":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
+        raise InputError(
+            f"device=cuda cannot be used: torch {torch.__version__} {cause}. Use device=cpu."
+        )
+    return torch.device("cuda")
+
+
 def make_algorithm(
     config: Config, settings: RunSettings, policy: Policy, env: EnvFactory, copies: Copies
 ) -> Algorithm:
@@ -57,8 +69,11 @@ def make_algorithm(
     rng = derive_rng(settings.seed, Stream.LEARNER)
     offered: dict[str, object] = {"policy": policy, "rng": rng}
     reward_config = {key: config["env"][key] for key in REWARD_KEYS if key in config["env"]}
+    baseline = build("baseline", config["baseline"], offered)
+    if policy.inputs.device.type != "cpu":
+        baseline.network.to(policy.inputs.device)
     offered |= {
-        "baseline": build("baseline", config["baseline"], offered),
+        "baseline": baseline,
         "rewards": construct(RewardScaler, "env", reward_config, {}),
         "batch_size": settings.batch,
         "env": env,
@@ -78,11 +93,12 @@ def make_algorithm(
 def assemble(config: Config, copies: Copies | None = None) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
     settings, copies = read_settings(config), copies or Copies()
+    device = choose_device(settings)
     if settings.plot or settings.log.video_every:
         prepare_drawing()
     with exit_as_failure(), numerics(settings):
         policy, env = make_policy(config, settings.seed, copies)
-        algorithm = make_algorithm(config, settings, policy, env, copies)
+        algorithm = make_algorithm(config, settings, policy.to(device), env, copies)
         offered = {"policy": policy, "spaces": policy.spaces, "seed": settings.seed}
         offered["env"] = algorithm.sampled_env(env)
         with closing(build("sampler", config["sampler"], offered)) as sampler:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rlrun.types import Metrics, State
+from rlrun.nets.inputs import Preprocessor
+from rlrun.types import Array, Batch, Metrics, State
 
-CHUNK = 2**22  # values of observation that go through a network at once, outside minibatches
+CHUNK = 2**21  # values of observation that go through a network at once, outside minibatches
 
 
 class Points(NamedTuple):
@@ -16,6 +17,19 @@ class Points(NamedTuple):
     observation: Tensor  # [N, D]
     state: Tensor  # [N, S] the policy's memory of what came before
     step: Tensor  # [N] steps since the episode began
+
+    @staticmethod
+    def before(batch: Batch, inputs: Preprocessor, where: Array | None = None) -> "Points":
+        """Where some of the batch's steps began; by default, all that are valid."""
+        where = batch.valid if where is None else where
+        arrays = batch.observation, batch.state, batch.step
+        return Points(*(inputs.tensor(array[where]) for array in arrays))
+
+    @staticmethod
+    def after(batch: Batch, inputs: Preprocessor, where: Array) -> "Points":
+        """And where they led."""
+        arrays = batch.next_observation, batch.next_state, batch.step + 1
+        return Points(*(inputs.tensor(array[where]) for array in arrays))
 
     def select(self, index: Tensor | slice) -> "Points":
         return Points(self.observation[index], self.state[index], self.step[index])
@@ -37,7 +51,7 @@ class Baseline:
 
     def predict(self, points: Points) -> Tensor:
         """Values [N]."""
-        return torch.zeros(len(points.step))
+        return torch.zeros(len(points.step), device=points.step.device)
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         """Move the predictions, which were `value` [N], towards `target` [N]."""
@@ -67,5 +81,5 @@ def ridge_regression(features: Tensor, target: Tensor, ridge: float) -> Tensor:
     features, target = features.double(), target.double()
     gram = features.T @ features
     scale = (gram.diagonal() / len(features)).clamp(min=1).rsqrt()
-    gram = gram * scale * scale[:, None] + ridge * torch.eye(len(gram), dtype=gram.dtype)
+    gram = gram * scale * scale[:, None] + torch.full_like(scale, ridge).diag()
     return scale * torch.linalg.solve(gram, scale * (features.T @ target))

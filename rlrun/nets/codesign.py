@@ -88,5 +88,5 @@ class CodesignPolicy(Policy):
     def figures(self) -> Metrics:
         """The hardware, in the environment's units."""
         row = torch.cat([torch.zeros_like(self.raw_std), self._design()])
-        values = self.spaces.action.decode_flat(row.numpy())[len(self.raw_std) :].tolist()
+        values = self.spaces.action.decode_flat(row.numpy(force=True))[len(self.raw_std) :].tolist()
         return {"hardware/sum": sum(values)} | {f"hardware/{i}": v for i, v in enumerate(values)}

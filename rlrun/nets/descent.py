@@ -87,7 +87,12 @@ class Optimiser(Settings):
 
     def step(self, loss: Tensor) -> float:
         """One step down `loss`. Returns the gradient's norm, before clipping."""
-        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+        return self.follow(self.gradients_of(loss))
+
+    def gradients_of(self, loss: Tensor) -> Sequence[Tensor]:
+        return torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+
+    def follow(self, gradients: Sequence[Tensor]) -> float:
         norm = float(torch.stack(torch._foreach_norm(gradients)).norm())
         if self.max_grad_norm and norm > self.max_grad_norm:
             gradients = torch._foreach_mul(gradients, self.max_grad_norm / norm)
@@ -99,7 +104,7 @@ class Optimiser(Settings):
         return Gradient(self._parameters)
 
     def follow_gradient(self) -> float:
-        """As `step`, once a fused update has written `gradient` by hand."""
+        """As `follow`, once a fused update has written `gradient` by hand."""
         vector = self.gradient.vector
         norm = math.sqrt(vector.dot(vector))
         if self.max_grad_norm and norm > self.max_grad_norm:

@@ -21,7 +21,7 @@ class Pairs(NamedTuple):
     action: Tensor  # [N, n_features]
 
     def draw(self, count: int, rng: np.random.Generator) -> "Pairs":
-        index = torch.from_numpy(rng.integers(len(self.action), size=count))
+        index = torch.from_numpy(rng.integers(len(self.action), size=count)).to(self.action.device)
         return Pairs(self.observation[index], self.action[index])
 
     def chunks(self) -> list["Pairs"]:
@@ -35,7 +35,8 @@ class Discriminator(nn.Module):
     def __init__(self, policy: Policy, hidden_sizes: Sequence[int], activation: Activation) -> None:
         super().__init__()
         self._spaces, self._unit = policy.spaces, ActionCodec(policy.spaces.action.space, 1.0)
-        self._inputs = policy.inputs.forward  # not the module, which the policy saves
+        # Not the module itself, which the policy saves.
+        self._inputs, self._tensor = policy.inputs.forward, policy.inputs.tensor
         self.encoder = Encoder(
             policy.inputs,
             cnn="nature" if any(isinstance(m, nn.Conv2d) for m in policy.modules()) else None,
@@ -57,7 +58,7 @@ class Discriminator(nn.Module):
             observation = observation.copy()
             codec.floats(observation)[:, codec.previous] = 0
         clipped = action_rows(self._unit, actions_of(self._spaces.action, action))
-        return Pairs(torch.from_numpy(observation), torch.from_numpy(self._unit.features(clipped)))
+        return Pairs(self._tensor(observation), self._tensor(self._unit.features(clipped)))
 
     def forward(self, pairs: Pairs) -> Tensor:
         """[N]: the log-odds that each is the expert's."""

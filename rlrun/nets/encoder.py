@@ -52,7 +52,7 @@ def _nature(shape: tuple[int, int, int], init: Init) -> nn.Module:
     for outputs, *geometry in _NATURE if min(shape[1:]) >= _NATURE_SMALLEST else _NATURE_FOR_SMALL:
         kernel, stride, padding = geometry
         convolution = nn.Conv2d(channels, outputs, kernel, stride, padding)
-        layers += [initialised(convolution, init), nn.ReLU()]
+        layers += [initialised(convolution, init), nn.ReLU(inplace=True)]
         channels = outputs
     return nn.Sequential(*layers, nn.Flatten())
 

@@ -43,12 +43,12 @@ class LinearFeatureBaseline(Baseline):
                 f"{MOST_FEATURES:,}. Use baseline=mlp."
             )
         self.network = nn.Module()
-        self._weights = torch.zeros(size, dtype=torch.float64)
-        self._last_step = torch.zeros((), dtype=torch.int64)
+        self._weights = torch.zeros(size, dtype=torch.float64, device=policy.inputs.device)
+        self._last_step = self._weights.new_zeros((), dtype=torch.int64)
         self.network.register_buffer("weights", self._weights)
         self.network.register_buffer("last_step", self._last_step)
         # Each row: features, target, step, and its age in steps of episode that batches covered.
-        self._retained = torch.zeros(0, size + 3, dtype=torch.float64)
+        self._retained = self._weights.new_zeros(0, size + 3)
 
     def predict(self, points: Points) -> Tensor:
         return self._features(points) @ self._weights
@@ -58,7 +58,7 @@ class LinearFeatureBaseline(Baseline):
         earlier = self._earlier(steps)
         self._last_step.copy_(torch.cat([earlier[:, -2], points.step]).max())
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
-        new = torch.column_stack([features, target, points.step, torch.zeros(len(target))])
+        new = torch.column_stack([features, target, points.step, torch.zeros_like(target)])
         weight = min(1, EARLIER_WEIGHT * len(new) / max(1, len(earlier)))
         rows = torch.cat([earlier * weight**0.5, new])
         self._weights.copy_(ridge_regression(rows[:, :-3], rows[:, -3], self._ridge))
@@ -86,7 +86,7 @@ class LinearFeatureBaseline(Baseline):
         return {"retained": self._retained}
 
     def load_state_dict(self, state: State) -> None:
-        self._retained = state["retained"]
+        self._retained = state["retained"].to(self._inputs.device)
 
     def _features(self, points: Points) -> Tensor:
         vector, images = self._inputs(points.observation)

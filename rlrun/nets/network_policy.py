@@ -43,7 +43,7 @@ class NetworkPolicy(Policy):
         def encoder(sizes: list[int]) -> Encoder:
             return Encoder(inputs, cnn=cnn, hidden_sizes=sizes, activation=activation, init=init)
 
-        self.encoder, self._has_cnn = encoder(hidden_sizes), cnn is not None
+        self.encoder, self.has_cnn = encoder(hidden_sizes), cnn is not None
         self.memory = make_memory(memory, self.encoder.size, memory_size) if memory else None
         self.feature_size = memory_size if memory else self.encoder.size
         if self.memory:
@@ -67,7 +67,7 @@ class NetworkPolicy(Policy):
 
     def trunk(self, observation: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
         """The features [T, B, F] that the head reads, and the last state."""
-        features = self.encoder(self.inputs(observation, channels_last=self._has_cnn))
+        features = self.encoder(self.inputs(observation, channels_last=self.has_cnn))
         return self.memory(features, state, reset) if self.memory else (features, state)
 
     def distribution(self, features: Tensor, observation: Tensor) -> Distribution:

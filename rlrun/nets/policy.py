@@ -65,9 +65,8 @@ class TorchActor:
 
     @torch.inference_mode()
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        reset = torch.zeros(1, len(observation), dtype=torch.bool)  # the caller clears the state
-        distribution, after = self.policy(
-            torch.from_numpy(observation)[None], torch.from_numpy(state), reset
-        )
-        action = distribution.sample(None if noise is None else torch.from_numpy(noise)[None])
-        return action[0].numpy(), after.numpy()
+        tensor = self.policy.inputs.tensor
+        reset = tensor(np.zeros((1, len(observation)), bool))  # the caller clears the state
+        distribution, after = self.policy(tensor(observation)[None], tensor(state), reset)
+        action = distribution.sample(None if noise is None else tensor(noise)[None])
+        return action[0].numpy(force=True), after.numpy(force=True)

@@ -5,7 +5,8 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.errors import InputError
-from rlrun.nets.baseline import Baseline, Points, ridge_regression, squared_error
+from rlrun.nets.baseline import Baseline, Points, ridge_regression
+from rlrun.nets.distributions import Distribution
 from rlrun.nets.layers import initialised
 from rlrun.nets.network_policy import NetworkPolicy
 from rlrun.nets.policy import Policy
@@ -15,7 +16,7 @@ _RIDGE = 0.01  # any more would shrink away the faint features of a new memory l
 
 
 class SharedBaseline(Baseline):
-    """An algorithm that descends by minibatches adds `loss` to its own, and so trains the trunk.
+    """An algorithm that descends by minibatches trains the trunk on its error too.
 
     Any other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
     """
@@ -31,9 +32,12 @@ class SharedBaseline(Baseline):
     def predict(self, points: Points) -> Tensor:
         return self.head(self._features(points)).squeeze(-1)
 
-    def loss(self, features: Tensor, target: Tensor, value: Tensor) -> Tensor:
-        """For each step, from the trunk's features [..., F]."""
-        return squared_error(self.head(features).squeeze(-1), target, value, self.clip_range)
+    def with_policy(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        """The policy's distribution and the values [T, B], from one pass through the trunk."""
+        features, _ = self.policy.trunk(observation, state, reset)
+        return self.policy.distribution(features, observation), self.head(features).squeeze(-1)
 
     @torch.no_grad()
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:

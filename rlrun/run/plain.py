@@ -44,7 +44,9 @@ def encode(value: Any, where: str) -> Any:
     if isinstance(value, list | tuple):
         items = [encode(item, where) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
-    if value is None or type(value) in (bool, int, float, str) or isinstance(value, torch.Tensor):
+    if isinstance(value, torch.Tensor):
+        return value.cpu()  # so that the file opens on any machine
+    if value is None or type(value) in (bool, int, float, str):
         return value
     raise RunError(
         f"Cannot save {where}, which is a {type(value).__name__}. A state_dict may hold only "

@@ -15,7 +15,6 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
-import cloudpickle
 import numpy as np
 import torch
 
@@ -24,6 +23,7 @@ from rlrun.nets.policy import Policy
 from rlrun.run.window import Window, WindowClosed
 from rlrun.sampling.camera import Camera
 from rlrun.sampling.evaluation import Play
+from rlrun.sampling.workers.wire import dumps
 from rlrun.types import Array
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Plot:
             if self._open and self._connection.poll():
                 self._connection.recv_bytes()
                 parcel = (self._env, policy.spaces, policy.actor(), title)
-                self._connection.send_bytes(cloudpickle.dumps(parcel))
+                self._connection.send_bytes(dumps(parcel))
         except (EOFError, OSError):
             self._open = False
             log.info("The window has closed. Training goes on.")

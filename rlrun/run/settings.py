@@ -62,10 +62,6 @@ class RunSettings:
             raise InputError("Give the batch as either batch_size or batch_episodes.")
         if self.objective.startswith("eval/") and self.eval.every is None:
             raise InputError(f"objective={self.objective} needs evaluations: add eval.every=N.")
-        if self.device == "cuda":
-            raise InputError(
-                "device=cuda is not supported: rlrun trains on the CPU. Use device=cpu."
-            )
 
     @property
     def batch(self) -> BatchSize:

@@ -53,9 +53,10 @@ class ImportanceSampler:
 
     @torch.no_grad()
     def _log_prob(self, batch: Batch) -> Array:
+        tensor = self._policy.inputs.tensor
         arrays = batch.observation, batch.state[0], batch.step == 0
-        distribution, _ = self._policy(*map(torch.from_numpy, arrays))
-        return distribution.log_prob(torch.from_numpy(batch.action)).double().numpy()
+        distribution, _ = self._policy(*map(tensor, arrays))
+        return distribution.log_prob(tensor(batch.action)).double().numpy(force=True)
 
     def state_dict(self) -> State:
         history = [(asdict(batch), log_prob) for batch, log_prob in self._history]

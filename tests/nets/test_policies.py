@@ -111,7 +111,8 @@ def test_the_ratio_is_one_before_an_update_on_episodes_of_mixed_length(policy):
         arrays = batch.observation[t, None], batch.state[t], np.zeros((1, 8), bool)
         at_step = policy(*map(torch.from_numpy, arrays))[0]
         acted.append(at_step.log_prob(torch.from_numpy(batch.action[t, None]))[0])
-    layout = Layout(batch, 5)
+    policy.sequence_length = 5
+    layout = Layout(batch, policy)
     samples = Samples.of(batch, layout, policy)
     assert layout.join(samples.old_log_prob) == pytest.approx(
         torch.stack(acted).detach().numpy(), abs=1e-3
@@ -159,7 +160,10 @@ def test_a_loaded_policy_remembers_as_it_did_in_training():
         ["env=cartpole"],
         ["env=cartpole", "policy.activation=relu", "env.normalize_obs=false"],
         ["env=pendulum", "policy.hidden_sizes=[]", "policy.previous_action=true"],
-        ["env=pendulum", "policy.std_parameterization=softplus", "policy.init_std=0.4"],
+        ["env=pendulum", "policy.init_std=0.4", "policy.min_std=0.4", "policy.max_std=0.41"],
+        ["env=pendulum", "policy.std_source=shared", "policy.squash=true", "policy.max_std=1.1"],
+        ["env=pendulum", "policy=gru"],
+        ["env=cartpole", "policy=lstm", "policy.hidden_sizes=[]"],
     ],
 )
 def test_the_numpy_actor_equals_the_torch_actor(words):
@@ -173,13 +177,17 @@ def test_the_numpy_actor_equals_the_torch_actor(words):
 
     def act(actor, stochastic):
         noise = actor.draw_noise(np.random.default_rng(0), 200) if stochastic else None
-        return actor.act(rows, np.zeros((200, 0), np.float32), noise)[0]
+        state = np.random.default_rng(1).standard_normal((200, policy.state_size), np.float32)
+        return np.hstack(actor.act(rows, state, noise))
 
     for stochastic in (True, False):
         np.testing.assert_allclose(act(fast, stochastic), act(plain, stochastic), atol=2e-5)
 
 
-@pytest.mark.parametrize("word", ["activation=elu", "squash=true", "std_source=shared"])
+@pytest.mark.parametrize(
+    "word",
+    ["activation=elu", "std_parameterization=softplus", "std_source=network", "memory=lnlstm"],
+)
 def test_the_numpy_actor_is_not_used_where_it_would_differ(word):
     with assembled("env=pendulum", f"policy.{word}") as (algorithm, _, _):
         assert isinstance(algorithm.policy.actor(), TorchActor)

@@ -1,21 +1,24 @@
 """What the fused updates of SAC and TD3 share. Each critic keeps to a lane of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from rlrun.algos.fused.lanes import Lanes
 from rlrun.nets.critics import TwinCritics
 from rlrun.nets.fused.coverage import fusable, is_mlp
 from rlrun.nets.fused.dense import Dense, Linear, values
 from rlrun.nets.fused.gradient import Gradient
+from rlrun.nets.fused.lanes import Item, Result, in_lanes
 from rlrun.sampling.replay import Transitions
 from rlrun.types import Array, Metrics
 
 if TYPE_CHECKING:
     from rlrun.algos.off_policy import OffPolicy
+
+_WORTH_A_LANE = 5e6  # multiplications in one critic's forward pass
 
 
 class FusedActorCritic:
@@ -33,44 +36,64 @@ class FusedActorCritic:
         self.actors = [Dense.of(policy.encoder.mlp, outputs, own) for own in self.gradients]
         self.critics = _twins(algorithm.critics, algorithm.critic_optimiser.gradient)
         self.target_critics = _twins(algorithm.target_critics, None)
+        pair = algorithm.target_critics, algorithm.critics
+        self._trailing = [[_weights(critics, i) for critics in pair] for i in range(2)]
         weights = algorithm.critic_optimiser.gradient.vector.size // 2
-        self.both = Lanes(weights * algorithm.minibatch_size)
+        self._heavy = weights * algorithm.minibatch_size >= _WORTH_A_LANE
         middle = algorithm.minibatch_size // 2
         self.halves = slice(middle), slice(middle, None)
 
+    def both(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        return in_lanes(work, items, heavy=self._heavy)
+
     def inputs(self, observation: Tensor) -> Array:
-        return values(self._algorithm.policy.inputs(observation).vector)
+        inputs = self._algorithm.policy.inputs
+        return (inputs(observation).vector if inputs.normalize else observation).numpy()
 
     def fit_critics(
-        self, minibatch: Transitions, x: Array, next_pair: Array, bonus: Array | float
+        self, minibatch: Transitions, x: Array, next_x: Array, action: Array, bonus: Array | float
     ) -> Metrics:
-        """One step towards r + discount * (the lower target critic at `next_pair` + `bonus`)."""
-        lower = np.minimum(*self.both(lambda i: self.target_critics[i](next_pair)[0][0]))[:, 0]
-        target = values(minibatch.reward) + values(minibatch.discount) * (lower + bonus)
-        pair = np.hstack([x, values(minibatch.action)])
+        """One step towards r + discount * (the lower target critic for `action`, plus `bonus`)."""
+        pair, next_pair = np.hstack([x, values(minibatch.action)]), np.hstack([next_x, action])
+        later = self.both(lambda critic: critic(next_pair)[0][0][:, 0], self.target_critics)
+        next_value = np.minimum(*later) + bonus
+        target = values(minibatch.reward) + values(minibatch.discount) * next_value
 
-        def fit(i: int) -> Array:
-            (q,), trace = self.critics[i](pair)
-            self.critics[i].learn(trace, [(q - target[:, None]) / len(q)])
+        def fit(critic: Dense) -> Array:
+            (q,), trace = critic(pair)
+            critic.learn(trace, [(q - target[:, None]) / len(q)])
             return q[:, 0]
 
-        q = np.array(self.both(fit))
+        q = np.array(self.both(fit, self.critics))
         return {
             "critic_loss": float(np.square(q - target).mean()),
             "critic_grad_norm": self._algorithm.critic_optimiser.follow_gradient(),
             "q_mean": float(q.mean()),
         }
 
-    def judge(self, critic: int, x: Array, action: Array) -> tuple[Array, Array]:
-        """Q [N, 1], and its derivative in the action [N, A]."""
-        (q,), trace = self.critics[critic](np.hstack([x, action]))
-        return q, self.critics[critic].back(trace, [np.ones_like(q)])[:, x.shape[1] :]
-
     def improve_actor(self, learn: Callable[[Dense, slice], None]) -> float:
-        """One step, for which `learn` writes the gradient on some rows. Returns its norm."""
-        self.both(lambda i: learn(self.actors[i], self.halves[i]))
+        """One step, for which `learn` writes the gradient on some rows. Returns its norm.
+
+        The target critics move too, since that can also be shared between the lanes.
+        """
+
+        def half(i: int) -> None:
+            learn(self.actors[i], self.halves[i])
+            torch._foreach_lerp_(*self._trailing[i], 1 - self._algorithm.polyak)
+
+        self.both(half, range(2))
         self.gradients[0].vector += self.gradients[1].vector
         return self._algorithm.optimiser.follow_gradient()
+
+
+def judge(critic: Dense, pair: Array) -> tuple[Array, Array]:
+    """Q [N, 1] for observations and actions side by side, and its derivative in those."""
+    (q,), trace = critic(pair)
+    return q, critic.back(trace, [np.ones_like(q)])
+
+
+def _weights(critics: TwinCritics, twin: int) -> list[Tensor]:
+    return [parameter.detach()[twin] for parameter in critics.parameters()]
 
 
 def _twins(critics: TwinCritics, gradient: Gradient | None) -> list[Dense]:

@@ -54,10 +54,9 @@ class FusedPPO:
             "clip_range": epsilon,
             "policy_loss": -float(share.dot(gain)),
         }
-        value_metrics = {}
         if self._shared:
             loss, slope = squared_error(value[0][:, 0], target, old_value, self._shared.clip_range)
             slopes.append((self._shared.value_coeff * share * slope)[:, None])
-            value_metrics["value_loss"] = float(share.dot(loss))
+            metrics["value_loss"] = float(share.dot(loss))
         self._network.learn(trace, slopes)
-        return metrics | {"grad_norm": self._descent.follow_gradient()} | value_metrics
+        return metrics | {"grad_norm": self._descent.follow_gradient()}

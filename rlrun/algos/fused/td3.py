@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rlrun.algos.fused.actor_critic import FusedActorCritic
+from rlrun.algos.fused.actor_critic import FusedActorCritic, judge
 from rlrun.nets.fused.coverage import fusable
 from rlrun.nets.fused.dense import Dense
 from rlrun.sampling.replay import Transitions
@@ -30,9 +30,9 @@ class FusedTD3:
         td3, nets, limit = self._td3, self._nets, self._td3.target_noise_clip
         x, next_x = nets.inputs(minibatch.observation), nets.inputs(minibatch.next_observation)
         noise = (td3.target_noise * td3.noise(minibatch.action).numpy()).clip(-limit, limit)
-        means = nets.both(lambda i: self._target_actor(next_x[nets.halves[i]])[0][0])
+        means = nets.both(lambda rows: self._target_actor(next_x[rows])[0][0], nets.halves)
         action = (np.tanh(np.concatenate(means)) + noise).clip(-1, 1)
-        metrics = nets.fit_critics(minibatch, x, np.hstack([next_x, action]), 0.0)
+        metrics = nets.fit_critics(minibatch, x, next_x, action, 0.0)
         if td3.updates % td3.policy_delay:
             return metrics
 
@@ -40,10 +40,10 @@ class FusedTD3:
 
         def learn(actor: Dense, rows: slice) -> None:
             (mean,), trace = actor(x[rows])
-            q[rows], slope = nets.judge(0, x[rows], action := np.tanh(mean))
-            actor.learn(trace, [slope * (action**2 - 1) / len(x)])
+            action = np.tanh(mean)
+            q[rows], slope = judge(nets.critics[0], np.hstack([x[rows], action]))
+            actor.learn(trace, [slope[:, x.shape[1] :] * (action**2 - 1) / len(x)])
 
         norm = nets.improve_actor(learn)
-        td3.trail(td3.target_critics, td3.critics)
         td3.trail(td3.target_policy, td3.policy)
         return metrics | {"policy_loss": -float(q.mean()), "grad_norm": norm}

@@ -23,3 +23,8 @@ def is_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
 def is_plain_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
     """And for one choice, or else a Gaussian with the same spread in every state."""
     return is_mlp(policy) and not (policy.head.std_layer or policy.head.spread.squash)
+
+
+def is_cnn(policy: Policy) -> bool:
+    """Whether its passes are heavy enough for two lanes, and safe to run in them."""
+    return fusable(policy) and policy.has_cnn

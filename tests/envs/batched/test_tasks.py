@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 import pytest
 
@@ -88,6 +89,20 @@ def test_a_batched_task_equals_gymnasium_across_resets(env_id, kwargs):
 )
 def test_what_the_batch_does_not_cover_goes_through_gymnasium(word):
     assert isinstance(group("Hopper-v5", word)[0], SerialEnvs)
+
+
+def test_the_profiler_is_off_only_while_a_batch_steps():
+    envs, factory = group("Hopper-v5")
+    env = factory.make().unwrapped
+
+    def timed():
+        env.reset(seed=0)
+        env.step(np.zeros(3))
+        return env.data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0
+
+    with envs.stepping():
+        assert not timed()
+    assert timed()
 
 
 def test_training_gives_the_same_returns_on_either_path():

@@ -1,0 +1,41 @@
+"""A heavy minibatch in two lanes. Its loss is a mean, and so is its gradient."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from torch import Tensor
+
+from rlrun.algos.samples import Samples
+from rlrun.nets.baseline import CHUNK
+from rlrun.nets.fused.lanes import in_lanes
+from rlrun.types import Metrics
+
+
+class Assessment(NamedTuple):
+    """Of the policy on a minibatch."""
+
+    gradients: Sequence[Tensor]
+    kl: float
+    metrics: Metrics
+
+
+def in_halves(
+    assess: Callable[[Samples], Assessment], minibatch: Samples, *, lanes: bool = True
+) -> Assessment:
+    """Halved again until each piece is small, which is quicker and bounds the memory."""
+    middle = len(minibatch) // 2
+    if not middle or minibatch.observation.numel() <= CHUNK:
+        return assess(minibatch)
+    halves = minibatch.select(slice(middle)), minibatch.select(slice(middle, None))
+    first, second = in_lanes(partial(in_halves, assess, lanes=False), halves, heavy=lanes)
+    share = float(halves[1].weight.sum() / minibatch.weight.sum())
+
+    def mean(a: float, b: float) -> float:
+        return a + share * (b - a)
+
+    return Assessment(
+        [a.lerp(b, share) for a, b in zip(first.gradients, second.gradients, strict=True)],
+        mean(first.kl, second.kl),
+        {name: mean(figure, second.metrics[name]) for name, figure in first.metrics.items()},
+    )

@@ -1,0 +1,142 @@
+"""Each fused update is held to autograd, by training with `fused` on and off."""
+
+import pytest
+import torch
+
+from rlrun.algos.fused import actor_critic, halves
+from rlrun.algos.fused.ppo import FusedPPO
+from rlrun.algos.samples import Layout, Samples
+from rlrun.maths.flat import flatten
+from rlrun.nets.fused import lanes
+from rlrun.nets.fused.coverage import is_plain_mlp
+from tests.algos.tasks import env
+from tests.nets.helpers import collect, unsettle
+from tests.support import assembled, assert_resumes_exactly, assert_same_run, train
+
+# Under SGD a wrong scale shows, which Adam would hide.
+SMALL = ["~tuned", "policy.hidden_sizes=[12,7]", "algo.optimizer=sgd", "algo.lr=0.02"]
+PPO = [*SMALL, "algo=ppo", "batch_size=120", "algo.minibatch_size=50", "algo.update_epochs=3"]
+PPO += ["algo.clip_range=0.05", "algo.max_grad_norm=null"]
+OFF_POLICY = [*SMALL, "env=hopper", "algo.critic_hidden_sizes=[9,11]", "algo.minibatch_size=13"]
+OFF_POLICY += ["algo.warmup_steps=30", "batch_size=18", "algo.lr=0.002", "algo.polyak=0.8"]
+PICTURES = [*PPO, *env("Aim", shown_as="image"), "policy=cnn", "baseline=shared", "algo.max_grad_norm=1"]
+
+
+def trained(words, epochs=2):
+    """How every weight changed, the last figures, and the algorithm."""
+    with assembled(*words) as (algorithm, sampler, _):
+        networks = torch.nn.ModuleDict(algorithm.networks())
+        unsettle(networks)
+        before = {name: weights.detach().clone() for name, weights in networks.named_parameters()}
+        metrics = [algorithm.epoch(sampler, epoch / 4) for epoch in range(epochs)][-1]
+    return (
+        {name: p.detach() - before[name] for name, p in networks.named_parameters()},
+        metrics,
+        algorithm,
+    )
+
+
+def assert_equals_autograd(*words, epochs=2):
+    changes, metrics, algorithm = trained(words, epochs)
+    expected, figures, _ = trained([*words, "fused=false"], epochs)
+    assert flatten([*expected.values()]).abs().max() > 1e-3
+    for name, change in expected.items():
+        allowed = 1e-3 * float(change.abs().sum()) / max(1, change.numel()) + 5e-7
+        torch.testing.assert_close(changes[name], change, rtol=1e-3, atol=allowed, msg=name)
+    assert metrics == pytest.approx(figures, rel=1e-3, abs=1e-5)
+    return algorithm, metrics
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "env=hopper baseline.optimizer=sgd baseline.lr=0.02",
+        "env=hopper algo.entropy_coeff=0.3 policy.activation=relu baseline.activation=relu",
+        "env=hopper policy.min_std=0.9 policy.max_std=1.01 algo.max_grad_norm=0.5 algo.lr=0.1",
+        "env=hopper policy.learn_std=false policy.hidden_sizes=[] baseline.hidden_sizes=[]",
+        "env=hopper baseline.clip_range=0.02 baseline.optimizer=sgd baseline.lr=0.05",
+        "env=acrobot algo.entropy_coeff=0.3 algo.optimizer=adam algo.lr=0.003",
+        "env=acrobot algo.entropy_coeff=0.3 baseline=shared baseline.clip_range=0.02",
+        "env=cartpole sampler=importance sampler.min_ess=0 algo.lr=0.1",
+    ],
+)
+def test_ppo_and_its_baseline(words):
+    ppo, metrics = assert_equals_autograd(*PPO, *words.split())
+    assert FusedPPO.covers(ppo.ascent)
+    assert metrics["clip_fraction"] > 0
+
+
+@pytest.mark.parametrize(("name", "limit"), [("hopper", 1e-3), ("acrobot", 5e-5)])
+def test_ppo_stops_at_the_same_kl(name, limit):
+    _, metrics = assert_equals_autograd(*PPO, f"env={name}", f"algo.target_kl={limit}")
+    assert 1 < metrics["updates"] < 9
+
+
+@pytest.mark.parametrize("policy", ["gru", "lstm"])
+def test_ppo_with_memory(policy):
+    memory = [f"policy={policy}", "policy.memory_size=5", "policy.sequence_length=6"]
+    assert_equals_autograd(*PPO, "env=pendulum", "env.max_episode_length=7", *memory)
+
+
+@pytest.mark.parametrize("words", ["", "policy=cnn_lstm policy.sequence_length=4"])
+def test_a_minibatch_in_halves(words, monkeypatch):
+    monkeypatch.setattr(halves, "CHUNK", 400)  # so that small pictures are halved, and again
+    assert_equals_autograd(*PICTURES, *words.split(), epochs=1)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "algo=sac",
+        "algo=sac policy.min_std=0.7 policy.max_std=1.2 algo.max_grad_norm=0.5 algo.n_step=3",
+        "algo=sac policy.activation=tanh algo.critic_activation=tanh env.normalize_obs=true",
+        "algo=sac algo.learn_temperature=false algo.temperature=0.3 algo.minibatch_size=1",
+        "algo=td3",
+        "algo=td3 algo.policy_delay=3 algo.target_noise=2 algo.target_noise_clip=1.5",
+        "algo=td3 algo.critic_hidden_sizes=[] env.normalize_obs=true algo.optimizer=adam",
+    ],
+)
+def test_sac_and_td3(words):
+    algorithm, _ = assert_equals_autograd(*OFF_POLICY, *words.split())
+    assert algorithm.fused_update()
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["env=hopper", "env=acrobot policy.activation=relu", "env=hopper policy.learn_std=false"],
+)
+def test_the_fisher_product(words):
+    with assembled("algo=trpo", "algo.fisher_fraction=1", *words.split()) as (trpo, sampler, _):
+        policy = unsettle(trpo.policy)
+        batch = collect(policy, sampler)
+    samples = Samples.of(batch, Layout(batch, policy), policy)
+    samples.weight.uniform_()
+    v = torch.randn_like(flatten(policy.trainable()))
+    assert is_plain_mlp(policy)
+    fused, policy.fused = trpo.fisher_product(samples)(v), False
+    torch.testing.assert_close(fused, trpo.fisher_product(samples)(v), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        *("fused=false", "policy.activation=elu", "policy.std_source=shared", "policy.squash=true"),
+        *("policy.std_parameterization=softplus", "algo.entropy_softplus=true", "policy=gru"),
+    ],
+)
+def test_what_it_does_not_cover_keeps_to_autograd(word):
+    with assembled("algo=ppo", "env=pendulum", word) as (ppo, _, _):
+        assert not FusedPPO.covers(ppo.ascent)
+
+
+@pytest.mark.parametrize("name", ["sac", "td3", "cnn"])
+def test_two_lanes_give_the_bits_of_one_and_resume_exactly(name, monkeypatch):
+    monkeypatch.setattr(actor_critic, "_WORTH_A_LANE", 0)
+    monkeypatch.setattr(halves, "CHUNK", 1000)
+    words = PICTURES if name == "cnn" else [*OFF_POLICY, f"algo={name}", "algo.optimizer=adam"]
+    monkeypatch.setattr(lanes, "usable_cores", lambda: [0, 1])
+    lanes._second_lane.cache_clear()
+    run = assert_resumes_exactly(*words, stop=2, end=3)
+    assert lanes._second_lane.cache_info().currsize == 1
+    monkeypatch.setattr(lanes, "usable_cores", lambda: [0])
+    assert_same_run(train(*words, "n_epochs=3"), run)
