@@ -46,7 +46,7 @@ class Finding:
 class Usage(NamedTuple):
     output: str
     seconds: float  # from launch to exit
-    megabytes: float  # peak resident memory
+    megabytes: float  # peak resident memory, of the largest process
 
 
 class Training(NamedTuple):
@@ -67,10 +67,10 @@ def execute(command: Sequence[str], cwd: str | None = None) -> Usage:
 
 
 @contextmanager
-def trained(*words: str) -> Iterator[tuple[Path, Usage]]:
+def trained(*words: str, prefix: Sequence[str] = ()) -> Iterator[tuple[Path, Usage]]:
     """A finished run, in a folder that goes away afterwards."""
     with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder), execute([RLRUN, *words, f"run_dir={folder}"])
+        yield Path(folder), execute([*prefix, RLRUN, *words, f"run_dir={folder}"])
 
 
 def progress(run: Path) -> list[dict[str, str]]:
@@ -78,21 +78,23 @@ def progress(run: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def time_rlrun(*words: str) -> Training:
-    with trained(*words) as (run, usage):
-        last = progress(run)[-1]
-    return _training(int(last["steps"]), float(last["time/elapsed"]), usage)
+def time_rlrun(*words: str, warm_steps: int, prefix: Sequence[str] = ()) -> Training:
+    """The epochs that take the first `warm_steps` count as start-up."""
+    with trained(*words, prefix=prefix) as (run, usage):
+        first, *_, last = (row for row in progress(run) if int(row["steps"]) >= warm_steps)
+    steps, seconds = (float(last[key]) - float(first[key]) for key in ("steps", "time/elapsed"))
+    return _training(steps, seconds, usage)
 
 
-def time_peer(script: str, *arguments: str) -> Training:
-    """The script's last line is JSON, with `steps` and the `seconds` that they took."""
+def time_peer(*arguments: str) -> Training:
+    """They are those of peers/train.py."""
     with tempfile.TemporaryDirectory() as folder:
-        usage = execute([PEER_PYTHON, str(PEERS / script), *arguments], cwd=folder)
+        usage = execute([PEER_PYTHON, str(PEERS / "train.py"), *arguments], cwd=folder)
     result = json.loads(usage.output.splitlines()[-1])
     return _training(result["steps"], result["seconds"], usage)
 
 
-def _training(steps: int, seconds: float, usage: Usage) -> Training:
+def _training(steps: float, seconds: float, usage: Usage) -> Training:
     return Training(steps / seconds, usage.seconds - seconds, usage.megabytes)
 
 

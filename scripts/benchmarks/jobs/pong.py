@@ -1,13 +1,14 @@
-"""Peak memory of PPO on Pong, with 8 environments of 128 steps. Needs the atari extra."""
+"""PPO on Pong from pixels: batches of 1,024 from 8 environments, 4 passes of 256."""
 
-from collections.abc import Iterator
+from benchmarks.race import SB3, Race
 
-from benchmarks.measure import Finding, time_rlrun
-
-
-def run(repeats: int) -> Iterator[Finding]:
-    # Long enough for games to end, and with an evaluation's environments beside the run's own.
-    training = time_rlrun(
-        "experiment=ppo2_atari", "n_epochs=10", "eval.every=10", "eval.episodes=8"
-    )
-    yield Finding("rlrun, peak memory", training.megabytes, "MB", under=1500)
+run = Race(
+    job="pong",
+    words="experiment=ppo2_atari",
+    epochs=5,
+    library=SB3,
+    setups=[("EnvPool", 2), ("DummyVecEnv", 2), ("SubprocVecEnv", 2)],
+    warm_steps=1024,
+    peer_steps=4096,
+    at_least=1.2,
+).run

@@ -1,25 +1,32 @@
 """Job T: TRPO on Swimmer, 32x32, 40 batches of 4,000 steps from 8 environments."""
 
+import sys
 from collections.abc import Iterator
+from statistics import median
 
-from benchmarks.measure import Finding, in_turn, time_peer, time_rlrun
+from benchmarks.measure import Finding, execute
+from benchmarks.race import CONTRIB, Race
 
-JOB = "experiment=trpo_swimmer"
+RACE = Race(
+    job="trpo",
+    words="experiment=trpo_swimmer",
+    epochs=40,
+    library=CONTRIB,
+    setups=[("EnvPool", 1), ("EnvPool", 2), ("DummyVecEnv", 1)],
+    warm_steps=4000,
+    peer_steps=40_000,
+    at_least=3.5,
+)
 
 
 def run(repeats: int) -> Iterator[Finding]:
-    ours, *peers = in_turn(
-        repeats,
-        lambda: time_rlrun(JOB),
-        lambda: time_peer("sb3_trpo.py", "1"),
-        lambda: time_peer("sb3_trpo.py", "2"),
-    )
-    peer = max(peers)  # at its better number of torch threads
-    for name, training in (("rlrun", ours), ("sb3-contrib on EnvPool", peer)):
-        yield Finding(name, training.rate, "steps/s")
-        yield Finding(f"{name}, start-up", training.start_up, "s")
-    yield Finding("speed ratio", ours.rate / peer.rate, "x", at_least=3)
-    yield Finding("sb3-contrib, peak memory", peer.megabytes, "MB")
-    yield Finding("rlrun, peak memory", ours.megabytes, "MB", under=600)
-    longer = time_rlrun(JOB, "n_epochs=400")
-    yield Finding("that at 10 times the length", longer.megabytes / ours.megabytes, "x", under=1.05)
+    yield from RACE.run(repeats)
+
+    def shares() -> list[float]:
+        bare = execute([sys.executable, "-m", "benchmarks.bare_physics"]).output.split()
+        rate = RACE.ours().rate
+        return [100 * rate / float(figure) for figure in bare]
+
+    as_it_comes, untimed = map(median, zip(*(shares() for _ in range(repeats)), strict=True))
+    yield Finding("share of the rate of bare mujoco.batch", as_it_comes, "%", at_least=60)
+    yield Finding("  with its profiler off, as rlrun has it", untimed, "%")

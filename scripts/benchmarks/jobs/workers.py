@@ -3,12 +3,19 @@
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import RLRUN, Finding, Training, execute, in_turn, progress, time_peer
+from benchmarks.measure import (
+    Finding,
+    Training,
+    execute,
+    in_turn,
+    time_peer,
+    time_rlrun,
+)
+from benchmarks.race import SB3
 
 FOLDER = Path(__file__).parents[1]
 # rlrun keeps a private Ray to loopback by itself; here there is no other network in any case.
@@ -34,11 +41,7 @@ def isolation(words: list[str]) -> list[str]:
 
 def time_epochs(*words: str) -> Training:
     """The first epoch counts as start-up, because workers start in it."""
-    with tempfile.TemporaryDirectory() as folder:
-        usage = execute([*isolation(list(words)), RLRUN, *words, f"run_dir={folder}"])
-        first, *_, last = progress(Path(folder))
-    steps, seconds = (float(last[key]) - float(first[key]) for key in ("steps", "time/elapsed"))
-    return Training(steps / seconds, usage.seconds - seconds, usage.megabytes)
+    return time_rlrun(*words, warm_steps=1, prefix=isolation(list(words)))
 
 
 def scaling(repeats: int) -> Iterator[Finding]:
@@ -63,7 +66,7 @@ def lander(repeats: int) -> Iterator[Finding]:
     ours, *peers = in_turn(
         repeats,
         partial(time_epochs, *LANDER),
-        *(partial(time_peer, "sb3_lander.py", name) for name in vectorisers),
+        *(partial(time_peer, "lander", SB3, name, "1", "2048", "20480") for name in vectorisers),
     )
     yield Finding("LunarLander, rlrun on process", ours.rate, "steps/s")
     for name, peer in zip(vectorisers, peers, strict=True):

@@ -19,7 +19,13 @@ PPO = [*SMALL, "algo=ppo", "batch_size=120", "algo.minibatch_size=50", "algo.upd
 PPO += ["algo.clip_range=0.05", "algo.max_grad_norm=null"]
 OFF_POLICY = [*SMALL, "env=hopper", "algo.critic_hidden_sizes=[9,11]", "algo.minibatch_size=13"]
 OFF_POLICY += ["algo.warmup_steps=30", "batch_size=18", "algo.lr=0.002", "algo.polyak=0.8"]
-PICTURES = [*PPO, *env("Aim", shown_as="image"), "policy=cnn", "baseline=shared", "algo.max_grad_norm=1"]
+PICTURES = [
+    *PPO,
+    *env("Aim", shown_as="image"),
+    "policy=cnn",
+    "baseline=shared",
+    "algo.max_grad_norm=1",
+]
 
 
 def trained(words, epochs=2):

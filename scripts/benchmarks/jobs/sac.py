@@ -1,0 +1,14 @@
+"""Job S: SAC on HalfCheetah, 256x256, with one update of 256 for each step."""
+
+from benchmarks.race import SBX, Race
+
+run = Race(
+    job="sac",
+    words="algo=sac env=half_cheetah algo.warmup_steps=500 batch_size=250",
+    epochs=9,
+    library=SBX,
+    setups=[("DummyVecEnv", 1), ("EnvPool", 1)],
+    warm_steps=750,
+    peer_steps=1500,
+    at_least=1,
+).run
