@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -26,6 +27,7 @@ from rlrun.types import Metrics, Settings, State
 Objective = Callable[[Distribution, Samples, float], tuple[Tensor, Metrics]]
 # (a minibatch's indices, a limit on the KL) -> figures, or None with no update if it is past that
 Step = Callable[[Tensor, float | None], Metrics | None]
+Steps = AbstractContextManager[Step]  # the policy has surely moved only once this ends
 
 KL_TOLERANCE = 1.5  # how far from `adaptive_lr_kl`, as a factor, before the learning rate changes
 LR_FACTOR_LIMIT = 32.0  # and how far it may then stray from `lr`, either way
@@ -68,18 +70,19 @@ class Ascent(Settings):
             return metrics | {"grad_norm": self.descent.follow(gradients)}
 
         with first_order(self.policy):
-            return self.repeat(step, samples, progress)
+            return self.repeat(nullcontext(step), samples, progress)
 
     @np.errstate(all="ignore")  # the run reports a divergence itself
-    def repeat(self, step: Step, samples: Samples, progress: float) -> Metrics:
-        """Take `step` on each minibatch of each pass."""
+    def repeat(self, steps: Steps, samples: Samples, progress: float) -> Metrics:
+        """Take a step on each minibatch of each pass."""
         lr = self.descent.schedule(progress, self._lr_factor.value if self.adaptive_lr_kl else 1.0)
         figures: dict[str, list[float]] = defaultdict(list)
-        for index in self.descent.minibatches(len(samples), len(samples.reset), self.rng):
-            if not (metrics := step(index, self.target_kl if figures else None)):
-                break
-            for name, figure in metrics.items():
-                figures[name].append(figure)
+        with steps as step:
+            for index in self.descent.minibatches(len(samples), len(samples.reset), self.rng):
+                if not (metrics := step(index, self.target_kl if figures else None)):
+                    break
+                for name, figure in metrics.items():
+                    figures[name].append(figure)
         if self.adaptive_lr_kl:
             kl = samples.measure_kl(self.policy)
             self._lr_factor.steer(kl, self.adaptive_lr_kl, tolerance=KL_TOLERANCE, factor=0.5)

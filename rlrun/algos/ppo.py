@@ -9,7 +9,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from rlrun.algos.ascent import Ascent
-from rlrun.algos.fused.ppo import FusedPPO
+from rlrun.algos.fused import ppo as fused
 from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.schedules import Schedule, scheduled
@@ -24,9 +24,9 @@ class PPO(PolicyGradient):
     clip_range_schedule: Schedule
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        if type(self).objective is PPO.objective and FusedPPO.covers(self.ascent):
-            step = FusedPPO(self.ascent, samples, self.epsilon(progress), progress)
-            return self.ascent.repeat(step, samples, progress)
+        if type(self).objective is PPO.objective and fused.covers(self.ascent):
+            steps = fused.steps(self.ascent, samples, self.epsilon(progress), progress)
+            return self.ascent.repeat(steps, samples, progress)
         return self.ascent.follow(self.objective, samples, progress)
 
     def objective(

@@ -34,6 +34,7 @@ class Continuous:
             nearest_zero = self.centre.clip(self.low, self.high)
             self.centre = np.where(self.bounded, self.high / 2 + self.low / 2, nearest_zero)
             self.radius = np.where(self.bounded, half / scale, 1.0)
+        self._scaled = self.centre.any() or (self.radius != 1).any()
 
     def ends(self) -> Array:
         """[2, size]: the policy outputs that reach the lower and the upper bounds."""
@@ -44,7 +45,9 @@ class Continuous:
         )
 
     def decode(self, values: Array) -> Array:
-        values = np.minimum(np.maximum(self.centre + self.radius * values, self.low), self.high)
+        if self._scaled:
+            values = self.centre + self.radius * values
+        values = np.minimum(np.maximum(values, self.low), self.high)
         if self.rounded:  # clipped again, since float64 cannot hold every integer bound
             integers = np.rint(values).astype(self.dtype)
             return integers.clip(self.space.low.ravel(), self.space.high.ravel())

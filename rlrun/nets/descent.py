@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.errors import InputError, suggest
+from rlrun.maths.flat import assign, flatten
 from rlrun.maths.schedules import Schedule, scheduled
 from rlrun.nets.adam import Adam
 from rlrun.nets.fused.gradient import Gradient
@@ -67,15 +69,15 @@ class Optimiser(Settings):
                 f"{section}.optimizer={self.optimizer} is unknown. "
                 + suggest(self.optimizer, _OPTIMIZERS)
             )
-        self._parameters, options = list(parameters), self.optimizer_kwargs
-        if not self._parameters:
+        self.parameters, options = list(parameters), self.optimizer_kwargs
+        if not self.parameters:
             return  # the algorithm's own check says what is wrong with such a policy
         name = _OPTIMIZERS[self.optimizer.lower()]
         try:
             self.rule: Adam | _TorchRule = (
-                Adam(self._parameters, self.lr, **options)
+                Adam(self.parameters, self.lr, **options)
                 if name == "Adam" and options.keys() <= {"betas", "eps"}
-                else _TorchRule(name, self._parameters, self.lr, options)
+                else _TorchRule(name, self.parameters, self.lr, options)
             )
         except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{section}.optimizer_kwargs: {error}") from None
@@ -89,10 +91,10 @@ class Optimiser(Settings):
         """One step down `loss`. Returns the gradient's norm, before clipping."""
         return self.follow(self.gradients_of(loss))
 
-    def gradients_of(self, loss: Tensor) -> Sequence[Tensor]:
-        return torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+    def gradients_of(self, loss: Tensor) -> tuple[Tensor, ...]:
+        return torch.autograd.grad(loss, self.parameters, materialize_grads=True)
 
-    def follow(self, gradients: Sequence[Tensor]) -> float:
+    def follow(self, gradients: tuple[Tensor, ...]) -> float:
         norm = float(torch.stack(torch._foreach_norm(gradients)).norm())
         if self.max_grad_norm and norm > self.max_grad_norm:
             gradients = torch._foreach_mul(gradients, self.max_grad_norm / norm)
@@ -101,7 +103,7 @@ class Optimiser(Settings):
 
     @cached_property
     def gradient(self) -> Gradient:
-        return Gradient(self._parameters)
+        return Gradient(self.parameters)
 
     def follow_gradient(self) -> float:
         """As `follow`, once a fused update has written `gradient` by hand."""
@@ -111,6 +113,30 @@ class Optimiser(Settings):
             vector *= self.max_grad_norm / norm
         self.rule.step(self.gradient.tensors)
         return norm
+
+    @property
+    def is_adam(self) -> bool:
+        return isinstance(self.rule, Adam)
+
+    @contextmanager
+    def reordered(self, order: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """For a while, have Adam train one vector: the flattened parameters, in this order.
+
+        Gives that vector and its gradient. The parameters stand still until the end.
+        """
+        adam, gradient = self.rule, self.gradient
+        assert isinstance(adam, Adam)
+        weights = nn.Parameter(flatten(self.parameters)[order])
+        self.rule = stand_in = Adam([weights], adam.lr, adam.betas, adam.eps)
+        stand_in.load_state_dict({"steps": adam.steps, "moments": adam.moments[:, order]})
+        self.gradient = Gradient([weights])
+        try:
+            yield weights.detach(), self.gradient.tensors[0]
+        finally:
+            self.rule, self.gradient = adam, gradient
+        back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
+        assign(self.parameters, weights.detach()[back])
+        adam.load_state_dict({"steps": stand_in.steps, "moments": stand_in.moments[:, back]})
 
     def state_dict(self) -> State:
         return self.rule.state_dict()
@@ -132,5 +158,5 @@ class Descent(Optimiser):
         """Indices into `count` sequences of `length` steps, for every minibatch of every pass."""
         parts = self.n_minibatches or math.ceil(count * length / (self.minibatch_size or math.inf))
         for _ in range(self.update_epochs):
-            order = torch.from_numpy(rng.permutation(count)).to(self._parameters[0].device)
+            order = torch.from_numpy(rng.permutation(count)).to(self.parameters[0].device)
             yield from order.tensor_split(min(count, parts or 1))

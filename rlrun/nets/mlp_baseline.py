@@ -1,6 +1,7 @@
 """Baselines with a network of their own, fitted by gradient descent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from statistics import fmean
 from typing import Literal
 
@@ -13,8 +14,9 @@ from rlrun.nets.baseline import Baseline, Points, squared_error
 from rlrun.nets.descent import Descent
 from rlrun.nets.encoder import Convolutions, Encoder
 from rlrun.nets.fused.coverage import fusable
-from rlrun.nets.fused.dense import Dense, values
-from rlrun.nets.fused.value import learn_values
+from rlrun.nets.fused.dense import Dense
+from rlrun.nets.fused.packed import columns
+from rlrun.nets.fused.value import fitting
 from rlrun.nets.layers import Activation, Init, initialised
 from rlrun.nets.moments import EPSILON
 from rlrun.nets.policy import Policy
@@ -55,7 +57,7 @@ class MlpBaseline(Baseline):
         self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})
         self._extend()
         descent.attach(self.network.to(policy.inputs.device).parameters(), "baseline")
-        self._fused = fusable(policy) and Dense.covers(self._encoder)
+        self._fused = fusable(policy) and Dense.covers(self._encoder) and descent.is_adam
 
     def _extend(self) -> None:
         """Add to the network before the optimiser is made."""
@@ -67,39 +69,32 @@ class MlpBaseline(Baseline):
         def loss(output: Tensor, index: Tensor) -> Tensor:
             return squared_error(output, target[index], value[index], self._clip_range).mean()
 
-        step = self._fused_step(points, target, value) if self._fused else self._step(points, loss)
-        return self._descend(step, len(target), progress)
+        if not self._fused:
+            return self._descend(self._steps(points, loss), len(target), progress)
+        inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
+        table = columns(inputs, target, value)
+        steps = fitting(self._descent, self._encoder.mlp, self._output, table, self._clip_range)
+        return self._descend(steps, len(target), progress)
 
     def _forward(self, points: Points) -> Tensor:
         inputs = self._inputs(points.observation, channels_last=self._has_cnn)
         features = self._encoder(inputs, points.state)
         return self._output(features).squeeze(-1)
 
-    def _step(self, points: Points, loss: Callable[[Tensor, Tensor], Tensor]) -> Step:
+    @contextmanager
+    def _steps(self, points: Points, loss: Callable[[Tensor, Tensor], Tensor]) -> Iterator[Step]:
         def step(index: Tensor) -> float:
             error = loss(self._forward(points.select(index)), index)
             self._descent.step(error)
             return error.item()
 
-        return step
-
-    def _fused_step(self, points: Points, target: Tensor, value: Tensor) -> Step:
-        network = Dense.of(self._encoder.mlp, [self._output], self._descent.gradient)
-        inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
-        x, goal, old = map(values, (inputs, target, value))
-
-        def step(index: Tensor) -> float:
-            rows = index.numpy()
-            error = learn_values(network, x.take(rows, 0), goal[rows], old[rows], self._clip_range)
-            self._descent.follow_gradient()
-            return error
-
-        return step
+        yield step
 
     @np.errstate(all="ignore")  # the run reports a divergence itself
-    def _descend(self, step: Step, count: int, progress: float) -> Metrics:
+    def _descend(self, steps: AbstractContextManager[Step], count: int, progress: float) -> Metrics:
         self._descent.schedule(progress)
-        return {"value_loss": fmean(map(step, self._descent.minibatches(count, 1, self._rng)))}
+        with steps as step:
+            return {"value_loss": fmean(map(step, self._descent.minibatches(count, 1, self._rng)))}
 
     def state_dict(self) -> State:
         return self._descent.state_dict()
@@ -134,7 +129,7 @@ class GaussianMlpBaseline(MlpBaseline):
             error = squared_error(output, target[index], value[index], self._clip_range).mean()
             return error * (-2 * self._log_std).exp() + self._log_std
 
-        return self._descend(self._step(points, loss), len(target), progress)
+        return self._descend(self._steps(points, loss), len(target), progress)
 
     @torch.no_grad()
     def _restandardise(self, target: Tensor, value: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.encoder import Convolutions, Encoder
-from rlrun.nets.fused.actor import NumpyActor
+from rlrun.nets.fused.actor import HalvedActor, NumpyActor
 from rlrun.nets.head import Head, Spread
 from rlrun.nets.inputs import Preprocessor
 from rlrun.nets.layers import Activation, Init
@@ -76,8 +76,11 @@ class NetworkPolicy(Policy):
 
     def actor(self) -> Actor:
         parts = self.inputs, self.encoder, self.memory, self.head
-        if type(self) is NetworkPolicy and self.fused and NumpyActor.covers(*parts):
-            return NumpyActor(*parts)
+        if type(self) is NetworkPolicy and self.fused:
+            if NumpyActor.covers(*parts):
+                return NumpyActor(*parts)
+            if self.has_cnn and self.inputs.device.type == "cpu":
+                return HalvedActor(self)
         return super().actor()
 
 

@@ -1,7 +1,6 @@
 """The one loop that lets an actor act in environments. Every sampler carries it."""
 
 import logging
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
@@ -19,6 +18,11 @@ LONGEST_EPISODE = 100_000  # steps; collecting whole episodes cuts one here, so 
 _CHUNK = 128  # steps at a time, when nobody knows how many the episodes will take
 
 Tasks = Sequence[Task] | None  # one for each of a collector's environments, or else they draw them
+
+
+def _finite(values: Array) -> bool:
+    """At every step, so it counts: that is several times as quick as `all`."""
+    return np.count_nonzero(np.isfinite(values)) == values.size
 
 
 class Collector:
@@ -97,7 +101,7 @@ class Collector:
             for t in range(count):
                 done = self._advance(actor, noise[t] if stochastic else None, active, tape)
                 self._on_step()
-                if done.any():
+                if np.count_nonzero(done):
                     self._running &= ~done
                     if remaining is not None:
                         remaining -= done
@@ -128,7 +132,7 @@ class Collector:
     ) -> Array:
         """One step of the active environments. Returns where episodes ended."""
         action, state = actor.act(self._observation, self._state, noise)
-        if not np.isfinite(action).all():
+        if not _finite(action):
             self._refuse("The policy's action", action)
         result = self.envs.step(action, active)
         self.envs.spaces.observation.remember(action, result.observation)
@@ -177,9 +181,9 @@ class Collector:
     def _check(self, result: Transition) -> None:
         codec = self.envs.spaces.observation
         floats = codec.floats(result.observation)[:, : codec.feedback.start]  # without the reward
-        if not np.isfinite(floats).all():
+        if not _finite(floats):
             self._refuse("The environment's observation", floats)
-        if not math.isfinite(result.reward.sum()):
+        if not _finite(result.reward):
             self._refuse("The environment's reward", result.reward[:, None])
 
     def _refuse(self, source: str, values: Array) -> NoReturn:

@@ -1,4 +1,4 @@
-"""The updates of PPO, SAC and TD3 for MLPs on the CPU, with their gradients worked out by hand.
+"""Quicker forms of the updates, for the CPU. Most have their gradients worked out by hand.
 
 Read each algorithm in its own file first. The tests hold these to it, update for update.
 """

@@ -79,7 +79,8 @@ class FusedActorCritic:
 
         def half(i: int) -> None:
             learn(self.actors[i], self.halves[i])
-            torch._foreach_lerp_(*self._trailing[i], 1 - self._algorithm.polyak)
+            target, online = self._trailing[i]
+            torch._foreach_lerp_(target, online, 1 - self._algorithm.polyak)
 
         self.both(half, range(2))
         self.gradients[0].vector += self.gradients[1].vector

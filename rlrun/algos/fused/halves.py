@@ -1,9 +1,10 @@
 """A heavy minibatch in two lanes. Its loss is a mean, and so is its gradient."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from rlrun.algos.samples import Samples
@@ -15,7 +16,7 @@ from rlrun.types import Metrics
 class Assessment(NamedTuple):
     """Of the policy on a minibatch."""
 
-    gradients: Sequence[Tensor]
+    gradients: tuple[Tensor, ...]
     kl: float
     metrics: Metrics
 
@@ -35,7 +36,7 @@ def in_halves(
         return a + share * (b - a)
 
     return Assessment(
-        [a.lerp(b, share) for a, b in zip(first.gradients, second.gradients, strict=True)],
+        torch._foreach_lerp(first.gradients, second.gradients, share),
         mean(first.kl, second.kl),
         {name: mean(figure, second.metrics[name]) for name, figure in first.metrics.items()},
     )

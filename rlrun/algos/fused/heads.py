@@ -1,70 +1,80 @@
-"""A policy's distribution on some of its samples, with the derivatives that PPO needs."""
+"""A policy's distribution on a minibatch of columns, with the derivatives that PPO needs.
+
+`log_prob` comes first, and the other methods then speak of the same samples.
+"""
 
 import math
 
 import numpy as np
+from torch import Tensor
 
 from rlrun.algos.samples import Samples
 from rlrun.nets.fused.dense import values
-from rlrun.nets.fused.gradient import Gradient
+from rlrun.nets.fused.packed import Packed
 from rlrun.nets.fused.spread import log_std_of
 from rlrun.nets.head import Head
 from rlrun.types import Array
 
 
 class GaussianHead:
-    """`log_prob` chooses the samples, and the other methods then speak of those."""
+    def __init__(self, head: Head, samples: Samples, network: Packed) -> None:
+        self._spread, size = head.spread, head.actions.size
+        fixed = values(head.raw_std)[:, None]
+        self._raw, self._gradient = network.loose[0] if network.loose else (fixed, fixed.copy())
+        self._old = [values(tensor[0]).T for tensor in samples.old.tensors()]
+        self._constant = size * math.log(2 * math.pi) / 2
+        self._halves = np.full(size, -0.5, np.float32)
 
-    def __init__(self, head: Head, samples: Samples, gradient: Gradient) -> None:
-        self._spread, self._raw = head.spread, values(head.raw_std)
-        self._gradient = gradient[head.raw_std] if head.spread.learn_std else None
-        self._action = values(samples.action[0])
-        self._old = [values(tensor[0]) for tensor in samples.old.tensors()]
-        self._constant = len(self._raw) * math.log(2 * math.pi) / 2
-        self._halves = np.full(len(self._raw), -0.5, np.float32)
+    @staticmethod
+    def encode(samples: Samples) -> Tensor:
+        """The actions, as `log_prob` takes them once they are columns."""
+        return samples.action[0]
 
-    def log_prob(self, mean: Array, index: Array) -> Array:
+    def log_prob(self, mean: Array, action: Array) -> Array:
         self._log_std, self._by_raw = log_std_of(self._spread, self._raw)
-        self._precision = np.exp(-self._log_std)
-        self._z = (self._action.take(index, 0) - mean) * self._precision
+        self._std = np.exp(self._log_std)
+        self._z = (action - mean) / self._std
         self._square = self._z * self._z
-        return self._square.dot(self._halves) - (sum(self._log_std.tolist()) + self._constant)
+        return self._halves.dot(self._square) - (math.fsum(self._log_std.flat) + self._constant)
 
     def kl(self, mean: Array, index: Array) -> Array:
-        old_mean, old_log_std = (array[index] for array in self._old)
-        log_ratio, z = old_log_std - self._log_std, (old_mean - mean) * self._precision
-        return ((np.expm1(2 * log_ratio) + z * z) / 2 - log_ratio).sum(1)
+        old_mean, old_log_std = (array[:, index] for array in self._old)
+        log_ratio, z = old_log_std - self._log_std, (old_mean - mean) / self._std
+        return ((np.expm1(2 * log_ratio) + z * z) / 2 - log_ratio).sum(0)
 
     def back(self, in_log_prob: Array, share: Array, entropy_coeff: float) -> Array:
         """The slope in the output, of a loss from which the mean entropy is also subtracted."""
-        if self._gradient is not None:
-            in_log_std = in_log_prob.dot(self._square - 1) - entropy_coeff
-            self._gradient[:] = in_log_std * self._by_raw
-        return in_log_prob[:, None] * self._z * self._precision
+        in_log_std = self._square.dot(in_log_prob) - (sum(in_log_prob.tolist()) + entropy_coeff)
+        np.multiply(in_log_std[:, None], self._by_raw, self._gradient)
+        return self._z * in_log_prob / self._std
 
 
 class CategoricalHead:
     """Likewise, for one choice."""
 
-    def __init__(self, head: Head, samples: Samples, gradient: Gradient) -> None:
-        self._action = values(samples.action[0].long())
-        self._old = values(samples.old.tensors()[0][0, :, 0])
-        self._options = np.arange(head.actions.n_features)
+    def __init__(self, head: Head, samples: Samples, network: Packed) -> None:
+        self._old = values(samples.old.tensors()[0][0, :, 0]).T
+        self._ones = np.ones(len(self._old), np.float32)
 
-    def log_prob(self, logits: Array, index: Array) -> Array:
-        logits = logits - logits.max(1, keepdims=True)
-        self._log_probs = logits - np.log(np.exp(logits).sum(1, keepdims=True))
-        self._chosen = self._action.take(index, 0) == self._options
-        return self._log_probs[self._chosen]
+    @staticmethod
+    def encode(samples: Samples) -> Tensor:
+        log_probs = samples.old.tensors()[0][0, :, 0]
+        return log_probs.new_zeros(log_probs.shape).scatter(1, samples.action[0].long(), 1)
+
+    def log_prob(self, logits: Array, one_hot: Array) -> Array:
+        logits = logits - np.maximum.reduce(logits)
+        self._log_probs = logits - np.log(self._ones.dot(np.exp(logits)))
+        self._one_hot = one_hot
+        return self._ones.dot(self._log_probs * one_hot)
 
     def kl(self, logits: Array, index: Array) -> Array:
-        old = self._old[index]
-        return (np.exp(old) * (old - self._log_probs)).sum(1)
+        old = self._old[:, index]
+        return self._ones.dot(np.exp(old) * (old - self._log_probs))
 
     def back(self, in_log_prob: Array, share: Array, entropy_coeff: float) -> Array:
         probs = np.exp(self._log_probs)
-        slope = in_log_prob[:, None] * (self._chosen - probs)
+        slope = in_log_prob * (self._one_hot - probs)
         if entropy_coeff:
             terms = probs * self._log_probs
-            slope += entropy_coeff * share[:, None] * (terms - probs * terms.sum(1, keepdims=True))
+            slope += entropy_coeff * share * (terms - probs * self._ones.dot(terms))
         return slope

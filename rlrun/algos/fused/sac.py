@@ -1,6 +1,7 @@
 """One update of SAC."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -39,8 +40,8 @@ class FusedSAC:
     def __call__(self, minibatch: Transitions) -> Metrics:
         sac, nets, alpha = self._sac, self._nets, self._sac.alpha
         x, next_x = nets.inputs(minibatch.observation), nets.inputs(minibatch.next_observation)
-        (later, _), (outputs, trace) = nets.both(nets.actors[0], [next_x, x])
-        after, now = map(Draw, *self._draw(*np.array([later, outputs]).swapaxes(0, 1)))
+        (later, _), (outputs, trace) = nets.both(nets.actors[0].__call__, [next_x, x])
+        after, now = self._draw(*np.stack([later, outputs], 1))
         metrics = nets.fit_critics(minibatch, x, next_x, after.action, -alpha * after.log_prob)
 
         pair = np.hstack([x, now.action])
@@ -60,12 +61,12 @@ class FusedSAC:
             sac.temperature_optimiser.follow_gradient()
         return metrics | {"entropy": entropy, "temperature": alpha}
 
-    def _draw(self, mean: Array, raw: Array) -> Draw:
-        """Two at once, [2, N, A]. In lanes, so many small steps would fight over Python's lock."""
+    def _draw(self, mean: Array, raw: Array) -> Iterator[Draw]:
+        """From outputs [2, N, A]. In lanes, so many small steps would fight over Python's lock."""
         noise = self._sac.noise(torch.from_numpy(mean)).numpy()
         log_std, by_raw = log_std_of(self._spread, raw)
         offset = np.exp(log_std) * noise
         size = np.abs(drawn := mean + offset)
         # The log of tanh's derivative is 2 (log 2 - |u| - log(1 + exp(-2 |u|))).
         terms = 2 * (size + np.log1p(np.exp(-2 * size))) - noise**2 / 2 - log_std - _CONSTANT
-        return Draw(np.tanh(drawn), terms.sum(-1), offset, np.asarray(by_raw))
+        return map(Draw, np.tanh(drawn), terms.sum(-1), offset, np.asarray(by_raw))

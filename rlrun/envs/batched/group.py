@@ -50,7 +50,10 @@ class BatchedEnvs:
         return Transition(self._rows(), reward, terminated, self._steps >= self._horizon, info)
 
     def _rows(self) -> Array:
-        rows, observation = self.spaces.observation.empty(self.size), self._task.observe()
+        observation = self._task.observe()
+        if observation.shape[1] == self.spaces.observation.size:
+            return observation.astype(np.float32)
+        rows = self.spaces.observation.empty(self.size)
         rows[:, : observation.shape[1]] = observation
         return rows
 

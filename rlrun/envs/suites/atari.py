@@ -49,18 +49,20 @@ class Atari(EnvFactory):
     def make_base(self) -> Env:
         emulator = {
             "frameskip": 1,
-            "obs_type": "grayscale",
+            "obs_type": "ram",  # the cheapest, since the preprocessing reads the screen itself
             "repeat_action_probability": self.frame_stickiness,
         }
-        env: Env = gym.wrappers.AtariPreprocessing(
-            self.create(self.find(), self.kwargs | emulator),
+        env = self.create(self.find(), self.kwargs | emulator)
+        ale = env.get_wrapper_attr("ale")
+        env.observation_space = gym.spaces.Box(0, 255, ale.getScreenDims(), np.uint8)
+        env = gym.wrappers.AtariPreprocessing(
+            env,
             noop_max=self.noop_max,
             frame_skip=self.frame_skip,
             screen_size=self.screen_size,
         )
         if self.observe == "pixels":
             return env
-        ale = env.get_wrapper_attr("ale")
         space = gym.spaces.Box(0, 1, (ale.getRAMSize(),), np.float32)
         return gym.wrappers.TransformObservation(
             env, lambda _: ale.getRAM() / np.float32(255), space

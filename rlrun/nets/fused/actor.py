@@ -1,4 +1,4 @@
-"""The fast way to act."""
+"""The fast ways to act."""
 
 import numpy as np
 
@@ -6,13 +6,16 @@ from rlrun.nets.distributions import draw_noise
 from rlrun.nets.encoder import Encoder
 from rlrun.nets.fused.cells import cell_for
 from rlrun.nets.fused.dense import Dense, Linear, values
+from rlrun.nets.fused.lanes import in_lanes
 from rlrun.nets.fused.spread import log_std_of
 from rlrun.nets.head import Head
 from rlrun.nets.inputs import CLIP, Preprocessor
 from rlrun.nets.memory import Memory
+from rlrun.nets.policy import TorchActor
 from rlrun.types import Array
 
 _LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
+_SMALLEST_HALF = 2**16  # values of observation
 
 
 class NumpyActor:
@@ -61,3 +64,19 @@ class NumpyActor:
         if self._actions.categories:
             return x.argmax(axis=1, keepdims=True).astype(np.float32), state
         return np.tanh(x) if self._spread.squash else x, state
+
+
+class HalvedActor(TorchActor):
+    """For convolutions: half of the environments in each lane."""
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        act, middle = super().act, len(observation) // 2
+        if observation[:middle].size < _SMALLEST_HALF:
+            return act(observation, state, noise)
+
+        def half(rows: slice) -> tuple[Array, Array]:
+            return act(observation[rows], state[rows], None if noise is None else noise[rows])
+
+        halves = in_lanes(half, [slice(middle), slice(middle, None)], heavy=True)
+        actions, states = zip(*halves, strict=True)
+        return np.concatenate(actions), np.concatenate(states)

@@ -11,12 +11,11 @@ from rlrun.types import Array
 def log_std_of(spread: Spread, raw: Array) -> tuple[Array, Array | float]:
     """And its derivative in `raw`."""
     low, high = math.log(spread.min_std), math.log(spread.max_std or math.inf)
-    clipped = np.minimum(np.maximum(raw, low), high)
-    inside = clipped == raw
     if spread.std_source != "vector":
-        return clipped, inside
-    if inside.all():
-        return clipped, 1.0
-    mirrored = 2 * clipped - raw
+        clipped = np.minimum(np.maximum(raw, low), high)
+        return clipped, clipped == raw
+    if all(low <= each <= high for each in raw.ravel().tolist()):
+        return raw, 1.0
+    mirrored = 2 * raw.clip(low, high) - raw
     clipped = mirrored.clip(low, high)
-    return clipped, np.where(inside, 1, -1) * (clipped == mirrored)
+    return clipped, np.where(mirrored == raw, 1, -1) * (clipped == mirrored)

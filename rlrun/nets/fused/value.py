@@ -1,29 +1,45 @@
 """Fitting values by squared error."""
 
-import numpy as np
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from rlrun.nets.fused.dense import Dense
+import numpy as np
+from torch import Tensor, nn
+
+from rlrun.nets.descent import Optimiser
+from rlrun.nets.fused.packed import packed
 from rlrun.types import Array
 
 
-def squared_error(
+def errors(
     prediction: Array, target: Array, old: Array, clip_range: float | None
 ) -> tuple[Array, Array]:
-    """As `baseline.squared_error`, and its derivative in the prediction."""
+    """What `baseline.squared_error` squares and halves, and the derivative of that result."""
     error = prediction - target
     if clip_range is None:
-        return error * error / 2, error
+        return error, error
     change = prediction - old
     clipped = old + change.clip(-clip_range, clip_range) - target
     held = (np.abs(change) > clip_range) & (np.abs(clipped) > np.abs(error))
-    return np.where(held, clipped, error) ** 2 / 2, error * ~held
+    return np.where(held, clipped, error), error * ~held
 
 
-def learn_values(
-    network: Dense, x: Array, target: Array, old: Array, clip_range: float | None
-) -> float:
-    """Write the gradient of the mean error on inputs [N, D], and return that error."""
-    (prediction,), trace = network(x)
-    loss, slope = squared_error(prediction[:, 0], target, old, clip_range)
-    network.learn(trace, [slope[:, None] / len(x)])
-    return float(loss.sum()) / len(x)
+@contextmanager
+def fitting(
+    optimiser: Optimiser,
+    mlp: nn.Sequential,
+    output: nn.Linear,
+    table: Array,
+    clip_range: float | None,
+) -> Iterator[Callable[[Tensor], float]]:
+    """A step on some of the `columns` of inputs, targets and old values. It returns the loss."""
+    with packed(optimiser, mlp, [output], []) as network:
+
+        def step(index: Tensor) -> float:
+            rows = table.take(index.numpy(), 1)
+            error, slope = errors(network(rows[:-2])[0], rows[-2], rows[-1], clip_range)
+            network.learn(slope[None] / len(error))
+            optimiser.follow_gradient()
+            return float(error.dot(error)) / (2 * len(error))
+
+        yield step

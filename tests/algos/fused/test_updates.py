@@ -4,17 +4,17 @@ import pytest
 import torch
 
 from rlrun.algos.fused import actor_critic, halves
-from rlrun.algos.fused.ppo import FusedPPO
+from rlrun.algos.fused.ppo import covers
 from rlrun.algos.samples import Layout, Samples
 from rlrun.maths.flat import flatten
-from rlrun.nets.fused import lanes
+from rlrun.nets.fused import actor, lanes
 from rlrun.nets.fused.coverage import is_plain_mlp
 from tests.algos.tasks import env
 from tests.nets.helpers import collect, unsettle
 from tests.support import assembled, assert_resumes_exactly, assert_same_run, train
 
-# Under SGD a wrong scale shows, which Adam would hide.
-SMALL = ["~tuned", "policy.hidden_sizes=[12,7]", "algo.optimizer=sgd", "algo.lr=0.02"]
+# Adam would hide a gradient of the wrong scale, but with so large an eps it is nearly SGD.
+SMALL = ["~tuned", "policy.hidden_sizes=[12,7]", "algo.optimizer_kwargs.eps=1", "algo.lr=0.04"]
 PPO = [*SMALL, "algo=ppo", "batch_size=120", "algo.minibatch_size=50", "algo.update_epochs=3"]
 PPO += ["algo.clip_range=0.05", "algo.max_grad_norm=null"]
 OFF_POLICY = [*SMALL, "env=hopper", "algo.critic_hidden_sizes=[9,11]", "algo.minibatch_size=13"]
@@ -35,11 +35,8 @@ def trained(words, epochs=2):
         unsettle(networks)
         before = {name: weights.detach().clone() for name, weights in networks.named_parameters()}
         metrics = [algorithm.epoch(sampler, epoch / 4) for epoch in range(epochs)][-1]
-    return (
-        {name: p.detach() - before[name] for name, p in networks.named_parameters()},
-        metrics,
-        algorithm,
-    )
+    changes = {name: now.detach() - before[name] for name, now in networks.named_parameters()}
+    return changes, metrics, algorithm
 
 
 def assert_equals_autograd(*words, epochs=2):
@@ -56,23 +53,23 @@ def assert_equals_autograd(*words, epochs=2):
 @pytest.mark.parametrize(
     "words",
     [
-        "env=hopper baseline.optimizer=sgd baseline.lr=0.02",
+        "env=hopper baseline.optimizer_kwargs.eps=1 baseline.lr=0.02",
         "env=hopper algo.entropy_coeff=0.3 policy.activation=relu baseline.activation=relu",
         "env=hopper policy.min_std=0.9 policy.max_std=1.01 algo.max_grad_norm=0.5 algo.lr=0.1",
         "env=hopper policy.learn_std=false policy.hidden_sizes=[] baseline.hidden_sizes=[]",
-        "env=hopper baseline.clip_range=0.02 baseline.optimizer=sgd baseline.lr=0.05",
-        "env=acrobot algo.entropy_coeff=0.3 algo.optimizer=adam algo.lr=0.003",
+        "env=hopper baseline.clip_range=0.02 baseline.optimizer_kwargs.eps=1 baseline.lr=0.05",
+        "env=acrobot algo.entropy_coeff=0.3 algo.optimizer_kwargs.eps=1e-5 algo.lr=0.003",
         "env=acrobot algo.entropy_coeff=0.3 baseline=shared baseline.clip_range=0.02",
         "env=cartpole sampler=importance sampler.min_ess=0 algo.lr=0.1",
     ],
 )
 def test_ppo_and_its_baseline(words):
     ppo, metrics = assert_equals_autograd(*PPO, *words.split())
-    assert FusedPPO.covers(ppo.ascent)
+    assert covers(ppo.ascent)
     assert metrics["clip_fraction"] > 0
 
 
-@pytest.mark.parametrize(("name", "limit"), [("hopper", 1e-3), ("acrobot", 5e-5)])
+@pytest.mark.parametrize(("name", "limit"), [("hopper", 4e-3), ("acrobot", 5e-5)])
 def test_ppo_stops_at_the_same_kl(name, limit):
     _, metrics = assert_equals_autograd(*PPO, f"env={name}", f"algo.target_kl={limit}")
     assert 1 < metrics["updates"] < 9
@@ -87,6 +84,7 @@ def test_ppo_with_memory(policy):
 @pytest.mark.parametrize("words", ["", "policy=cnn_lstm policy.sequence_length=4"])
 def test_a_minibatch_in_halves(words, monkeypatch):
     monkeypatch.setattr(halves, "CHUNK", 400)  # so that small pictures are halved, and again
+    monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
     assert_equals_autograd(*PICTURES, *words.split(), epochs=1)
 
 
@@ -99,7 +97,7 @@ def test_a_minibatch_in_halves(words, monkeypatch):
         "algo=sac algo.learn_temperature=false algo.temperature=0.3 algo.minibatch_size=1",
         "algo=td3",
         "algo=td3 algo.policy_delay=3 algo.target_noise=2 algo.target_noise_clip=1.5",
-        "algo=td3 algo.critic_hidden_sizes=[] env.normalize_obs=true algo.optimizer=adam",
+        "algo=td3 algo.critic_hidden_sizes=[] env.normalize_obs=true algo.optimizer=rmsprop",
     ],
 )
 def test_sac_and_td3(words):
@@ -128,18 +126,20 @@ def test_the_fisher_product(words):
     [
         *("fused=false", "policy.activation=elu", "policy.std_source=shared", "policy.squash=true"),
         *("policy.std_parameterization=softplus", "algo.entropy_softplus=true", "policy=gru"),
+        "algo.optimizer=sgd",
     ],
 )
 def test_what_it_does_not_cover_keeps_to_autograd(word):
     with assembled("algo=ppo", "env=pendulum", word) as (ppo, _, _):
-        assert not FusedPPO.covers(ppo.ascent)
+        assert not covers(ppo.ascent)
 
 
 @pytest.mark.parametrize("name", ["sac", "td3", "cnn"])
 def test_two_lanes_give_the_bits_of_one_and_resume_exactly(name, monkeypatch):
     monkeypatch.setattr(actor_critic, "_WORTH_A_LANE", 0)
     monkeypatch.setattr(halves, "CHUNK", 1000)
-    words = PICTURES if name == "cnn" else [*OFF_POLICY, f"algo={name}", "algo.optimizer=adam"]
+    monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
+    words = PICTURES if name == "cnn" else [*OFF_POLICY, f"algo={name}", "algo.optimizer=rmsprop"]
     monkeypatch.setattr(lanes, "usable_cores", lambda: [0, 1])
     lanes._second_lane.cache_clear()
     run = assert_resumes_exactly(*words, stop=2, end=3)

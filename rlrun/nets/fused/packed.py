@@ -1,0 +1,84 @@
+"""An MLP in the layout that takes the fewest calls, for a long run of tiny minibatches.
+
+Each layer is one matrix [outputs, inputs + 1], whose last column is the bias. Samples are columns,
+over a row of ones. So a layer is one product forwards and two backwards, and Adam sees one vector.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlrun.maths.flat import shaped_like
+from rlrun.nets.descent import Optimiser
+from rlrun.types import Array
+
+_ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
+
+
+def columns(inputs: Tensor, *more: Tensor) -> Array:
+    """Inputs [N, D] as `Packed` takes them, [D + 1, N], over any more values [N] or [N, K]."""
+    return torch.column_stack([inputs, torch.ones(len(inputs)), *more]).T.contiguous().numpy()
+
+
+@contextmanager
+def packed(
+    optimiser: Optimiser, mlp: nn.Sequential, outputs: Sequence[nn.Linear], loose: Sequence[Tensor]
+) -> Iterator["Packed"]:
+    """The optimiser's Adam trains this in place of the modules, which catch up at the end.
+
+    `outputs` become one layer. `loose` are the optimiser's other parameters.
+    """
+    parameters: Sequence[Tensor] = optimiser.parameters
+    count = sum(parameter.numel() for parameter in parameters)
+    place = dict(zip(parameters, shaped_like(parameters, torch.arange(count)), strict=True))
+    layers = [*([layer] for layer in mlp if isinstance(layer, nn.Linear)), outputs]
+    blocks = [
+        torch.cat([torch.column_stack([place[part.weight], place[part.bias]]) for part in layer])
+        for layer in layers
+    ]
+    blocks += [place[parameter][:, None] for parameter in loose]
+    with optimiser.reordered(torch.cat([block.flatten() for block in blocks])) as vectors:
+        weights, gradients = ([x.numpy() for x in shaped_like(blocks, v)] for v in vectors)
+        tanh = any(isinstance(layer, nn.Tanh) for layer in mlp)
+        yield Packed([*zip(weights, gradients, strict=True)], len(layers), tanh)
+
+
+class Packed:
+    def __init__(self, blocks: Sequence[tuple[Array, Array]], depth: int, tanh: bool) -> None:
+        """Each block is weights and their gradient: first the layers, then the loose columns."""
+        self._weights, self._gradients = zip(*blocks[:depth], strict=True)
+        self._transposed = [weight[:, :-1].T for weight in self._weights]
+        self.loose, self._tanh = blocks[depth:], tanh
+        self._make_room(0)
+
+    def _make_room(self, count: int) -> None:
+        """For what each hidden layer gives: with the row of ones, and without."""
+        rooms = (np.ones((len(weight) + 1, count), np.float32) for weight in self._weights[:-1])
+        self._count, self._hidden = count, [(room, room[:-1]) for room in rooms]
+
+    def __call__(self, x: Array) -> Array:
+        """[D + 1, N] -> [outputs, N]"""
+        self._inputs = x
+        if x.shape[1] != self._count:
+            self._make_room(x.shape[1])
+        for weight, (room, units) in zip(self._weights, self._hidden, strict=False):
+            weight.dot(x, units)
+            x = room
+            if self._tanh:
+                np.tanh(units, units)
+            else:
+                np.maximum(units, _ZERO, out=units)
+        return self._weights[-1].dot(x)
+
+    def learn(self, slope: Array) -> None:
+        """From the slope in the last call's outputs, write the gradient in every layer."""
+        for i in range(len(self._hidden), 0, -1):
+            room, units = self._hidden[i - 1]
+            slope.dot(room.T, self._gradients[i])
+            # `matmul` reads the strided matrix in place, but is slow for a single output.
+            slope = (np.matmul if len(slope) > 1 else np.dot)(self._transposed[i], slope)
+            slope *= _ONE - units * units if self._tanh else units > _ZERO
+        slope.dot(self._inputs.T, self._gradients[0])
