@@ -27,7 +27,8 @@ class Race:
 
     def ours(self, *words: str) -> Training:
         words = (*self.words.split(), f"n_epochs={self.epochs}", *words)
-        return time_rlrun(*words, "checkpoint.every_seconds=5", warm_steps=self.warm_steps)
+        once_while_timed = f"checkpoint.every={self.epochs // 2 + 1}"
+        return time_rlrun(*words, once_while_timed, warm_steps=self.warm_steps)
 
     def peer(self, setup: Setup, library: str | None = None, share: float = 1) -> Training:
         steps = self.warm_steps, int(share * self.peer_steps)

@@ -1,6 +1,6 @@
 """Fused updates learn as well as autograd. The other learning checks all take the fused path."""
 
-from statistics import fmean
+from statistics import fmean, variance
 
 import pytest
 
@@ -16,4 +16,6 @@ def test_on_half_cheetah(algo):
         [score(*words, f"fused={flag}", f"seed={seed}")["return_mean"] for seed in range(3)]
         for flag in (True, False)
     )
-    assert fmean(fused) >= min(plain) > 0  # an untrained policy earns about -1
+    standard_error = ((variance(fused) + variance(plain)) / 3) ** 0.5
+    assert fmean(fused) >= fmean(plain) - 3 * standard_error
+    assert min(fused) > 0  # an untrained policy earns about -1

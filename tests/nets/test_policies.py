@@ -162,6 +162,7 @@ def test_a_loaded_policy_remembers_as_it_did_in_training():
         ["env=pendulum", "policy.hidden_sizes=[]", "policy.previous_action=true"],
         ["env=pendulum", "policy.init_std=0.4", "policy.min_std=0.4", "policy.max_std=0.41"],
         ["env=pendulum", "policy.std_source=shared", "policy.squash=true", "policy.max_std=1.1"],
+        ["env=pendulum", "policy.std_parameterization=softplus", "policy.init_std=0.4"],
         ["env=pendulum", "policy=gru"],
         ["env=cartpole", "policy=lstm", "policy.hidden_sizes=[]"],
     ],
@@ -186,7 +187,7 @@ def test_the_numpy_actor_equals_the_torch_actor(words):
 
 @pytest.mark.parametrize(
     "word",
-    ["activation=elu", "std_parameterization=softplus", "std_source=network", "memory=lnlstm"],
+    ["activation=elu", "std_source=network", "memory=lnlstm"],
 )
 def test_the_numpy_actor_is_not_used_where_it_would_differ(word):
     with assembled("env=pendulum", f"policy.{word}") as (algorithm, _, _):

@@ -25,7 +25,8 @@ class NumpyActor:
             return False
         if head.actions.categories:
             return head.actions.size == 1
-        return head.spread.std_parameterization == "exp" and head.spread.std_source != "network"
+        source, by_exp = head.spread.std_source, head.spread.std_parameterization == "exp"
+        return source == "vector" or (source == "shared" and by_exp)
 
     def __init__(
         self, inputs: Preprocessor, encoder: Encoder, memory: Memory | None, head: Head
@@ -42,7 +43,8 @@ class NumpyActor:
         self._std_layer = head.std_layer and Linear.of(head.std_layer, None)
         self._std: Array | float = 1.0  # what is known of the spread before the observation is
         if self._actions.n_continuous and not self._std_layer:
-            self._std = np.exp(log_std_of(head.spread, values(head.raw_std))[0])
+            with np.errstate(over="ignore"):  # the run reports a divergence itself
+                self._std = np.exp(values(head.spread.log_std(head.raw_std.detach())))
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
         return draw_noise(self._actions, rng, steps) * self._std

@@ -12,10 +12,11 @@ def fusable(policy: Policy) -> TypeGuard[NetworkPolicy]:
 
 
 def is_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
-    """Without memory, and with a head that `NumpyActor` covers."""
+    """Without memory, and with a head that `NumpyActor` and `log_std_of` cover."""
     return (
         fusable(policy)
         and not policy.memory
+        and policy.head.spread.std_parameterization == "exp"
         and NumpyActor.covers(policy.inputs, policy.encoder, None, policy.head)
     )
 

@@ -30,8 +30,10 @@ def in_lanes(work: Callable[[Item], Result], items: Iterable[Item], *, heavy: bo
         with torch.set_grad_enabled(recording):
             return [*map(work, items[middle:])]
 
-    # The context holds NumPy's error state.
-    second = _second_lane(os.getpid(), threads).submit(copy_context().run, second_half)
+    try:  # the context holds NumPy's error state
+        second = _second_lane(os.getpid(), threads).submit(copy_context().run, second_half)
+    except RuntimeError:  # Python gives no thread once the main one has ended, or at a limit
+        return [*map(work, items)]
     return [*map(work, items[:middle]), *second.result()]
 
 

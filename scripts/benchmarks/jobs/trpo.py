@@ -28,5 +28,5 @@ def run(repeats: int) -> Iterator[Finding]:
         return [100 * rate / float(figure) for figure in bare]
 
     as_it_comes, untimed = map(median, zip(*(shares() for _ in range(repeats)), strict=True))
-    yield Finding("share of the rate of bare mujoco.batch", as_it_comes, "%", at_least=60)
+    yield Finding("share of bare mujoco.batch, as it comes", as_it_comes, "%", at_least=60)
     yield Finding("  with its profiler off, as rlrun has it", untimed, "%")

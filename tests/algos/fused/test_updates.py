@@ -1,5 +1,10 @@
 """Each fused update is held to autograd, by training with `fused` on and off."""
 
+import subprocess
+import sys
+from contextlib import contextmanager
+from pkgutil import resolve_name
+
 import pytest
 import torch
 
@@ -8,7 +13,6 @@ from rlrun.algos.fused.ppo import covers
 from rlrun.algos.samples import Layout, Samples
 from rlrun.maths.flat import flatten
 from rlrun.nets.fused import actor, lanes
-from rlrun.nets.fused.coverage import is_plain_mlp
 from tests.algos.tasks import env
 from tests.nets.helpers import collect, unsettle
 from tests.support import assembled, assert_resumes_exactly, assert_same_run, train
@@ -26,28 +30,47 @@ PICTURES = [
     "baseline=shared",
     "algo.max_grad_norm=1",
 ]
+PPO_STEPS = "algos.fused.ppo.steps"
 
 
 def trained(words, epochs=2):
-    """How every weight changed, the last figures, and the algorithm."""
+    """How every weight changed, and the last figures."""
     with assembled(*words) as (algorithm, sampler, _):
         networks = torch.nn.ModuleDict(algorithm.networks())
         unsettle(networks)
         before = {name: weights.detach().clone() for name, weights in networks.named_parameters()}
         metrics = [algorithm.epoch(sampler, epoch / 4) for epoch in range(epochs)][-1]
     changes = {name: now.detach() - before[name] for name, now in networks.named_parameters()}
-    return changes, metrics, algorithm
+    return changes, metrics
 
 
-def assert_equals_autograd(*words, epochs=2):
-    changes, metrics, algorithm = trained(words, epochs)
-    expected, figures, _ = trained([*words, "fused=false"], epochs)
+@contextmanager
+def watching(*functions):
+    """Gives the set of those that have been called."""
+    called = set()
+
+    def watched(name, function):
+        return lambda *args, **kwargs: called.add(name) or function(*args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in functions:
+            patch.setattr(f"rlrun.{name}", watched(name, resolve_name(f"rlrun.{name}")))
+        yield called
+
+
+def assert_equals_autograd(*words, through, epochs=2):
+    """`through` names the functions that only the fused path calls."""
+    with watching(*through) as called:
+        expected, figures = trained([*words, "fused=false"], epochs)
+        assert not called
+        changes, metrics = trained(words, epochs)
+        assert called == set(through)
     assert flatten([*expected.values()]).abs().max() > 1e-3
     for name, change in expected.items():
         allowed = 1e-3 * float(change.abs().sum()) / max(1, change.numel()) + 5e-7
         torch.testing.assert_close(changes[name], change, rtol=1e-3, atol=allowed, msg=name)
     assert metrics == pytest.approx(figures, rel=1e-3, abs=1e-5)
-    return algorithm, metrics
+    return metrics
 
 
 @pytest.mark.parametrize(
@@ -64,28 +87,33 @@ def assert_equals_autograd(*words, epochs=2):
     ],
 )
 def test_ppo_and_its_baseline(words):
-    ppo, metrics = assert_equals_autograd(*PPO, *words.split())
-    assert covers(ppo.ascent)
+    through = [PPO_STEPS, *["nets.mlp_baseline.fitting"] * ("shared" not in words)]
+    metrics = assert_equals_autograd(*PPO, *words.split(), through=through)
     assert metrics["clip_fraction"] > 0
 
 
 @pytest.mark.parametrize(("name", "limit"), [("hopper", 4e-3), ("acrobot", 5e-5)])
 def test_ppo_stops_at_the_same_kl(name, limit):
-    _, metrics = assert_equals_autograd(*PPO, f"env={name}", f"algo.target_kl={limit}")
+    words = f"env={name}", f"algo.target_kl={limit}"
+    metrics = assert_equals_autograd(*PPO, *words, through=[PPO_STEPS])
     assert 1 < metrics["updates"] < 9
 
 
 @pytest.mark.parametrize("policy", ["gru", "lstm"])
 def test_ppo_with_memory(policy):
     memory = [f"policy={policy}", "policy.memory_size=5", "policy.sequence_length=6"]
-    assert_equals_autograd(*PPO, "env=pendulum", "env.max_episode_length=7", *memory)
+    through = [f"nets.fused.cells.{policy.title()}Cell.back"]
+    assert_equals_autograd(
+        *PPO, "env=pendulum", "env.max_episode_length=7", *memory, through=through
+    )
 
 
 @pytest.mark.parametrize("words", ["", "policy=cnn_lstm policy.sequence_length=4"])
 def test_a_minibatch_in_halves(words, monkeypatch):
     monkeypatch.setattr(halves, "CHUNK", 400)  # so that small pictures are halved, and again
     monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
-    assert_equals_autograd(*PICTURES, *words.split(), epochs=1)
+    through = ["algos.fused.halves.in_lanes", "nets.fused.actor.in_lanes"]
+    assert_equals_autograd(*PICTURES, *words.split(), through=through, epochs=1)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +129,8 @@ def test_a_minibatch_in_halves(words, monkeypatch):
     ],
 )
 def test_sac_and_td3(words):
-    algorithm, _ = assert_equals_autograd(*OFF_POLICY, *words.split())
-    assert algorithm.fused_update()
+    through = ["algos.fused.actor_critic.FusedActorCritic.fit_critics"]
+    assert_equals_autograd(*OFF_POLICY, *words.split(), through=through)
 
 
 @pytest.mark.parametrize(
@@ -116,9 +144,12 @@ def test_the_fisher_product(words):
     samples = Samples.of(batch, Layout(batch, policy), policy)
     samples.weight.uniform_()
     v = torch.randn_like(flatten(policy.trainable()))
-    assert is_plain_mlp(policy)
-    fused, policy.fused = trpo.fisher_product(samples)(v), False
-    torch.testing.assert_close(fused, trpo.fisher_product(samples)(v), rtol=1e-3, atol=1e-3)
+    products = []
+    for policy.fused in (True, False):
+        with watching("nets.fused.dense.Dense.tangent") as called:
+            products.append(trpo.fisher_product(samples)(v))
+        assert bool(called) == policy.fused
+    torch.testing.assert_close(*products, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -146,3 +177,20 @@ def test_two_lanes_give_the_bits_of_one_and_resume_exactly(name, monkeypatch):
     assert lanes._second_lane.cache_info().currsize == 1
     monkeypatch.setattr(lanes, "usable_cores", lambda: [0])
     assert_same_run(train(*words, "n_epochs=3"), run)
+
+
+LATE = """
+import threading
+from rlrun.nets.fused.lanes import in_lanes
+
+def late():
+    threading.main_thread().join()
+    print(in_lanes(abs, [-1, -2, -3], heavy=True))
+
+threading.Thread(target=late).start()
+"""
+
+
+@pytest.mark.long
+def test_lanes_work_in_a_thread_that_outlives_the_main_one():
+    assert subprocess.check_output([sys.executable, "-c", LATE], text=True) == "[1, 2, 3]\n"
