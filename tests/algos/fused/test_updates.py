@@ -103,9 +103,8 @@ def test_ppo_stops_at_the_same_kl(name, limit):
 def test_ppo_with_memory(policy):
     memory = [f"policy={policy}", "policy.memory_size=5", "policy.sequence_length=6"]
     through = [f"nets.fused.cells.{policy.title()}Cell.back"]
-    assert_equals_autograd(
-        *PPO, "env=pendulum", "env.max_episode_length=7", *memory, through=through
-    )
+    short = "env=pendulum", "env.max_episode_length=7"
+    assert_equals_autograd(*PPO, *short, *memory, through=through)
 
 
 @pytest.mark.parametrize("words", ["", "policy=cnn_lstm policy.sequence_length=4"])
