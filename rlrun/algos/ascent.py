@@ -27,7 +27,7 @@ from rlrun.types import Metrics, Settings, State
 Objective = Callable[[Distribution, Samples, float], tuple[Tensor, Metrics]]
 # (a minibatch's indices, a limit on the KL) -> figures, or None with no update if it is past that
 Step = Callable[[Tensor, float | None], Metrics | None]
-Steps = AbstractContextManager[Step]  # the policy has surely moved only once this ends
+Steps = AbstractContextManager[Step]  # the policy may not move until this context ends
 
 KL_TOLERANCE = 1.5  # how far from `adaptive_lr_kl`, as a factor, before the learning rate changes
 LR_FACTOR_LIMIT = 32.0  # and how far it may then stray from `lr`, either way

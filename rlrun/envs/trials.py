@@ -54,9 +54,8 @@ class Trials:
         info = {**given, **own, f"{PREFIX}ended": ended}
         goes_on = ended & (now["episode"] + 1 < self._episodes)
         if goes_on.any():
-            info = {
-                key: values.copy() for key, values in info.items()
-            }  # views, which resets change
+            # They may be views, which a reset would change.
+            info = {key: values.copy() for key, values in info.items()}
             for i in np.flatnonzero(goes_on).tolist():
                 seed, episode, *_ = now[i].item()
                 rows[i] = self._begin(i, seed, episode + 1)

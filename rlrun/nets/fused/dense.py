@@ -75,9 +75,8 @@ class Dense(NamedTuple):
         trace = [x]
         for layer in self.hidden:
             x = layer(x)
-            trace.append(
-                np.tanh(x, x) if self.tanh else np.maximum(x, _filled(0, x.shape[1]), out=x)
-            )
+            x = np.tanh(x, out=x) if self.tanh else np.maximum(x, _filled(0, x.shape[1]), out=x)
+            trace.append(x)
         return [layer(x) for layer in self.outputs], trace
 
     def learn(self, trace: Trace, slopes: Sequence[Array]) -> None:
