@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from rlrun.nets.inputs import Preprocessor
 from rlrun.types import Array, Batch, Metrics, State
 
-CHUNK = 2**21  # values of observation that go through a network at once, outside minibatches
+CHUNK = 2**21  # values of observation that go through a network at once, where it can be split
 
 
 class Points(NamedTuple):

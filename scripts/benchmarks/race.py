@@ -19,31 +19,31 @@ class Race:
     job: str  # its name in peers/train.py
     words: str  # rlrun's, without the budget
     epochs: int  # rlrun's
-    library: str  # the peer
+    package: str  # the peer
     setups: Sequence[Setup]  # in which the peer is tried; it races in the quickest
     warm_steps: int  # left out of the time, in both
     peer_steps: int  # timed
     at_least: float  # times the peer's rate
 
-    def ours(self, *words: str) -> Training:
-        words = (*self.words.split(), f"n_epochs={self.epochs}", *words)
+    def ours(self) -> Training:
+        words = (*self.words.split(), f"n_epochs={self.epochs}")
         once_while_timed = f"checkpoint.every={self.epochs // 2 + 1}"
         return time_rlrun(*words, once_while_timed, warm_steps=self.warm_steps)
 
-    def peer(self, setup: Setup, library: str | None = None, share: float = 1) -> Training:
+    def peer(self, setup: Setup, package: str | None = None, share: float = 1) -> Training:
         steps = self.warm_steps, int(share * self.peer_steps)
-        return time_peer(self.job, library or self.library, *map(str, (*setup, *steps)))
+        return time_peer(self.job, package or self.package, *map(str, (*setup, *steps)))
 
     def run(self, repeats: int) -> Iterator[Finding]:
         trials = {setup: self.peer(setup, share=0.5) for setup in self.setups}
         best = max(trials, key=trials.__getitem__)
         ours, peer = in_turn(repeats, self.ours, partial(self.peer, best))
-        threads = "" if self.library == SBX else f", torch threads {best[1]}"
-        for name, training in (("rlrun", ours), (f"{self.library} on {best[0]}{threads}", peer)):
+        threads = "" if self.package == SBX else f", torch threads {best[1]}"
+        for name, training in (("rlrun", ours), (f"{self.package} on {best[0]}{threads}", peer)):
             yield Finding(name, training.rate, "steps/s")
             yield Finding("  start-up", training.start_up, "s")
         yield Finding("speed ratio", ours.rate / peer.rate, "x", at_least=self.at_least)
-        if self.library == SBX:
+        if self.package == SBX:
             trials = {"SB3": self.peer(("DummyVecEnv", 1), SB3, share=0.5)}
         least = min(trial.megabytes for trial in trials.values())
         yield Finding("Stable-Baselines3, least peak memory", least, "MB")

@@ -6,7 +6,7 @@ run = Race(
     job="cartpole",
     words=f"{PPO} env=cartpole",
     epochs=50,
-    library=SB3,
+    package=SB3,
     setups=[("DummyVecEnv", 1), ("DummyVecEnv", 2), ("EnvPool", 1)],
     warm_steps=2048,
     peer_steps=16_384,

@@ -6,7 +6,7 @@ run = Race(
     job="lstm",
     words="algo=ppo env=cartpole ~tuned policy=lstm policy.hidden_sizes=[] baseline=shared",
     epochs=10,
-    library=CONTRIB,
+    package=CONTRIB,
     setups=[("DummyVecEnv", 1), ("DummyVecEnv", 2)],
     warm_steps=2048,
     peer_steps=4096,

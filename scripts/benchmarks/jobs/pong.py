@@ -6,7 +6,7 @@ run = Race(
     job="pong",
     words="experiment=ppo2_atari",
     epochs=5,
-    library=SB3,
+    package=SB3,
     setups=[("EnvPool", 2), ("DummyVecEnv", 2), ("SubprocVecEnv", 2)],
     warm_steps=1024,
     peer_steps=4096,

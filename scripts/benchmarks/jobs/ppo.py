@@ -6,7 +6,7 @@ run = Race(
     job="ppo",
     words=f"{PPO} env=half_cheetah",
     epochs=50,
-    library=SBX,
+    package=SBX,
     setups=[("EnvPool", 1), ("DummyVecEnv", 1)],
     warm_steps=4096,
     peer_steps=28_672,

@@ -2,13 +2,14 @@
 
 from benchmarks.race import SBX, Race
 
-run = Race(
+RACE = Race(
     job="sac",
     words="algo=sac env=half_cheetah algo.warmup_steps=500 batch_size=250",
     epochs=9,
-    library=SBX,
+    package=SBX,
     setups=[("DummyVecEnv", 1), ("EnvPool", 1)],
     warm_steps=750,
     peer_steps=1500,
     at_least=1,
-).run
+)
+run = RACE.run

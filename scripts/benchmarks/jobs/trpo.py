@@ -11,7 +11,7 @@ RACE = Race(
     job="trpo",
     words="experiment=trpo_swimmer",
     epochs=40,
-    library=CONTRIB,
+    package=CONTRIB,
     setups=[("EnvPool", 1), ("EnvPool", 2), ("DummyVecEnv", 1)],
     warm_steps=4000,
     peer_steps=40_000,
