@@ -17,7 +17,7 @@ from pathlib import Path
 import torch
 
 from rlrun.cli.main import main as rlrun
-from rlrun.run.files import TEMPORARY
+from rlrun.files import TEMPORARY
 
 JOB = [
     *("algo=ppo", "env=pendulum", "env.max_episode_length=50", "sampler=process"),

@@ -104,7 +104,7 @@ class Algorithm:
         self, batch: Batch, discount: float, *, inputs: bool = True, rewards: bool = True
     ) -> None:
         """Add `batch` to the running statistics."""
-        if inputs and self.policy.inputs.normalize:
+        if inputs and self.policy.inputs.normalize:  # or the copy would be wasted
             self.policy.inputs.update(torch.from_numpy(batch.observation[batch.valid]))
         if rewards:
             self.rewards.update(batch, discount)

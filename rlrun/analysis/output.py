@@ -1,12 +1,11 @@
-"""Writing a file that the user asked for."""
+"""Checking where a user asks for a file."""
 
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from rlrun.errors import InputError, RunError
+from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
-from rlrun.run.files import sync
 
 _RUN_LOGS = ("progress.csv", "episodes.csv")
 
@@ -25,16 +24,3 @@ def check_output(path: Path, suffixes: Collection[str], flag: str = "--out") -> 
             pass
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another {flag}.") from None
-
-
-def write_output(path: Path, content: bytes) -> None:
-    """Whatever was at `path` stays until the new file is whole."""
-    target = path.resolve()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".rlrun-", dir=target.parent) as folder:
-            (draft := Path(folder, target.name)).write_bytes(content)
-            sync(draft)
-            draft.replace(target)
-    except OSError as error:
-        raise RunError(f"Cannot write {path}: {error.strerror}.") from None

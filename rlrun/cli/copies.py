@@ -8,8 +8,8 @@ from pathlib import Path
 from rlrun.cli.keys import Config
 from rlrun.cli.trust import admit
 from rlrun.errors import InputError
+from rlrun.files import sync
 from rlrun.run.directory import COPIES, RunDirectory
-from rlrun.run.files import sync
 
 
 @dataclass

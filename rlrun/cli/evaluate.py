@@ -17,7 +17,7 @@ from rlrun.analysis.trained import TrainedPolicy
 from rlrun.cli.assembly import make_algorithm, numerics, read_settings
 from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
-from rlrun.cli.policies import make_policy
+from rlrun.cli.policies import count_envs, make_policy
 from rlrun.cli.trust import for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError, Stopped
@@ -32,7 +32,6 @@ from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
 from rlrun.sampling.demonstrations import save_demonstrations
 from rlrun.sampling.evaluation import Evaluator, Recording
-from rlrun.sampling.local import EnvCount
 from rlrun.types import TASK, Metrics
 
 log = logging.getLogger(__name__)
@@ -62,7 +61,7 @@ def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -
     with numerics(settings):
         policy, env = make_policy(config, settings.seed, copies)
     checkpoint.load_networks({"policy": policy})
-    n_envs = check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
+    n_envs = count_envs(config)
     return Saved(policy, env, settings, n_envs, checkpoint, run, copies)
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from rlrun.algos.go_explore import BEST_TRAJECTORY
-from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
-from rlrun.cli.policies import make_policy
+from rlrun.cli.policies import count_envs, make_policy
 from rlrun.cli.trust import extend_import_path, for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
@@ -25,7 +24,6 @@ from rlrun.run.directory import RunDirectory
 from rlrun.run.settings import Episodes
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.demonstrations import Demonstrations, Shown, load_demonstrations
-from rlrun.sampling.local import EnvCount
 from rlrun.sampling.minari import METADATA, find_dataset, read_dataset
 from rlrun.sampling.scripted import Scripted
 from rlrun.types import Actor, Batch, BatchSize
@@ -110,7 +108,7 @@ class Expert:
             )
         checkpoints = self._checkpoints(run, epoch)
         policy, env = make_policy(config, self.seed, replace(self.copies, run=run))
-        n_envs = check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
+        n_envs = count_envs(config)
         stochastic = self.expert_stochastic or not policy.has_likeliest_action
         shares, batches = BatchSize(episodes=self.expert_episodes), []
         for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import rlrun
-from rlrun.analysis.output import check_output, write_output
+from rlrun.analysis.output import check_output
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
+from rlrun.files import write_whole
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import showing_messages
 
@@ -43,7 +44,7 @@ def export(path: Path, *, out: Path, checkpoint: "Which | None", trust: bool) ->
         }
         with numerics(saved.settings):
             result = convert(saved.policy, saved.env, saved.settings.seed, about)
-        write_output(out, result.content)
+        write_whole(out, result.content)
 
         log.info("Wrote %s from %s", out, saved.checkpoint.path)
         width = max(map(len, result.inputs | result.outputs))

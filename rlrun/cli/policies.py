@@ -23,6 +23,7 @@ from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.directory import RunDirectory
+from rlrun.sampling.local import EnvCount
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,11 @@ def make_policy(config: Config, seed: int, copies: Copies) -> tuple[Policy, EnvF
     spaces = env.probe(previous_action=_remembers(config))
     torch.manual_seed(derive_seed(seed, Stream.WEIGHTS))
     return _network(config, spaces), env
+
+
+def count_envs(config: Config) -> int:
+    """How many the run has side by side, without building its sampler."""
+    return check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
 
 
 def _remembers(config: Config) -> bool:

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from rlrun.analysis.output import check_output, write_output
+from rlrun.analysis.output import check_output
 from rlrun.analysis.report import tables
 from rlrun.analysis.report.groups import Contest, Run, contests
 from rlrun.analysis.report.progress import Axis, read_curve
 from rlrun.analysis.report.text import plain
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, flatten
 from rlrun.errors import InputError, suggest
+from rlrun.files import write_whole
 from rlrun.run.directory import COPIES, RunDirectory
 from rlrun.run.messages import showing_messages
 
@@ -42,7 +43,7 @@ def report(
         ranked = contests(runs, lowest_first=lowest_first)
         contents = [_content(path, ranked, metric, x, smooth, skipped) for path in out]
         for path, content in zip(out, contents, strict=True):
-            write_output(path, content)
+            write_whole(path, content)
             log.info("Wrote %s", path)
     if as_json:
         print(tables.as_json(ranked, metric))

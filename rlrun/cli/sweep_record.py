@@ -11,8 +11,8 @@ import pydantic
 from rlrun.cli import keys
 from rlrun.cli.overrides import parse, quoted
 from rlrun.errors import InputError
+from rlrun.files import replacing
 from rlrun.run.directory import FORMAT_VERSION, check_format
-from rlrun.run.files import replacing
 
 RECORD = "sweep.json"
 _BUILT_IN = ("config", "ppo_search")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rlrun.errors import InputError
+from rlrun.files import TEMPORARY, sync
 from rlrun.run import plain
 from rlrun.run.directory import FORMAT_VERSION, RunDirectory, check_format
-from rlrun.run.files import TEMPORARY, sync
 from rlrun.types import State, Stateful
 
 log = logging.getLogger(__name__)

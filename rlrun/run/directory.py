@@ -16,7 +16,7 @@ import yaml
 
 import rlrun
 from rlrun.errors import InputError
-from rlrun.run.files import TEMPORARY, replacing
+from rlrun.files import TEMPORARY, replacing
 from rlrun.run.upgrade import upgrade
 
 FORMAT_VERSION = 1  # of the whole folder, checkpoints included; see docs/checkpoints.md

@@ -13,7 +13,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rlrun.run.files import replacing, sync
+from rlrun.files import replacing, sync
 from rlrun.types import State
 
 log = logging.getLogger(__name__)

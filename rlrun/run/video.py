@@ -14,7 +14,7 @@ from PIL import Image
 
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError, RunError
-from rlrun.run.files import TEMPORARY
+from rlrun.files import TEMPORARY
 from rlrun.types import Array
 
 log = logging.getLogger(__name__)

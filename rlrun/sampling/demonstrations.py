@@ -5,7 +5,6 @@ whatever policy or `env.action_scale` reads it.
 """
 
 import io
-import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +28,7 @@ from rlrun.envs.members import (
 )
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
+from rlrun.files import write_whole
 from rlrun.types import Array, Batch
 
 FORMAT_VERSION = 1
@@ -182,22 +182,8 @@ def save_demonstrations(
     """The whole episodes in `batch`, each from step 0 to one that is terminated or truncated.
 
     They go in the order of their environments, and `seeds` holds the seed of each one's reset.
-    Whatever was at `path` stays until the new file is whole.
     """
-    content = Demonstrations.of(batch, spaces, "The batch", seeds).content()
-    draft = path.with_name(f"{path.name}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            try:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise RunError(f"Cannot write {path}: {error.strerror}.") from None
+    write_whole(path, Demonstrations.of(batch, spaces, "The batch", seeds).content())
 
 
 def load_demonstrations(path: Path) -> Demonstrations:

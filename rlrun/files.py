@@ -1,10 +1,13 @@
 """Writing files so that a crash leaves the old version or the new, and never half of one."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
+
+from rlrun.errors import RunError
 
 TEMPORARY = ".tmp"
 
@@ -29,3 +32,16 @@ def replacing(path: Path) -> Iterator[TextIO]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """For a user's own folder: its draft has a name that nothing else there can have."""
+    target = path.resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".rlrun-", dir=target.parent) as folder:
+            (draft := Path(folder, target.name)).write_bytes(content)
+            sync(draft)
+            draft.replace(target)
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror}.") from None
