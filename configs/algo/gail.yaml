@@ -1,7 +1,7 @@
 # @package _global_
 # Generative adversarial imitation: TRPO on a discriminator's reward. Needs algo.expert.
 defaults:
-  - trpo@algo
+  - _trust_region@algo
   - _expert@algo
   - _adversarial@algo
   - _self_

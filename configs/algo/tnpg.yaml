@@ -1,6 +1,6 @@
 # Truncated natural policy gradient: TRPO's step, with no line search.
 defaults:
-  - trpo
+  - _trust_region
   - _self_
 
 max_backtracks: 0

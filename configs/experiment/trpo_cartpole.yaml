@@ -1,9 +1,9 @@
 # @package _global_
 # TRPO on CartPole, for 100 steps an episode.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: cartpole
-  - override /tuned: null
 
 n_epochs: 100
 batch_size: 4000

@@ -1,9 +1,9 @@
 # @package _global_
 # garage's TRPO example on FetchPush. The reward is sparse, and it is too short to learn much.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: fetch
-  - override /tuned: null
 
 n_epochs: 40
 batch_size: 4000

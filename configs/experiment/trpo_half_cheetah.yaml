@@ -1,9 +1,9 @@
 # @package _global_
 # TRPO on HalfCheetah, to sweep: -m algo.max_kl_step=0.01,0.05,0.1 seed=0,1,2
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: half_cheetah
-  - override /tuned: null
 
 n_epochs: 40
 batch_size: 4000

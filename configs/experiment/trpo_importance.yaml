@@ -1,10 +1,10 @@
 # @package _global_
 # TRPO on InvertedPendulum, reusing the batch before.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: inverted_pendulum
   - override /sampler: importance
-  - override /tuned: null
 
 n_epochs: 200
 batch_size: 4000

@@ -1,9 +1,9 @@
 # @package _global_
 # TRPO with large steps on MountainCar.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: mountain_car
-  - override /tuned: null
 
 n_epochs: 150
 batch_size: 4000

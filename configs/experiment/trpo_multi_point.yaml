@@ -1,9 +1,9 @@
 # @package _global_
 # garage's multi-task TRPO example: one policy steers a point to either of two goals.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: multi
-  - override /tuned: null
 
 n_epochs: 40
 batch_size: 2048

@@ -1,9 +1,9 @@
 # @package _global_
 # TRPO on Pusher, from very wide exploration.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: pusher
-  - override /tuned: null
 
 n_epochs: 200
 batch_size: 12_500

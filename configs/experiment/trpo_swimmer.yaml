@@ -1,9 +1,9 @@
 # @package _global_
 # garage's TRPO example, and speed job T. It is too short to learn much.
 defaults:
-  - override /algo: trpo
+  - _linear_trpo
+  - _self_
   - override /env: swimmer
-  - override /tuned: null
 
 n_epochs: 40
 batch_size: 4000

@@ -18,6 +18,7 @@ from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.flat import assign, flat_gradient, flatten
 from rlrun.maths.lbfgs import minimise
+from rlrun.maths.schedules import Schedule, scheduled
 from rlrun.maths.trust_region import Product, line_search, natural_step
 from rlrun.nets.fused.coverage import is_plain_mlp
 from rlrun.types import Metrics
@@ -26,6 +27,7 @@ from rlrun.types import Metrics
 @dataclass(kw_only=True)
 class TRPO(PolicyGradient):
     max_kl_step: PositiveFloat
+    max_kl_step_schedule: Schedule = "constant"
     kl_constraint: Literal["hard", "soft"]
     cg_iterations: PositiveInt
     cg_damping: NonNegativeFloat
@@ -37,18 +39,19 @@ class TRPO(PolicyGradient):
     penalty: Multiplier = field(init=False, default_factory=lambda: Multiplier(0.01, 1e6))
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
+        max_kl = scheduled(self.max_kl_step, self.max_kl_step_schedule, progress)
         if self.kl_constraint == "soft":
-            return self._improve_softly(samples, progress)
+            return self._improve_softly(samples, max_kl, progress)
         parameters = self.policy.trainable()
         before, _ = self._gain_and_kl(samples, progress)
         gradient = flat_gradient(before, parameters)
         fisher = self.fisher_product(samples)
-        step = natural_step(fisher, gradient, self.max_kl_step, self.cg_iterations)
+        step = natural_step(fisher, gradient, max_kl, self.cg_iterations)
 
         @torch.no_grad()
         def good() -> bool:
             gain, kl = self._gain_and_kl(samples, progress)
-            return bool(gain > before and kl <= self.max_kl_step)
+            return bool(gain > before and kl <= max_kl)
 
         scale = line_search(parameters, step, good, self.backtrack_ratio, self.max_backtracks)
         return {"grad_norm": float(gradient.norm()), "line_search_scale": scale}
@@ -65,7 +68,7 @@ class TRPO(PolicyGradient):
         slope = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
         return lambda v: flat_gradient(slope @ v, parameters) + self.cg_damping * v
 
-    def _improve_softly(self, samples: Samples, progress: float) -> Metrics:
+    def _improve_softly(self, samples: Samples, max_kl: float, progress: float) -> Metrics:
         """Maximise gain - penalty KL, halving or doubling to the least penalty that suffices."""
         parameters = self.policy.trainable()
         start = best = flatten(parameters)
@@ -79,7 +82,7 @@ class TRPO(PolicyGradient):
         for _ in range(self.penalty_tries):
             assign(parameters, start)
             minimise(loss, parameters, self.lbfgs_iterations)
-            within = samples.measure_kl(self.policy) <= self.max_kl_step
+            within = samples.measure_kl(self.policy) <= max_kl
             best, tried = flatten(parameters) if within else best, self.penalty.value
             outcomes.add(within)
             if len(outcomes) == 2:

@@ -9,6 +9,7 @@ from omegaconf import DictConfig
 
 from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
+from rlrun.cli.earlier import with_earlier_defaults
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.loader import BEGIN_WITH_DEFAULTS, Loader, resolved
 from rlrun.errors import InputError
@@ -34,27 +35,34 @@ class Job:
 
     @staticmethod
     def composed(
-        config: DictConfig, command: list[str], loader: Loader, saved_path: Sequence[str] = ()
+        config: DictConfig,
+        command: list[str],
+        loader: Loader,
+        saved_path: Sequence[str] = (),
+        folder: Path | None = None,
     ) -> "Job":
-        """From a config that Hydra has composed and made current."""
+        """From a config that Hydra has composed and made current. `folder` beats its `run_dir`."""
         plain, runtime = resolved(config), HydraConfig.get().runtime
         if missing := [group for group in GROUPS if not isinstance(plain.get(group), dict)]:
             raise InputError(f"The config has no {missing[0]} group. {BEGIN_WITH_DEFAULTS}")
         if plain.pop("resume", None) is not None:
             raise InputError("Give resume= on the command line, not in a YAML file.")
         trusted = check("trust", plain.pop("trust", False), bool)
-        run_dir = plain.pop("run_dir", None)
+        if (run_dir := plain.pop("run_dir", None)) is not None:
+            folder = folder or Path(str(run_dir)).expanduser()
         choices = {
             group: str(runtime.choices[group])
             for group in (*GROUPS, *OPTIONAL_GROUPS)
             if loader.repository.config_exists(f"{group}/{runtime.choices.get(group)}")
         }
+        if folder:
+            plain, choices = with_earlier_defaults(RunDirectory(folder), plain, choices, loader)
         folders = [source.path for source in runtime.config_sources if source.schema == "file"]
         return Job(
             config=plain,
             choices=choices,
             command=command,
             import_path=[str(Path.cwd()), *folders, *saved_path],
-            run_dir=None if run_dir is None else Path(str(run_dir)).expanduser(),
+            run_dir=folder,
             trusted=trusted,
         )

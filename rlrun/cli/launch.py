@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from rlrun.cli import keys
 from rlrun.cli.assembly import assemble
+from rlrun.cli.earlier import first_release
 from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
 from rlrun.cli.program import as_argument, program
@@ -195,6 +196,7 @@ def _prepare(
     record = {
         "command": earlier.get("command", command),
         "resumed_by": [*earlier.get("resumed_by", []), command] if source else [],
+        "first_release": first_release(earlier),
         "choices": job.choices,
         "import_path": list(dict.fromkeys(job.import_path)) if outside_code(job.config) else [],
         "swept": job.swept or earlier.get("swept", {}),

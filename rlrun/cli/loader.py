@@ -26,13 +26,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from rlrun.cli import keys, plugins
+from rlrun.cli.implied import RIDGE, implied_choices
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.user_files import UserFiles
 from rlrun.errors import InputError, suggest
 
 BUILT_IN = "pkg://rlrun.configs"
-_NO_NETWORK = {"policy": "random", "baseline": "zero"}
 BEGIN_WITH_DEFAULTS = (
     "A file given to --config-name should begin with `defaults: [config, _self_]`."
 )
@@ -85,48 +85,43 @@ class Loader(ConfigLoaderImpl):
         from_shell: bool = True,
         validate_sweep_overrides: bool = True,
     ) -> DictConfig:
-        self._seen: Config = {}  # every key of the files merged so far
-        self.dropped: list[str] = []
         if config_name:
             self._check_primary(config_name)
         parsed = parse(overrides)
         for override in parsed:
             self.check_choice(override)
-        words = [_for_hydra(override) for override in parsed]
         with config_errors():
-            try:
-                config = super().load_configuration(
-                    config_name, words, run_mode, from_shell, validate_sweep_overrides
-                )
-            except HydraException as error:
-                raise self._explain(error, parsed) from error.__cause__
-            if needed := self._needed(config, {override.key_or_group for override in parsed}):
-                return self.load_configuration(
-                    config_name, overrides + needed, run_mode, from_shell, validate_sweep_overrides
-                )
-            given = {o.key_or_group: o.value() for o in parsed if not o.is_sweep_override()}
-            for key in keys.outdated_by(given, self._seen, "The command line"):
-                OmegaConf.update(config, key, None)
+            if validate_sweep_overrides:
+                self.validate_sweep_overrides_legal(parsed, run_mode, from_shell)
+            firsts = [*map(self._first_choice, parsed)]
+            config = self._compose(config_name, firsts, run_mode)
+            if implied := implied_choices(config, parsed, self.repository):
+                config = self._compose(config_name, firsts + parse(implied), run_mode)
+        config.hydra.overrides.task = [_for_hydra(o) for o in parsed if not o.is_hydra_override()]
         return config
 
-    def _needed(self, config: DictConfig, typed: set[str]) -> list[str]:
-        """An environment's choice of network beats an algorithm's, unless that is to have none."""
-        chosen = config.hydra.runtime.choices
+    def _first_choice(self, override: Override) -> Override:
+        """Hydra composes a sweep without its swept groups, and so would refuse their keys."""
+        if override.key_or_group in (*GROUPS, *OPTIONAL_GROUPS) and override.is_discrete_sweep():
+            for choice in override.sweep_string_iterator():
+                return parse([f"{override.key_or_group}={choice}"])[0]
+        return override
 
-        def choice_of(chooser: str, group: str) -> Any:
-            file = self.repository.load_config(f"{chooser}/{chosen.get(chooser)}")
-            entries = (entry for entry in file.defaults_list or ()) if file else ()
-            return next(
-                (e.get_name() for e in entries if vars(e).get("group") == f"/{group}"), None
-            )
-
-        return [
-            f"{group}={none}"
-            for group, none in _NO_NETWORK.items()
-            if group not in typed
-            and choice_of("env", group) == chosen.get(group)
-            and choice_of("algo", group) == none
-        ]
+    def _compose(self, name: str | None, overrides: list[Override], mode: RunMode) -> DictConfig:
+        self._seen: Config = {}  # every key of the files merged so far
+        self.own_keys = {o.key_or_group for o in overrides}  # and those in the user's own files
+        self.dropped: list[str] = []
+        try:
+            words = [*map(_for_hydra, overrides)]
+            config = super().load_configuration(name, words, mode, validate_sweep_overrides=False)
+        except HydraException as error:
+            if "'${algo}/${env}'" in str(error):  # a sweep with no env, unless its sweeper has one
+                return self._compose(name, overrides + parse(["~tuned"]), mode)
+            raise self._explain(error, overrides) from error.__cause__
+        given = {o.key_or_group: o.value() for o in overrides if not o.is_sweep_override()}
+        for key in keys.outdated_by(given, self._seen, "The command line"):
+            OmegaConf.update(config, key, None)
+        return config
 
     def _load_single_config(self, default: ResultDefault, repo: Any) -> ConfigResult:
         result, name = super()._load_single_config(default, repo), str(default.config_path)
@@ -153,6 +148,8 @@ class Loader(ConfigLoaderImpl):
             content = {}
             for key, value in given.items():
                 keys.assign(content, key, value)
+        else:
+            self.own_keys |= given.keys()
         for key in keys.outdated_by(given, self._seen, f"{name}.yaml"):
             keys.assign(content, key, None)
         self._seen |= given
@@ -239,4 +236,5 @@ def _for_hydra(override: Override) -> str:
         return f"{key}=[]"
     if key in (*GROUPS, *OPTIONAL_GROUPS):
         return word.lstrip("+")
-    return f"++{word}" if keys.is_open(key) and word[0] not in "+~" else word
+    may_be_new = keys.is_open(key) or key == RIDGE
+    return f"++{word}" if may_be_new and word[0] not in "+~" else word

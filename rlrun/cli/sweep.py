@@ -25,8 +25,8 @@ from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
 from rlrun.cli.sweep_record import RECORD, SweepRecord
 from rlrun.cli.trust import extend_import_path
 from rlrun.errors import InputError, RunError
+from rlrun.files import TEMPORARY
 from rlrun.run.directory import RunDirectory, new_folder, writable
-from rlrun.run.files import TEMPORARY
 from rlrun.run.messages import showing_messages
 from rlrun.run.standings import Standing, table
 
@@ -111,8 +111,8 @@ def _check_jobs(
     for words in plan[:: math.ceil(len(plan) / _CHECKED_JOBS)]:
         config = loader.load_configuration(record.config_name, words, RunMode.RUN)
         HydraConfig.instance().set_config(config)
-        job = Job.composed(config, words, loader, record.import_path)
         run = RunDirectory(folder / naming.name(words)) if folder else None
+        job = Job.composed(config, words, loader, record.import_path, run.path if run else None)
         if run and _is_done(run, job):
             continue
         extend_import_path(job.import_path)

@@ -94,8 +94,7 @@ class SweepTask:
         command.append(f"run_dir={folder}")
         try:
             job = replace(
-                Job.composed(config, command, self.loader, self.import_path),
-                run_dir=folder,
+                Job.composed(config, command, self.loader, self.import_path, folder),
                 swept=self.naming.swept(words),
                 label=folder.name * self.launcher.shares_screen,
             )

@@ -15,6 +15,7 @@ class Added(NamedTuple):
 # Each new key gets a line, for ever.
 ADDED = [
     Added("fused", True),  # which changes only the rounding
+    Added("algo.max_kl_step_schedule", "constant", ("TRPO", "GAIL")),
 ]
 
 

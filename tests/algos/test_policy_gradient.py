@@ -119,6 +119,15 @@ def test_trpo_uses_its_region_and_stays_inside(constraint):
     assert all(0.002 < value <= 0.02 for value in kl)
 
 
+@pytest.mark.parametrize("constraint", ["hard", "soft"])
+def test_a_schedule_shrinks_trpos_region(constraint):
+    words = [f"algo.kl_constraint={constraint}", "algo.max_kl_step=0.02", "policy.hidden_sizes=[8]"]
+    words += ["algo.max_kl_step_schedule=linear", "n_epochs=4", "batch_size=300"]
+    kl = column(train("algo=trpo", "env=cartpole", "~tuned", *TINY, *words), "kl")
+    limits = [0.02, 0.015, 0.01, 0.005]
+    assert all(limit / 10 < value <= limit for value, limit in zip(kl, limits, strict=True))
+
+
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

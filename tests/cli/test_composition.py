@@ -94,6 +94,14 @@ def test_a_recipes_keys_do_not_break_another_choice():
     assert "lr" not in config.algo
 
 
+def test_a_ridge_chooses_the_baseline_that_has_one():
+    linear = {"_target_": "rlrun.parts.LinearFeatureBaseline", "ridge": 0.5}
+    write("mine.yaml", "defaults: [config, _self_]\nbaseline: {ridge: 0.5}\n")
+    for word in ("baseline.ridge=0.5", "--config-name=conf/mine.yaml"):
+        assert shown("algo=trpo", "env=hopper", word)["baseline"] == linear
+    assert "no key baseline.ridge" in refused(*small("baseline=mlp", "baseline.ridge=0.5"))
+
+
 def test_the_latest_source_of_a_budget_or_batch_clears_its_rival():
     def sizes(*words):
         config = shown("experiment=trpo_swimmer", *words)

@@ -56,6 +56,25 @@ def test_values_that_clean_to_the_same_name_get_short_separate_folders():
     assert sorted(column(folder / name, "length_mean") for name in jobs(folder)) == [[3], [4]]
 
 
+def test_a_sweep_over_environments_gives_each_its_overlay():
+    folder = train("-m", "algo=trpo", "env=swimmer,point", "n_epochs=1", "batch_size=16")
+    assert jobs(folder) == ["point", "swimmer"]
+    assert "discount: 0.9999\n" in (folder / "swimmer/config.yaml").read_text()
+    assert "discount: 0.99\n" in (folder / "point/config.yaml").read_text()
+    assert "Choose env=NAME" in refused("-m", "seed=0,1")
+
+
+def test_a_key_of_every_swept_choice_may_be_set():
+    words = small("algo.cg_iterations=2", "n_epochs=1")
+    assert jobs(train("-m", *words, "algo=trpo,tnpg")) == ["tnpg", "trpo"]
+    assert "no key algo.cg_iterations" in refused("-m", *words, "algo=trpo,ppo")
+
+
+def test_a_choice_that_the_command_implies_is_not_in_a_jobs_name():
+    folder = train("-m", *small("baseline.ridge=0.1", "n_epochs=1", "seed=0,1"))
+    assert jobs(folder) == ["seed-0", "seed-1"]
+
+
 def test_a_sweep_may_leave_the_recipe_out():
     folder = train("-m", *small("experiment=null,trpo_swimmer", "n_epochs=1", env="cartpole"))
     assert jobs(folder) == ["no-experiment", "trpo_swimmer"]

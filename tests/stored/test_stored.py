@@ -1,11 +1,14 @@
 """Runs that earlier releases saved open for ever."""
 
+import json
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
+from rlrun.cli.sweep_record import SweepRecord
 from rlrun.run import upgrade
 from rlrun.run.upgrade import Added
 from tests.run.helpers import small
@@ -31,6 +34,39 @@ def assert_opens(stored):
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_run_evaluates_and_resumes(stored):
     assert_opens(stored)
+
+
+def stored_trpo():
+    """A run from before TRPO's baseline was a network, and the words that began it."""
+    run = shutil.copytree(Path(__file__).parent / "0.1.0/trpo", Path("trpo"))
+    (run / ".lock").touch()
+    return run, shlex.split(json.loads((run / "run.json").read_text())["command"])[1:]
+
+
+def test_its_first_command_continues_a_run_with_the_defaults_that_it_began_with():
+    run, words = stored_trpo()
+    resumed = train(f"resume={run}", "n_epochs=4", "run_dir=resumed")
+    assert "has finished" in cli(*words).out
+    train(*words, "n_epochs=3")
+    assert_same_run(train(*words, "n_epochs=4"), resumed)
+
+
+def test_what_a_user_set_then_or_sets_now_must_still_match():
+    _, words = stored_trpo()
+    for word in ("seed=1", "baseline=mlp", "algo=ppo", "env.normalize_reward=true"):
+        assert "holds another run" in refused(*words, word)
+    words.remove("sampler.n_envs=2")
+    assert "sampler.n_envs is 2 there, not 8" in refused(*words)
+
+
+def test_a_sweep_goes_on_with_the_defaults_that_its_jobs_began_with():
+    run, words = stored_trpo()
+    Path("sweep").mkdir()
+    run.rename("sweep/seed-0")
+    SweepRecord("config", None, [*words, "seed=choice(0)"]).write(Path("sweep"))
+    assert "Skipping" in cli("resume=sweep").out
+    train("resume=sweep", "n_epochs=3")
+    assert column("sweep/seed-0", "epoch") == [1, 2, 3]
 
 
 @pytest.mark.long

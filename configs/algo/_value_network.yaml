@@ -1,0 +1,6 @@
+# A baseline that is a network, and rewards on a scale that suits one.
+defaults:
+  - override /baseline: mlp
+
+env:
+  normalize_reward: true

@@ -1,0 +1,60 @@
+"""Giving a run's command again, under a release whose defaults and tuned settings are others."""
+
+import shlex
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+
+import rlrun
+from rlrun.cli import keys
+from rlrun.cli.keys import Config
+from rlrun.cli.loader import Loader
+from rlrun.errors import InputError
+from rlrun.run.directory import RunDirectory
+
+Choices = dict[str, str]
+
+
+def first_release(record: dict[str, Any]) -> str:
+    """The version of rlrun that began the run with this record, or that is about to."""
+    latest = record.get("versions", {}).get("rlrun", rlrun.__version__)
+    return str(record.get("first_release", latest))
+
+
+def with_earlier_defaults(
+    run: RunDirectory, config: Config, choices: Choices, loader: Loader
+) -> tuple[Config, Choices]:
+    """If another release began `run`, it keeps each value that its user has never set."""
+    try:
+        record, saved = run.record(), run.config()
+    except InputError:
+        return config, choices  # there is no run, or a damaged one that the launch will report
+    if first_release(record) == rlrun.__version__:
+        return config, choices
+
+    own, earlier = _own_keys(record, loader), record.get("choices", {})
+    by_default = {"baseline", "tuned"} - own
+    if any(earlier.get(g) != choices.get(g) for g in (earlier | choices).keys() - by_default):
+        return config, choices
+    own -= choices.keys()
+    own |= {key for pair in keys.RIVALS if own.intersection(pair) for key in pair}
+
+    def is_own(key: str) -> bool:
+        return any(f"{key}.".startswith(f"{name}.") for name in own)
+
+    kept: Config = {}
+    for source, wanted in ((saved, False), (config, True)):
+        for key, value in keys.flatten(source).items():
+            if is_own(key) == wanted:
+                keys.assign(kept, key, value)
+    return kept, earlier
+
+
+def _own_keys(record: dict[str, Any], loader: Loader) -> set[str]:
+    """Those that the present command and its files set, and those of the run's earlier commands."""
+    hydra = HydraConfig.get()
+    loader.load_configuration(hydra.job.config_name, list(hydra.overrides.task), RunMode.RUN)
+    commands = [record.get("command", ""), *record.get("resumed_by", [])]
+    words = [word for command in commands for word in shlex.split(command)]
+    return loader.own_keys | {word.lstrip("+~").partition("=")[0] for word in words}
