@@ -23,6 +23,11 @@ ensure_venv() {
     echo "$versions" >"$request"
 }
 
+ensure_peers() {
+    ensure_venv .venv-peers peers stable_baselines3 sb3_contrib sbx-rl envpool ale-py \
+        opencv-python-headless 'gymnasium[box2d,mujoco]'
+}
+
 find_python() {
     local python
     for python in python3 python3.13 python3.12 python3.11; do

@@ -78,6 +78,12 @@ def progress(run: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def final_return(run: Path) -> float:
+    """The last policy's mean over 20 episodes, with its likeliest actions."""
+    result = execute([RLRUN, "eval", str(run), "--episodes=20", "--json"])
+    return json.loads(result.output)["return_mean"]
+
+
 def time_rlrun(*words: str, warm_steps: int, prefix: Sequence[str] = ()) -> Training:
     """The epochs that take the first `warm_steps` count as start-up."""
     with trained(*words, prefix=prefix) as (run, usage):
