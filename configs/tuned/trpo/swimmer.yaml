@@ -1,5 +1,4 @@
 # @package _global_
-batch_size: 8000
 policy:
   hidden_sizes: [32, 32]
 algo:

@@ -1,0 +1,11 @@
+# @package _global_
+sampler:
+  n_envs: 16
+policy:
+  init_std: 0.6
+baseline:
+  activation: relu
+  lr_schedule: linear
+  update_epochs: 10
+algo:
+  lr_schedule: linear

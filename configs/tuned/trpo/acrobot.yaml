@@ -1,0 +1,7 @@
+# @package _global_
+total_steps: 300_000
+batch_size: 2000
+algo:
+  gae_lambda: 0.95
+  max_kl_step: 0.02
+  max_kl_step_schedule: linear
