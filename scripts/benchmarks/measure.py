@@ -13,11 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 RLRUN = str(Path(sys.executable).with_name("rlrun"))
 PEERS = Path(__file__).with_name("peers")
 PEER_PYTHON = str(Path(__file__).parents[2] / ".venv-peers/bin/python")
+
+Figures = TypeVar("Figures", bound=NamedTuple)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,9 @@ def _training(steps: float, seconds: float, usage: Usage) -> Training:
     return Training(steps / seconds, usage.seconds - seconds, usage.megabytes)
 
 
-def in_turn(repeats: int, *contenders: Callable[[], Training]) -> list[Training]:
+def in_turn(repeats: int, *contenders: Callable[[], Figures]) -> list[Figures]:
     """Each one's medians. They take turns, so that a slow spell of the machine hits them alike."""
     rounds = [[contender() for contender in contenders] for _ in range(repeats)]
-    return [Training(*map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
+    return [
+        runs[0]._make(map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)
+    ]

@@ -4,8 +4,11 @@ Time is that of training, for all the steps. Linear growth would make either fig
 """
 
 from collections.abc import Iterator
+from functools import partial
+from operator import mul
+from typing import NamedTuple
 
-from benchmarks.measure import Finding, Usage, progress, trained
+from benchmarks.measure import Finding, in_turn, progress, trained
 from benchmarks.race import PPO
 
 JOBS = {  # the words, and then the batch, environments and epochs to begin from
@@ -18,18 +21,22 @@ GROWN = {"batch": (10, 1, 1), "environments and batch": (10, 10, 1), "epochs": (
 NOISE = 1.2  # between two timings of the same work
 
 
-def cost(words: str, batch: int, envs: int, epochs: int) -> Usage:
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cost(words: str, batch: int, envs: int, epochs: int) -> Cost:
     size = f"batch_size={batch}", f"sampler.n_envs={envs}", f"n_epochs={epochs}"
     with trained(*words.split(), *size) as (run, usage):
-        return usage._replace(seconds=float(progress(run)[-1]["time/elapsed"]))
+        return Cost(float(progress(run)[-1]["time/elapsed"]), usage.megabytes)
 
 
 def run(repeats: int) -> Iterator[Finding]:
     for name, (words, *size) in JOBS.items():
-        base = sorted((cost(words, *size) for _ in range(repeats)), key=lambda usage: usage.seconds)
-        base = base[repeats // 2]
-        for what, factors in GROWN.items():
-            grown = cost(words, *(n * factor for n, factor in zip(size, factors, strict=True)))
+        sizes = [size, *(map(mul, size, factors) for factors in GROWN.values())]
+        base, *others = in_turn(repeats, *(partial(cost, words, *size) for size in sizes))
+        for what, grown in zip(GROWN, others, strict=True):
             time, memory = grown.seconds / base.seconds, grown.megabytes / base.megabytes
             yield Finding(f"{name}, {what}: time", time, "x", under=10 * NOISE)
             yield Finding("  memory", memory, "x", under=1.05 if what == "epochs" else 10)
