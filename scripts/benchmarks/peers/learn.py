@@ -1,6 +1,6 @@
 """Stable-Baselines3 learns HalfCheetah, on one thread: learn.py ALGO SEED STEPS.
 
-It has its own defaults, with the warm-up and TD3's exploration noise that RL Zoo adds for MuJoCo.
+It has its own defaults, with the same warm-up and TD3 exploration noise as rlrun.
 """
 
 import json
@@ -21,7 +21,7 @@ def main(algo, seed, steps):
     torch.set_num_threads(1)
     noise = NormalActionNoise(np.zeros(6), np.full(6, 0.1)) if algo == "td3" else None
     kind = {"sac": SAC, "td3": TD3}[algo]
-    model = kind("MlpPolicy", ENV, learning_starts=10_000, action_noise=noise, seed=int(seed))
+    model = kind("MlpPolicy", ENV, learning_starts=5000, action_noise=noise, seed=int(seed))
     start = time.perf_counter()
     model.learn(int(steps))
     seconds = time.perf_counter() - start
