@@ -17,7 +17,7 @@ from rlrun.algos.samples import Samples
 from rlrun.nets.baseline import Baseline, squared_error
 from rlrun.nets.descent import Descent
 from rlrun.nets.distributions import Distribution
-from rlrun.nets.fused.coverage import is_cnn
+from rlrun.nets.fused.coverage import fusable_cnn
 from rlrun.nets.fused.unroll import first_order
 from rlrun.nets.policy import Policy
 from rlrun.nets.shared_baseline import SharedBaseline
@@ -63,7 +63,7 @@ class Ascent(Settings):
         def step(index: Tensor, kl_limit: float | None) -> Metrics | None:
             minibatch = samples.select(index)
             gradients, kl, metrics = (
-                in_halves(assess, minibatch) if is_cnn(self.policy) else assess(minibatch)
+                in_halves(assess, minibatch) if fusable_cnn(self.policy) else assess(minibatch)
             )
             if kl_limit and kl > kl_limit:
                 return None

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlrun.nets.baseline import CHUNK
 from rlrun.nets.distributions import Distribution
-from rlrun.nets.fused.coverage import is_cnn
+from rlrun.nets.fused.coverage import fusable_cnn
 from rlrun.nets.fused.lanes import in_lanes
 from rlrun.nets.policy import Policy
 from rlrun.nets.shared_baseline import SharedBaseline
@@ -71,7 +71,8 @@ class Samples:
             inputs = observation[:, i], state[0, i], reset[:, i]
             return shared.with_policy(*inputs) if shared else (policy(*inputs)[0], zero[:, i])
 
-        parts, values = zip(*in_lanes(see, _chunks(observation), heavy=is_cnn(policy)), strict=True)
+        seen = in_lanes(see, _chunks(observation), heavy=fusable_cnn(policy))
+        parts, values = zip(*seen, strict=True)
         columns = zip(*(part.tensors() for part in parts), strict=True)
         old = parts[0].like([torch.cat(column, 1) for column in columns])
         log_prob, value = old.log_prob(action), torch.cat(values, 1)
@@ -118,7 +119,7 @@ class Samples:
         totals = in_lanes(
             lambda part: (part.old.kl(part.under(policy)) * part.weight).sum(),
             parts,
-            heavy=is_cnn(policy),
+            heavy=fusable_cnn(policy),
         )
         return float(sum(totals) / self.weight.sum())
 

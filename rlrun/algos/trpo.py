@@ -20,7 +20,7 @@ from rlrun.maths.flat import assign, flat_gradient, flatten
 from rlrun.maths.lbfgs import minimise
 from rlrun.maths.schedules import Schedule, scheduled
 from rlrun.maths.trust_region import Product, line_search, natural_step
-from rlrun.nets.fused.coverage import is_plain_mlp
+from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.types import Metrics
 
 
@@ -61,7 +61,7 @@ class TRPO(PolicyGradient):
         count = math.ceil(self.fisher_fraction * len(samples))
         chosen = self.rng.permutation(len(samples))[:count]
         subset = samples.select(self.policy.inputs.tensor(chosen))
-        if is_plain_mlp(self.policy):
+        if fusable_simple_mlp(self.policy):
             fused = fused_fisher_product(self.policy, subset)
             return lambda v: fused(v) + self.cg_damping * v
         parameters = self.policy.trainable()

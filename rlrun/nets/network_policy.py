@@ -19,7 +19,7 @@ from rlrun.types import Actor, Width
 
 
 class NetworkPolicy(Policy):
-    fused = True  # the key of that name
+    fused = True  # the command line sets this from the config's `fused`
 
     def __init__(
         self,
@@ -74,10 +74,15 @@ class NetworkPolicy(Policy):
         std_features = self.std_encoder(self.inputs(observation)) if self.std_encoder else features
         return self.head(features, std_features, self.inputs.mask(observation))
 
+    @property
+    def may_fuse(self) -> bool:
+        """Never a subclass, since the fast paths would ignore whatever it overrides."""
+        return type(self) is NetworkPolicy and self.fused
+
     def actor(self) -> Actor:
         parts = self.inputs, self.encoder, self.memory, self.head
-        if type(self) is NetworkPolicy and self.fused:
-            if NumpyActor.covers(*parts):
+        if self.may_fuse:
+            if NumpyActor.covers(*parts):  # on a GPU too, whose weights it copies
                 return NumpyActor(*parts)
             if self.has_cnn and self.inputs.device.type == "cpu":
                 return HalvedActor(self)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.nets.critics import TwinCritics
-from rlrun.nets.fused.coverage import fusable, is_mlp
+from rlrun.nets.fused.coverage import fusable, fusable_mlp
 from rlrun.nets.fused.dense import Dense, Linear, values
 from rlrun.nets.fused.gradient import Gradient
 from rlrun.nets.fused.lanes import Item, Result, in_lanes
@@ -25,7 +25,7 @@ class FusedActorCritic:
     @staticmethod
     def covers(algorithm: "OffPolicy") -> bool:
         known = isinstance(algorithm.critics.activation, nn.Tanh | nn.ReLU)
-        return known and is_mlp(algorithm.policy)
+        return known and fusable_mlp(algorithm.policy)
 
     def __init__(self, algorithm: "OffPolicy") -> None:
         policy, self._algorithm = algorithm.policy, algorithm

@@ -9,7 +9,7 @@ from torch import Tensor
 from rlrun.algos.ascent import Ascent, Step
 from rlrun.algos.fused.heads import CategoricalHead, GaussianHead
 from rlrun.algos.samples import Samples
-from rlrun.nets.fused.coverage import is_plain_mlp
+from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.nets.fused.packed import columns, packed
 from rlrun.nets.fused.value import errors
 from rlrun.nets.shared_baseline import SharedBaseline
@@ -18,13 +18,13 @@ from rlrun.types import Metrics
 
 def covers(ascent: Ascent) -> bool:
     plain_entropy = not ascent.entropy.entropy_softplus
-    return is_plain_mlp(ascent.policy) and ascent.descent.is_adam and plain_entropy
+    return fusable_simple_mlp(ascent.policy) and ascent.descent.is_adam and plain_entropy
 
 
 @contextmanager
 def steps(ascent: Ascent, samples: Samples, epsilon: float, progress: float) -> Iterator[Step]:
     policy, entropy_coeff = ascent.policy, ascent.entropy.coeff("regularized", progress)
-    assert is_plain_mlp(policy)
+    assert fusable_simple_mlp(policy)
     shared = ascent.baseline if isinstance(ascent.baseline, SharedBaseline) else None
     kind = CategoricalHead if policy.head.actions.categories else GaussianHead
     figures = samples.weight, samples.old_log_prob, samples.advantage, samples.target, samples.value

@@ -8,10 +8,12 @@ from rlrun.nets.policy import Policy
 
 
 def fusable(policy: Policy) -> TypeGuard[NetworkPolicy]:
-    return type(policy) is NetworkPolicy and policy.fused and policy.inputs.device.type == "cpu"
+    """Only on the CPU, since NumPy trains the weights through views of them."""
+    built_in = isinstance(policy, NetworkPolicy) and policy.may_fuse
+    return built_in and policy.inputs.device.type == "cpu"
 
 
-def is_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
+def fusable_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
     """Without memory, and with a head that `NumpyActor` and `log_std_of` cover."""
     return (
         fusable(policy)
@@ -21,11 +23,11 @@ def is_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
     )
 
 
-def is_plain_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
-    """And for one choice, or else a Gaussian with the same spread in every state."""
-    return is_mlp(policy) and not (policy.head.std_layer or policy.head.spread.squash)
+def fusable_simple_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
+    """One that makes a single choice, or is an unsquashed Gaussian with one spread everywhere."""
+    return fusable_mlp(policy) and not (policy.head.std_layer or policy.head.spread.squash)
 
 
-def is_cnn(policy: Policy) -> bool:
+def fusable_cnn(policy: Policy) -> bool:
     """Whether its passes are heavy enough for two lanes, and safe to run in them."""
     return fusable(policy) and policy.has_cnn
