@@ -14,9 +14,10 @@ from torch import Tensor
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
 from rlrun.errors import InputError
-from rlrun.nets.baseline import CHUNK, Baseline
+from rlrun.nets.baseline import Baseline
 from rlrun.nets.descent import Descent
 from rlrun.nets.distributions import Distribution, draw_noise
+from rlrun.nets.inputs import per_chunk
 from rlrun.sampling.demonstrations import Shown
 from rlrun.types import Metrics, Sampler
 
@@ -72,7 +73,7 @@ class BC(Algorithm):
     def _first_states(self) -> Tensor:
         """[M, S]: the memory with which the present policy would begin each sequence."""
         states = self._action.new_zeros(len(self._place), self.policy.state_size)
-        at_once = max(1, CHUNK // (len(self._index) * self._observation.shape[1]))
+        at_once = per_chunk(len(self._index) * self._observation.shape[1])
         for place in range(1, int(self._place.max()) + 1) if self.policy.state_size else ():
             for later in (self._place == place).nonzero()[:, 0].split(at_once):
                 states[later] = self._forward(later - 1, states)[1]

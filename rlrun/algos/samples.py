@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.nets.baseline import CHUNK
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.fused.coverage import fusable_cnn
 from rlrun.nets.fused.lanes import in_lanes
+from rlrun.nets.inputs import per_chunk
 from rlrun.nets.policy import Policy
 from rlrun.nets.shared_baseline import SharedBaseline
 from rlrun.types import Array, Batch
@@ -129,5 +129,5 @@ _TENSORS = [field.name for field in fields(Samples) if field.name != "old"]
 
 def _chunks(observation: Tensor) -> Iterator[slice]:
     length, count, size = observation.shape
-    stride = max(1, CHUNK // (length * size))
+    stride = per_chunk(length * size)
     return (slice(i, i + stride) for i in range(0, count, stride))

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rlrun.nets.inputs import Preprocessor
+from rlrun.nets.inputs import Preprocessor, per_chunk
 from rlrun.types import Array, Batch, Metrics, State
-
-CHUNK = 2**21  # values of observation that go through a network at once, where it can be split
 
 
 class Points(NamedTuple):
@@ -35,7 +33,7 @@ class Points(NamedTuple):
         return Points(self.observation[index], self.state[index], self.step[index])
 
     def chunks(self) -> list["Points"]:
-        size = max(1, CHUNK // self.observation.shape[1])
+        size = per_chunk(self.observation.shape[1])
         return [self.select(slice(i, i + size)) for i in range(0, len(self.step), size)]
 
 

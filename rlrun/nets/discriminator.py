@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.envs.members import action_rows, actions_of
-from rlrun.nets.baseline import CHUNK
 from rlrun.nets.encoder import Encoder
+from rlrun.nets.inputs import per_chunk
 from rlrun.nets.layers import Activation, initialised
 from rlrun.nets.policy import Policy
 from rlrun.types import Array
@@ -25,7 +25,7 @@ class Pairs(NamedTuple):
         return Pairs(self.observation[index], self.action[index])
 
     def chunks(self) -> list["Pairs"]:
-        size = max(1, CHUNK // self.observation.shape[1])
+        size = per_chunk(self.observation.shape[1])
         return list(map(Pairs, self.observation.split(size), self.action.split(size)))
 
 

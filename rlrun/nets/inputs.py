@@ -11,6 +11,12 @@ from rlrun.nets.moments import Moments
 from rlrun.types import Array
 
 CLIP = 10.0  # standard deviations
+CHUNK = 2**21  # values of observation that go through a network at once, where it can be split
+
+
+def per_chunk(size: int) -> int:
+    """How many rows or sequences, of `size` values each, to take at once."""
+    return max(1, CHUNK // size)
 
 
 class Inputs(NamedTuple):
@@ -67,7 +73,7 @@ class Preprocessor(nn.Module):
         """Add rows [N, D] to the statistics."""
         if not self.normalize:
             return
-        for part in rows.split(max(1, 2**21 // self.flat_size)):
+        for part in rows.split(per_chunk(self.flat_size)):
             vector, images = self._unpack(part.to(self.device))
             self.vector_moments.update(vector)
             for image, moments in zip(images, self._image_moments(), strict=True):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from rlrun.algos.samples import Samples
-from rlrun.nets.baseline import CHUNK
 from rlrun.nets.fused.lanes import in_lanes
+from rlrun.nets.inputs import CHUNK
 from rlrun.types import Metrics
 
 
