@@ -12,9 +12,12 @@ def flatten(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def shaped_like(parameters: Sequence[Tensor], vector: Tensor) -> list[Tensor]:
-    """Views of `vector`, one for each parameter."""
-    pieces = vector.split([parameter.numel() for parameter in parameters])
-    return [piece.view_as(parameter) for parameter, piece in zip(parameters, pieces, strict=True)]
+    """Views of `vector` [..., P], one for each parameter: [..., *its shape]."""
+    pieces = vector.split([parameter.numel() for parameter in parameters], -1)
+    return [
+        piece.view((*vector.shape[:-1], *parameter.shape))
+        for parameter, piece in zip(parameters, pieces, strict=True)
+    ]
 
 
 @torch.no_grad()

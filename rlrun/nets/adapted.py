@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
+from rlrun.maths.flat import shaped_like
 from rlrun.nets.distributions import Distribution, draw_noise
 from rlrun.nets.fused.actor import NumpyActor
 from rlrun.nets.fused.dense import values
@@ -46,11 +47,8 @@ def _by_name(policy: Policy, weights: Tensor) -> dict[str, Tensor]:
     """[..., P] -> views [..., *shape]."""
     names = {parameter: name for name, parameter in policy.named_parameters()}
     parameters = policy.trainable()
-    pieces = weights.split([parameter.numel() for parameter in parameters], -1)
-    return {
-        names[parameter]: piece.reshape((*weights.shape[:-1], *parameter.shape))
-        for parameter, piece in zip(parameters, pieces, strict=True)
-    }
+    views = shaped_like(parameters, weights)
+    return {names[parameter]: view for parameter, view in zip(parameters, views, strict=True)}
 
 
 @dataclass(frozen=True)
