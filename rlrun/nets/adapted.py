@@ -14,7 +14,7 @@ from rlrun.envs.actions import ActionCodec
 from rlrun.maths.flat import shaped_like
 from rlrun.nets.distributions import Distribution, draw_noise
 from rlrun.nets.fused.actor import NumpyActor
-from rlrun.nets.fused.dense import values
+from rlrun.nets.fused.dense import uses_tanh, values
 from rlrun.nets.inputs import CLIP
 from rlrun.nets.network_policy import NetworkPolicy
 from rlrun.nets.policy import Policy
@@ -98,12 +98,13 @@ class StackedActor:
         linear = [name for name, part in policy.named_modules() if isinstance(part, nn.Linear)]
         layers = [(named[f"{name}.weight"].mT, named[f"{name}.bias"][:, None]) for name in linear]
         raw_std = named.get("head.raw_std", head.raw_std.expand(len(weights), -1))
-        standardiser = policy.inputs.vector_moments.standardiser() * policy.inputs.normalize
+        inputs = policy.inputs
+        standardiser = inputs.vector_moments.standardiser() if inputs.normalize else ()
         return StackedActor(
             actions=head.actions,
             standardiser=[values(x) for x in standardiser],
             layers=[(values(weight).copy(), values(bias).copy()) for weight, bias in layers],
-            tanh=any(isinstance(layer, nn.Tanh) for layer in policy.encoder.mlp),
+            tanh=uses_tanh(policy.encoder.mlp),
             std=values(head.spread.log_std(raw_std).exp()),
         )
 

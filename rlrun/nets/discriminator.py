@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.envs.members import action_rows, actions_of
-from rlrun.nets.encoder import Encoder
+from rlrun.nets.encoder import Encoder, convolutions_to_match
 from rlrun.nets.inputs import per_chunk
 from rlrun.nets.layers import Activation, initialised
 from rlrun.nets.policy import Policy
@@ -39,7 +39,7 @@ class Discriminator(nn.Module):
         self._inputs, self._tensor = policy.inputs.forward, policy.inputs.tensor
         self.encoder = Encoder(
             policy.inputs,
-            cnn="nature" if any(isinstance(m, nn.Conv2d) for m in policy.modules()) else None,
+            cnn=convolutions_to_match(policy),
             hidden_sizes=hidden_sizes,
             activation=activation,
             init="orthogonal",

@@ -45,12 +45,17 @@ class Encoder(nn.Module):
         return self.mlp(torch.cat(parts, -1) if len(parts) > 1 else parts[0])
 
 
+def convolutions_to_match(network: nn.Module) -> Convolutions | None:
+    """For a network that learns beside this one. It may be a user's, so its layers are searched."""
+    return "nature" if any(isinstance(part, nn.Conv2d) for part in network.modules()) else None
+
+
 def _nature(shape: tuple[int, int, int], init: Init) -> nn.Module:
     """Mnih et al. (2015), Human-level control through deep reinforcement learning."""
     layers: list[nn.Module] = []
     channels = shape[0]
-    for outputs, *geometry in _NATURE if min(shape[1:]) >= _NATURE_SMALLEST else _NATURE_FOR_SMALL:
-        kernel, stride, padding = geometry
+    plan = _NATURE if min(shape[1:]) >= _NATURE_SMALLEST else _NATURE_FOR_SMALL
+    for outputs, kernel, stride, padding in plan:
         convolution = nn.Conv2d(channels, outputs, kernel, stride, padding)
         layers += [initialised(convolution, init), nn.ReLU(inplace=True)]
         channels = outputs

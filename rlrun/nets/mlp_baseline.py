@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rlrun.nets.baseline import Baseline, Points, squared_error
 from rlrun.nets.descent import Descent
-from rlrun.nets.encoder import Convolutions, Encoder
+from rlrun.nets.encoder import Convolutions, Encoder, convolutions_to_match
 from rlrun.nets.fused.coverage import fusable
 from rlrun.nets.fused.dense import Dense
 from rlrun.nets.fused.packed import columns
@@ -43,7 +43,7 @@ class MlpBaseline(Baseline):
         self._inputs, self._rng = policy.inputs, rng
         self._clip_range, self._descent = clip_range, descent
         if cnn == "auto":
-            cnn = "nature" if any(isinstance(m, nn.Conv2d) for m in policy.modules()) else None
+            cnn = convolutions_to_match(policy)
         self._has_cnn = cnn is not None
         self._encoder = Encoder(
             policy.inputs,

@@ -19,6 +19,11 @@ def values(tensor: Tensor) -> Array:
     return tensor.numpy(force=True)
 
 
+def uses_tanh(mlp: nn.Sequential) -> bool:
+    """Or else ReLU, in an MLP that `Dense` covers."""
+    return any(isinstance(layer, nn.Tanh) for layer in mlp)
+
+
 class Linear(NamedTuple):
     weight: Array  # [inputs, outputs]
     bias: Array  # [outputs]
@@ -67,7 +72,7 @@ class Dense(NamedTuple):
         return Dense(
             [Linear.of(layer, gradient) for layer in mlp if isinstance(layer, nn.Linear)],
             [Linear.of(layer, gradient) for layer in outputs if layer],
-            tanh=any(isinstance(layer, nn.Tanh) for layer in mlp),
+            tanh=uses_tanh(mlp),
         )
 
     def __call__(self, x: Array) -> tuple[list[Array], Trace]:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from rlrun.maths.flat import shaped_like
 from rlrun.nets.descent import Optimiser
+from rlrun.nets.fused.dense import uses_tanh
 from rlrun.types import Array
 
 _ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
@@ -42,8 +43,7 @@ def packed(
     blocks += [place[parameter][:, None] for parameter in loose]
     with optimiser.reordered(torch.cat([block.flatten() for block in blocks])) as vectors:
         weights, gradients = ([x.numpy() for x in shaped_like(blocks, v)] for v in vectors)
-        tanh = any(isinstance(layer, nn.Tanh) for layer in mlp)
-        yield Packed([*zip(weights, gradients, strict=True)], len(layers), tanh)
+        yield Packed([*zip(weights, gradients, strict=True)], len(layers), uses_tanh(mlp))
 
 
 class Packed:
