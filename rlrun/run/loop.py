@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from contextlib import closing
-from statistics import fmean
 
 from rlrun.algos.algorithm import Algorithm
 from rlrun.envs.generators import GlobalGenerators
@@ -67,8 +66,8 @@ class Loop:
         return max(0.0, 60 * (self.settings.stop.minutes or math.inf) - self._journal.elapsed)
 
     def _rule_met(self) -> str | None:
-        stop, recent = self.settings.stop, self._tally.recent
-        if stop.return_recent is not None and recent and fmean(recent) >= stop.return_recent:
+        stop, recent = self.settings.stop, self._tally.recent_return
+        if stop.return_recent is not None and recent is not None and recent >= stop.return_recent:
             return f"stop.return_recent={stop.return_recent:g}"
         if self._epoch and self._seconds_left() == 0:
             return f"stop.minutes={stop.minutes:g}"
@@ -115,9 +114,8 @@ class Loop:
         """Returns the row that it logged, if it did."""
         metrics = self.algorithm.epoch(self._tally, self.progress)
         self._epoch += 1
-        if "return_recent" in metrics:  # from an algorithm whose batches are not whole episodes
-            self._tally.recent.clear()
-            self._tally.recent.append(metrics.pop("return_recent"))
+        if "return_recent" in metrics:  # to the tally, which `stop` and the checkpoint read too
+            self._tally.set_recent_return(metrics.pop("return_recent"))
         metrics |= self.algorithm.policy.figures()
         check_health(self.algorithm, metrics, self._epoch, self._tally.steps)
         self._journal.add_epoch(self._epoch, metrics)
@@ -169,8 +167,8 @@ class Loop:
     def result(self) -> str:
         text = f"{counted(self._epoch, 'epoch')}, {counted(self._tally.steps, 'step')}"
         text += f", {self._journal.elapsed:,.0f} s"
-        if self._tally.recent:
-            text += f", recent return {number(fmean(self._tally.recent))}"
+        if (recent := self._tally.recent_return) is not None:
+            text += f", recent return {number(recent)}"
         if self._best_epoch is not None:
             best = number(self._best_return)
             text += f".\nThe best evaluation was {best}, at epoch {self._best_epoch}"

@@ -20,7 +20,7 @@ class Tally:
         self._sampler, self.n_envs = sampler, sampler.n_envs
         self.steps = 0
         self.seconds = 0.0  # spent collecting, since the last summary
-        self.recent: deque[float] = deque(maxlen=RECENT)
+        self._recent: deque[float] = deque(maxlen=RECENT)
         self._episodes: list[Episode] = []  # since the last summary
         self._unlisted = 0  # how many of those `take_episodes` has yet to give
         self._info: dict[str, tuple[float, int]] = {}  # the sum and count of each number
@@ -38,13 +38,23 @@ class Tally:
         episodes = ended_episodes(batch)
         self._episodes += episodes
         self._unlisted += len(episodes)
-        self.recent.extend(episode.score for episode in episodes)
+        self._recent.extend(episode.score for episode in episodes)
         for key, values in batch.info.items():
             if values.dtype == object or f"{key}/".startswith((TASK, PREFIX)):
                 continue  # parcels and labels have no mean
             if (given := values[batch.valid & np.isfinite(values)]).size:
                 total, count = self._info.get(key, (0.0, 0))
                 self._info[key] = total + float(given.sum()), count + given.size
+
+    @property
+    def recent_return(self) -> float | None:
+        """The figure `return_recent`. None until an episode has ended."""
+        return fmean(self._recent) if self._recent else None
+
+    def set_recent_return(self, value: float) -> None:
+        """For an algorithm whose result is not the episodes that it collects, as Go-Explore's."""
+        self._recent.clear()
+        self._recent.append(value)
 
     def take_episodes(self) -> list[Episode]:
         """The episodes that have ended since the last call."""
@@ -54,8 +64,8 @@ class Tally:
     def take_summary(self) -> Metrics:
         """Figures for the steps since the last call."""
         summary = summarise(self._episodes)
-        if self.recent:
-            summary["return_recent"] = fmean(self.recent)
+        if (recent := self.recent_return) is not None:
+            summary["return_recent"] = recent
         summary |= {f"info/{key}": total / n for key, (total, n) in sorted(self._info.items())}
         self._episodes, self._info, self.seconds = [], {}, 0.0
         return summary
@@ -63,12 +73,12 @@ class Tally:
     def state_dict(self) -> State:
         return {
             "steps": self.steps,
-            "recent": list(self.recent),
+            "recent": list(self._recent),
             "episodes": self._episodes,
             "info": self._info,
         }
 
     def load_state_dict(self, state: State) -> None:
         self.steps, self._info = state["steps"], state["info"]
-        self.recent.extend(state["recent"])
+        self._recent.extend(state["recent"])
         self._episodes = [Episode(*episode) for episode in state["episodes"]]
