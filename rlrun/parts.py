@@ -48,6 +48,14 @@ MODULES = {
     "RaySampler": "sampling.workers.ray",
 }
 
+# By their choice of `sampler=`. They differ only in where the environments run, and save the same
+# state, so a resume may move among them and a report counts them as one.
+INTERCHANGEABLE_SAMPLERS = {
+    "local": "rlrun.parts.LocalSampler",
+    "process": "rlrun.parts.ProcessSampler",
+    "ray": "rlrun.parts.RaySampler",
+}
+
 
 def __getattr__(name: str) -> Any:
     if name not in MODULES:

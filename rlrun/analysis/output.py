@@ -5,9 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from rlrun.errors import InputError
-from rlrun.run.directory import RunDirectory
-
-_RUN_LOGS = ("progress.csv", "episodes.csv")
+from rlrun.run.directory import EPISODES, PROGRESS, RunDirectory
 
 
 def check_output(path: Path, suffixes: Collection[str], flag: str = "--out") -> None:
@@ -18,7 +16,7 @@ def check_output(path: Path, suffixes: Collection[str], flag: str = "--out") -> 
         target = path.resolve()
         if target.is_dir():
             raise InputError(f"{flag} {path} is a folder. Give a file's name.")
-        if target.name in _RUN_LOGS and RunDirectory(target.parent).exists():
+        if target.name in (PROGRESS, EPISODES) and RunDirectory(target.parent).exists():
             raise InputError(f"{flag} {path} would replace a run's own log. Choose another name.")
         with tempfile.TemporaryFile(dir=next(p for p in target.parents if p.exists())):
             pass

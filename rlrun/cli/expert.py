@@ -20,7 +20,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
-from rlrun.run.directory import RunDirectory
+from rlrun.run.directory import CHECKPOINTS, RunDirectory
 from rlrun.run.settings import Episodes
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.demonstrations import Demonstrations, Shown, load_demonstrations
@@ -75,7 +75,7 @@ class Expert:
             if path.suffix == ".py":
                 raise InputError(f"algo.expert needs the function too, as in {self.expert}:act.")
             return load_demonstrations(path)
-        if os.path.isdir(path) or path.parent.name == "checkpoints":  # noqa: PTH112
+        if os.path.isdir(path) or path.parent.name == CHECKPOINTS:  # noqa: PTH112
             return self._from_run(*RunDirectory.find(path))
         if self.expert.startswith("minari:"):
             return read_dataset(find_dataset(self.expert.removeprefix("minari:")))

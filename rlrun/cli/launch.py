@@ -23,8 +23,7 @@ from rlrun.cli.resume import (
 from rlrun.cli.trust import extend_import_path, outside_code
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
-from rlrun.run.directory import RunDirectory, new_folder, slug, writable
-from rlrun.run.journal import EPISODES, PROGRESS, VIDEOS
+from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS, RunDirectory, new_folder, slug, writable
 from rlrun.run.loop import Loop
 from rlrun.run.messages import log_to, showing_messages
 

@@ -16,7 +16,7 @@ from rlrun.analysis.report.text import plain
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, flatten
 from rlrun.errors import InputError, suggest
 from rlrun.files import write_whole
-from rlrun.run.directory import COPIES, RunDirectory
+from rlrun.run.directory import CHECKPOINTS, COPIES, PROGRESS, RunDirectory
 from rlrun.run.messages import showing_messages
 
 log = logging.getLogger(__name__)
@@ -111,8 +111,8 @@ def _run_folders(path: Path, skipped: list[str]) -> Iterator[Path]:
             continue
         seen.add(real)
         children[:] = sorted(child for child in children if not child.startswith("."))
-        if {"run.json", "progress.csv"}.intersection(files):
-            children[:] = [child for child in children if child not in ("checkpoints", COPIES)]
+        if {"run.json", PROGRESS}.intersection(files):
+            children[:] = [child for child in children if child not in (CHECKPOINTS, COPIES)]
             yield Path(name)
 
 
@@ -130,5 +130,5 @@ def _read_run(run: RunDirectory, metric: str) -> tuple[Run, list[str]]:
     swept = frozenset(varied if isinstance(varied := record.get("swept"), dict) else ())
     stopped_by = str(record.get("stopped_by") or "").partition("=")[0]
     finished = record.get("status") == "finished"
-    curve, names = read_curve(run.path / "progress.csv", metric, finished=finished)
+    curve, names = read_curve(run.path / PROGRESS, metric, finished=finished)
     return Run(run.path, config["seed"], settings, typed, swept, stopped_by, finished, curve), names

@@ -14,6 +14,7 @@ from rlrun.cli.loader import Loader
 from rlrun.cli.overrides import turns_off
 from rlrun.cli.trust import admit
 from rlrun.errors import InputError
+from rlrun.parts import INTERCHANGEABLE_SAMPLERS
 from rlrun.run.directory import RunDirectory
 
 log = logging.getLogger(__name__)
@@ -32,8 +33,6 @@ _FIXED = [
     *("algo.expert*", "algo.discriminator_hidden_sizes", "algo.discriminator_activation"),
 ]
 _CHANGE_BITS = ("threads", "device", "fused", "sampler._target_", "sampler.n_workers")
-# These differ only in where the environments run, and save the same state.
-_CARRIERS = [f"rlrun.parts.{name}Sampler" for name in ("Local", "Process", "Ray")]
 
 
 def _may_change(key: str) -> bool:
@@ -48,7 +47,7 @@ def fixed_differences(saved: Config, config: Config) -> str:
     changes = keys.differences(saved, config)
     fixed = [key for key in changes if not _may_change(key)]
     if "sampler._target_" in fixed and all(
-        name in _CARRIERS for name in changes["sampler._target_"]
+        name in INTERCHANGEABLE_SAMPLERS.values() for name in changes["sampler._target_"]
     ):
         fixed.remove("sampler._target_")
     fixed.sort(key=lambda key: not key.endswith(("_target_", ".id")))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, sync
 from rlrun.run import plain
-from rlrun.run.directory import FORMAT_VERSION, RunDirectory, check_format
+from rlrun.run.directory import CHECKPOINTS, FORMAT_VERSION, RunDirectory, check_format
 from rlrun.types import State, Stateful
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ class Checkpoint:
 class Checkpoints:
     def __init__(self, run: RunDirectory, *, networks_only: bool = False) -> None:
         """With `networks_only`, the other parts, which may be gigabytes, need not be there."""
-        self._run, self._folder = run, run.path / "checkpoints"
+        self._run, self._folder = run, run.path / CHECKPOINTS
         self._networks_only = networks_only
 
     def epochs(self) -> list[int]:

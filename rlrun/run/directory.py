@@ -20,6 +20,8 @@ from rlrun.files import TEMPORARY, replacing
 from rlrun.run.upgrade import upgrade
 
 FORMAT_VERSION = 1  # of the whole folder, checkpoints included; see docs/checkpoints.md
+PROGRESS, EPISODES = "progress.csv", "episodes.csv"
+CHECKPOINTS, VIDEOS = "checkpoints", "videos"
 COPIES = "copies"  # the folder of what a run has taken from elsewhere
 _PACKAGES = ("gymnasium", "hydra-core", "mujoco", "numpy", "torch")
 _LOCK = ".lock"
@@ -69,8 +71,8 @@ class RunDirectory:
         path = path.expanduser()
         whole = path.resolve()
         named = re.fullmatch(r"epoch_(\d+)", whole.name)
-        if named and whole.parent.name == "checkpoints":
-            run = (path if path.parent.name == "checkpoints" else whole).parent.parent
+        if named and whole.parent.name == CHECKPOINTS:
+            run = (path if path.parent.name == CHECKPOINTS else whole).parent.parent
             return RunDirectory.find(run)[0], int(named[1])
         try:
             if RunDirectory(path).exists():

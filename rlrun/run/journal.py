@@ -8,13 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
+from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
 from rlrun.run.tables import Board, Row, Table
 from rlrun.run.tally import Tally
 from rlrun.sampling.episodes import Episode
 from rlrun.types import Metrics, State
 
-PROGRESS, EPISODES = "progress.csv", "episodes.csv"
-VIDEOS = "videos"
 _ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
 
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from rlrun.errors import InputError
-from rlrun.run.directory import RunDirectory
+from rlrun.run.directory import PROGRESS, RunDirectory
 from rlrun.run.display import number
 
 
@@ -26,7 +26,7 @@ class Standing:
         if not (run := RunDirectory(folder)).exists():
             return Standing(folder.name, "not begun")
         try:
-            record, latest = run.record(), _latest(folder / "progress.csv")
+            record, latest = run.record(), _latest(folder / PROGRESS)
         except (InputError, OSError, ValueError, csv.Error) as error:
             return Standing(folder.name, "failed", str(error))
         status, score = str(record.get("status")), latest.get(objective, math.nan)

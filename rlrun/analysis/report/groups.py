@@ -12,6 +12,7 @@ import numpy as np
 
 from rlrun.analysis.report.progress import Curve
 from rlrun.analysis.report.statistics import Score, score
+from rlrun.parts import INTERCHANGEABLE_SAMPLERS
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,6 @@ _OPERATIONAL = [
     *("threads", "device", "fused", "sampler.n_workers", "sampler.timeout"),
     *("sampler.retries", "sampler.address", "sampler.send_files"),
 ]
-_CARRIERS = ("local", "process", "ray")
 # These are the learner's business. Any other `env.` key changes the task, and so its returns.
 _LEARNER_SIDE = [
     *("env.normalize_obs", "env.normalize_reward", "env.reward_clip", "env.reward_scale"),
@@ -109,7 +109,9 @@ def _without_operations(runs: Sequence[Run]) -> list[Run]:
     swept = {key for run in runs for key in run.swept}
     # A rule that ended one seed counts for the others that had it, so that they stay together.
     fired = [(run.stopped_by, run.settings.get(run.stopped_by)) for run in runs if run.stopped_by]
-    carrier = next((s for run in runs if (s := run.settings["sampler"]) in _CARRIERS), None)
+    samplers = (run.settings["sampler"] for run in runs)
+    alike = tuple(INTERCHANGEABLE_SAMPLERS)  # compared, since a damaged choice may have no hash
+    stand_in = next((name for name in samplers if name in alike), None)
 
     def counts(key: str, value: Any) -> bool:
         idle = key.startswith("stop.") and (key, value) not in fired
@@ -119,8 +121,8 @@ def _without_operations(runs: Sequence[Run]) -> list[Run]:
     result = []
     for run in runs:
         settings = {key: value for key, value in run.settings.items() if counts(key, value)}
-        if settings["sampler"] in _CARRIERS and "sampler" not in swept:
-            settings |= {"sampler": carrier, "sampler._target_": None}
+        if settings["sampler"] in alike and "sampler" not in swept:
+            settings |= {"sampler": stand_in, "sampler._target_": None}
         result.append(replace(run, settings=settings))
     return result
 
