@@ -38,7 +38,7 @@ def with_earlier_defaults(
     if any(earlier.get(g) != choices.get(g) for g in (earlier | choices).keys() - by_default):
         return config, choices
     own -= choices.keys()
-    own |= {key for pair in keys.RIVALS if own.intersection(pair) for key in pair}
+    own |= keys.rivals_of(own)
 
     def is_own(key: str) -> bool:
         return any(f"{key}.".startswith(f"{name}.") for name in own)

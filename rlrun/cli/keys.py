@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from rlrun.errors import InputError, nearest, suggest
@@ -12,7 +12,7 @@ Config = dict[str, Any]
 GROUPS = ("algo", "env", "policy", "baseline", "sampler")
 OPTIONAL_GROUPS = ("experiment", "tuned")
 # Two ways to say one thing. Whichever a source sets, it clears the other.
-RIVALS = [
+_RIVALS = [
     ("n_epochs", "total_steps"),
     ("batch_size", "batch_episodes"),
     ("algo.minibatch_size", "algo.n_minibatches"),
@@ -43,10 +43,16 @@ def is_open(key: str) -> bool:
     return any(part.endswith("kwargs") for part in key.split("."))
 
 
+def rivals_of(given: Collection[str]) -> set[str]:
+    """The keys, not among those `given`, that say the same as one of them."""
+    pairs = (pair for pair in _RIVALS if any(key in given for key in pair))
+    return {key for pair in pairs for key in pair if key not in given}
+
+
 def outdated_by(given: Config, earlier: Config, source: str) -> list[str]:
     """The keys of the flat config `earlier` that `given` clears."""
     cleared = []
-    for pair in RIVALS:
+    for pair in _RIVALS:
         named = [key for key in pair if given.get(key) is not None]
         if len(named) == 2:
             raise InputError(f"{source} gives both {pair[0]} and {pair[1]}. Give only one.")

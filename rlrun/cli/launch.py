@@ -13,11 +13,12 @@ from rlrun.cli.assembly import assemble
 from rlrun.cli.earlier import first_release
 from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
-from rlrun.cli.program import as_argument, program
+from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import (
     announce_changes,
     announce_skipping,
     fixed_differences,
+    holds_another_run,
     learning_differences,
 )
 from rlrun.cli.trust import extend_import_path, outside_code
@@ -106,7 +107,7 @@ def _check_vacant(run: RunDirectory) -> None:
 
 def _own_checkpoint(job: Job, run: RunDirectory) -> Checkpoint | None:
     if differences := fixed_differences(run.config(), job.config):
-        raise InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
+        raise holds_another_run(run, differences)
     return _source_checkpoint(job, run) if run == job.source else Checkpoints(run).last()
 
 
@@ -213,8 +214,7 @@ def _report(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bo
         error = RunError(f"Could not write to {run.path}: {error}" if full else str(error))
     with suppress(OSError, InputError):
         run.note(status="stopped" if stopped else "failed", error=None if stopped else str(error))
-    command = f"{program()} {shlex.quote(f'resume={run.path}')}"
-    command += " trust=true" * needs_trust
+    command = resume_command(run.path, needs_trust=needs_trust)
     error.add_note(f"{loop.standing()} To go on:\n  {command}")
     log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)
     raise error

@@ -11,7 +11,7 @@ from typing import NoReturn
 import rlrun
 from rlrun.errors import InputError, RunError, Stopped
 from rlrun.run.messages import explain
-from rlrun.run.signals import exit_as_failure, handling
+from rlrun.run.signals import exit_as_failure, handling, stop_at_once
 
 HELP = """\
 rlrun trains reinforcement-learning agents.
@@ -153,16 +153,12 @@ def _dispatch(words: list[str]) -> None:
         command(words)
 
 
-def _terminate(number: int, frame: object) -> NoReturn:
-    raise Stopped(number)
-
-
 def main(words: list[str] | None = None) -> int:
     """Returns the exit status."""
     if not faulthandler.is_enabled():
         faulthandler.enable(2)  # shows where a simulator crashed; sys.stderr may be no real file
     try:
-        with handling({signal.SIGINT: _terminate, signal.SIGTERM: _terminate}):
+        with handling({signal.SIGINT: stop_at_once, signal.SIGTERM: stop_at_once}):
             _dispatch(sys.argv[1:] if words is None else words)
     except (Exception, Stopped) as error:
         explain(error)

@@ -1,9 +1,8 @@
 """What rlrun knows of Hydra's launchers and sweepers, before any of them runs."""
 
-import shlex
-import sys
 from typing import Any
 
+from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
 
 _EXTRAS = {
@@ -29,5 +28,5 @@ def missing_extra(config_name: str) -> InputError | None:
     if not (extra := _EXTRAS.get(config_name)):
         return None
     group, _, choice = config_name.rpartition("/")
-    command = shlex.join([sys.executable, "-m", "pip", "install", f"rlrun[{extra}]"])
+    command = install_command(extra)
     return InputError(f"{group}={choice} is not installed. To install it:\n  {command}")

@@ -20,3 +20,7 @@ def program() -> str:
         return "rlrun"
     nearby = script.is_relative_to(Path.cwd()) and script.parent != Path.cwd()
     return shlex.quote(os.path.relpath(script) if nearby else str(script))
+
+
+def resume_command(folder: Path, *, needs_trust: bool) -> str:
+    return f"{program()} {shlex.quote(f'resume={folder}')}" + " trust=true" * needs_trust

@@ -51,14 +51,22 @@ def fixed_differences(saved: Config, config: Config) -> str:
     ):
         fixed.remove("sampler._target_")
     fixed.sort(key=lambda key: not key.endswith(("_target_", ".id")))
-    return "; ".join("{} is {} there, not {}".format(key, *changes[key]) for key in fixed[:3])
+    return _first_few(fixed, changes)
 
 
 def learning_differences(saved: Config, config: Config) -> str:
     """The changes that a sweep cannot pass over in a finished job; empty if there are none."""
     changes = keys.differences(saved, config)
     own = [key for key in changes if key.startswith(("algo.", "baseline.", "batch_"))]
-    return "; ".join("{} is {} there, not {}".format(key, *changes[key]) for key in own[:3])
+    return _first_few(own, changes)
+
+
+def _first_few(names: list[str], changes: dict[str, tuple[str, str]]) -> str:
+    return "; ".join("{} is {} there, not {}".format(key, *changes[key]) for key in names[:3])
+
+
+def holds_another_run(run: RunDirectory, differences: str) -> InputError:
+    return InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
 
 
 def announce_skipping(run: RunDirectory, config: Config) -> None:

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,8 @@ from rlrun.cli.job import Job
 from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader, config_errors
 from rlrun.cli.overrides import parse, quoted
-from rlrun.cli.program import as_argument, program
-from rlrun.cli.resume import fixed_differences
+from rlrun.cli.program import as_argument, program, resume_command
+from rlrun.cli.resume import fixed_differences, holds_another_run
 from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
 from rlrun.cli.sweep_record import RECORD, SweepRecord
 from rlrun.cli.trust import extend_import_path
@@ -71,8 +70,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
                     log.info("\n%s\n", table(standings, objective))
             _check_ending(standings)
         except (KeyboardInterrupt, RunError) as error:
-            command = f"{program()} {shlex.quote(f'resume={folder}')}"
-            command += " trust=true" * bool(record.outside_code())
+            command = resume_command(folder, needs_trust=bool(record.outside_code()))
             error.add_note(f"To go on with the whole sweep:\n  {command}")
             raise
         log.info("The sweep has finished. Compare its jobs with:")
@@ -138,7 +136,7 @@ def _is_done(run: RunDirectory, job: Job) -> bool:
     except (InputError, OSError):
         return False  # damaged, which that job will report in its turn
     if differences:
-        raise InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
+        raise holds_another_run(run, differences)
     return has_finished(run, job.config)
 
 

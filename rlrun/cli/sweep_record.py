@@ -94,7 +94,7 @@ def resumed_sweep(folder: Path, words: list[str]) -> SweepRecord:
         )
     if "run_dir" in given:
         raise InputError("A sweep goes on in its own folder. Leave run_dir= out, or copy it first.")
-    rivals = {key for pair in keys.RIVALS if given.keys() & pair for key in pair} - given.keys()
+    rivals = keys.rivals_of(given)
     merged = {o.key_or_group: o for o in parse(record.overrides) if o.key_or_group != "trust"}
     for group in [key for key in given if key.startswith("hydra/")]:
         if group not in merged or merged[group].value() != given[group].value():

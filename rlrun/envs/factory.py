@@ -205,9 +205,14 @@ class EnvFactory:
         return not _NOT_BATCHED & self.kwargs.keys()
 
 
+def mujoco_version() -> tuple[int, ...]:
+    """Major and minor."""
+    return tuple(map(int, mujoco.__version__.split(".")[:2]))
+
+
 def _mujoco_has_batch() -> bool:
     """By its version, since an old MuJoCo also finds the modules of a newer one on the path."""
-    return tuple(map(int, mujoco.__version__.split(".")[:2])) >= (3, 17)
+    return mujoco_version() >= (3, 17)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import mujoco
 from gymnasium.envs.registration import EnvSpec
 
-from rlrun.envs.factory import EnvFactory
+from rlrun.envs.factory import EnvFactory, mujoco_version
 from rlrun.envs.locate import find_spec
 from rlrun.envs.suites.extras import install_command, require
 from rlrun.errors import InputError
@@ -37,7 +37,7 @@ class MiniGrid(EnvFactory):
 @dataclass(kw_only=True)
 class Fetch(EnvFactory):
     def find(self) -> EnvSpec:
-        if tuple(map(int, mujoco.__version__.split(".")[:2])) >= _BREAKS_FETCH:
+        if mujoco_version() >= _BREAKS_FETCH:
             raise InputError(
                 f"Fetch needs gymnasium-robotics and a MuJoCo before 3.12, not "
                 f"{mujoco.__version__}. The other MuJoCo tasks are slower on that, so consider a "
