@@ -7,17 +7,16 @@ up. This file is also that process's program.
 import logging
 import os
 import pickle
-import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 import numpy as np
 import torch
 
+from rlrun.child import pipe_to_parent, start_child
 from rlrun.envs.factory import EnvFactory
 from rlrun.nets.policy import Policy
 from rlrun.run.window import Window, WindowClosed
@@ -36,15 +35,7 @@ class Plot:
 
     def __init__(self, env: EnvFactory) -> None:
         self._env, self._open = env, True
-        self._connection, theirs = Pipe()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # out of reach of Ctrl-C
-            )
+        self._process, self._connection = start_child(__name__)
 
     def offer(self, policy: Policy, title: str) -> None:
         """Send the policy, if the window is waiting for one."""
@@ -103,4 +94,4 @@ def _watch(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
-    _watch(Connection(int(sys.argv[1])))
+    _watch(pipe_to_parent())

@@ -1,22 +1,19 @@
 """An environment in a process of its own, for an emulator that allows only one in each.
 
-This file is also that process's program. It is a plain subprocess, since `multiprocessing` would
-run the user's script again, and lets no daemonic worker have children.
+This file is also that process's program.
 """
 
-import os
 import signal
 import subprocess
-import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
 import gymnasium as gym
 
+from rlrun.child import pipe_to_parent, start_child
 from rlrun.errors import InputError, RunError
 
 _PATIENCE = 5  # seconds that the process has to end by itself
@@ -27,16 +24,7 @@ class Isolated(gym.Env[Any, Any]):
     """Stands for `create()`, which is called in the other process and so must be picklable."""
 
     def __init__(self, create: Callable[[], gym.Env[Any, Any]]) -> None:
-        self._connection, theirs = Pipe()
-        with theirs:
-            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # out of reach of Ctrl-C, even while it starts
-            )
+        self._process, self._connection = start_child(__name__)
         try:
             vars(self).update(self._ask(create))
         except BaseException:
@@ -92,4 +80,4 @@ if __name__ == "__main__":
     # A cluster signals every process of a job, and the run needs this one to finish its epoch.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    _serve(Connection(int(sys.argv[1])))
+    _serve(pipe_to_parent())
