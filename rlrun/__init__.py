@@ -11,7 +11,7 @@ __version__ = "0.2.0"
 
 _MODULES = {
     "train": "cli.train",
-    "load_policy": "cli.evaluate",
+    "load_policy": "cli.saved",
     "Policy": "nets.policy",
     "Baseline": "nets.baseline",
     "Algorithm": "algos.algorithm",

@@ -1,5 +1,5 @@
 from rlrun.algos.algorithm import Algorithm as Algorithm
-from rlrun.cli.evaluate import load_policy as load_policy
+from rlrun.cli.saved import load_policy as load_policy
 from rlrun.cli.train import train as train
 from rlrun.errors import InputError as InputError
 from rlrun.errors import RunError as RunError

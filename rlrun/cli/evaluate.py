@@ -1,32 +1,24 @@
-"""`rlrun eval` and `rlrun.load_policy`: using what a run has learned."""
+"""`rlrun eval`: playing episodes with a trained policy, to measure, show or save them."""
 
 import json
 import logging
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import NonNegativeInt
 
 from rlrun.analysis.output import check_output
-from rlrun.analysis.trained import TrainedPolicy
-from rlrun.cli.assembly import make_algorithm, numerics, read_settings
+from rlrun.cli.assembly import make_algorithm, numerics
 from rlrun.cli.construct import check
-from rlrun.cli.copies import Copies
-from rlrun.cli.policies import count_envs, make_policy
-from rlrun.cli.trust import for_acting
-from rlrun.envs.factory import EnvFactory
+from rlrun.cli.saved import Saved, open_saved
 from rlrun.errors import InputError, Stopped
-from rlrun.nets.policy import Policy
-from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
-from rlrun.run.directory import RunDirectory
+from rlrun.run.checkpoints import Which
 from rlrun.run.display import number, task_lines
 from rlrun.run.messages import counted, printable, showing_messages
-from rlrun.run.settings import Episodes, RunSettings
+from rlrun.run.settings import Episodes
 from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
@@ -35,46 +27,6 @@ from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.types import TASK, Metrics
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Saved:
-    policy: Policy
-    env: EnvFactory
-    settings: RunSettings
-    n_envs: int
-    checkpoint: Checkpoint
-    run: RunDirectory
-    copies: Copies
-
-
-def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -> Saved:
-    run, epoch = RunDirectory.find(path)
-    if which is None:
-        which = "last" if epoch is None else epoch
-    elif epoch is not None:
-        raise InputError(f"{path} is already one checkpoint, so do not choose another.")
-    config, copies = run.config(), Copies(run, trusted, remedy)
-    copies.admit(run, for_acting(config))
-    checkpoint = Checkpoints(run, networks_only=True).find(check("checkpoint", which, Which))
-    settings = read_settings(config)
-    with numerics(settings):
-        policy, env = make_policy(config, settings.seed, copies)
-    checkpoint.load_networks({"policy": policy})
-    n_envs = count_envs(config)
-    return Saved(policy, env, settings, n_envs, checkpoint, run, copies)
-
-
-def load_policy(
-    path: str | os.PathLike[str], *, checkpoint: Which | None = None, trust: bool = False
-) -> TrainedPolicy:
-    """The policy of a run, or of one of its checkpoints.
-
-    `checkpoint` is "last" (the default), "best" or an epoch. `trust` allows importing the code that
-    the run names outside rlrun.
-    """
-    saved = open_saved(Path(path), checkpoint, trusted=trust, remedy="trust=True")
-    return TrainedPolicy(saved.policy, saved.env, saved.settings.seed)
 
 
 def _evaluation(saved: Saved) -> Callable[[Evaluator], Metrics]:

@@ -33,7 +33,7 @@ def export(path: Path, *, out: Path, checkpoint: "Which | None", trust: bool) ->
     # Only now is torch worth waiting for.
     from rlrun.analysis.export.convert import CHECKED_STEPS, convert
     from rlrun.cli.assembly import numerics
-    from rlrun.cli.evaluate import open_saved
+    from rlrun.cli.saved import open_saved
 
     with showing_messages():
         saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
