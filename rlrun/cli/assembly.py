@@ -26,11 +26,13 @@ from rlrun.run.settings import RunSettings
 from rlrun.run.signals import exit_as_failure
 from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
+from rlrun.types import Sampler
 
 log = logging.getLogger(__name__)
 
 
 def read_settings(config: Config) -> RunSettings:
+    """Their numbers go back into `config` as they were understood."""
     own = {key: value for key, value in config.items() if key not in (*GROUPS, "init_from")}
     settings = construct(RunSettings, "", own, {})
     config |= own
@@ -103,27 +105,31 @@ def assemble(config: Config, copies: Copies | None = None) -> Iterator[Loop]:
         offered["env"] = algorithm.sampled_env(env)
         with closing(build("sampler", config["sampler"], offered)) as sampler:
             _check_memory(settings, policy, sampler.n_envs if algorithm.batch_is_per_env else 1)
-            if getattr(sampler, "reuses_batches", False) and not algorithm.reuses_batches:
-                raise InputError(
-                    f"{type(algorithm).__name__} cannot learn from importance weights. Use "
-                    "sampler=local, or a policy-gradient algorithm such as algo=trpo."
-                )
-            if not algorithm.batch_is_per_env and (settings.batch_size or 0) % sampler.n_envs:
-                log.info(
-                    "batch_size %d is rounded up to %d, to share equally among %d environments.",
-                    settings.batch_size,
-                    settings.batch.steps_each(sampler.n_envs) * sampler.n_envs,
-                    sampler.n_envs,
-                )
-            evaluate = Evaluator(
+            _check_sampler(settings, algorithm, sampler)
+            evaluator = Evaluator(
                 env=env,
                 seed=settings.seed,
                 n_envs=sampler.n_envs,
                 episodes=settings.eval.episodes,
                 stochastic=settings.eval.stochastic,
             )
-            audience = Audience(settings, algorithm, evaluate)
-            yield Loop(settings, algorithm, sampler, evaluate, audience)
+            audience = Audience(settings, algorithm, evaluator)
+            yield Loop(settings, algorithm, sampler, evaluator, audience)
+
+
+def _check_sampler(settings: RunSettings, algorithm: Algorithm, sampler: Sampler) -> None:
+    if getattr(sampler, "reuses_batches", False) and not algorithm.reuses_batches:
+        raise InputError(
+            f"{type(algorithm).__name__} cannot learn from importance weights. Use "
+            "sampler=local, or a policy-gradient algorithm such as algo=trpo."
+        )
+    if not algorithm.batch_is_per_env and (settings.batch_size or 0) % sampler.n_envs:
+        log.info(
+            "batch_size %d is rounded up to %d, to share equally among %d environments.",
+            settings.batch_size,
+            settings.batch.steps_each(sampler.n_envs) * sampler.n_envs,
+            sampler.n_envs,
+        )
 
 
 def _check_memory(settings: RunSettings, policy: Policy, batches: int) -> None:

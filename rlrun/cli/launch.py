@@ -47,33 +47,26 @@ def launch(job: Job) -> Path:
         loop = stack.enter_context(assemble(job.config, copies))
         needs_trust = copies.need_trust or bool(outside_code(job.config))
         initialised = checkpoint is None and job.config.get("init_from") is not None
+        in_place = run if run is source else None
         if checkpoint:
-            if not (ended := _spent(loop, checkpoint)):
-                loop.restore(checkpoint)
-                ended = _rule_met(loop, checkpoint)
-            if ended:
-                if run is None or run is not source:
-                    raise InputError(ended)
-                if _leaves_finished(job, run, ended):
-                    return run.path
-                if not loop.stopped_by:
-                    loop.restore(checkpoint)  # to write what it had left to write
+            if finished := _restore(job, loop, checkpoint, in_place):
+                return finished.path
         elif initialised:
             initialise(loop.algorithm, job.config)
 
-        if run is None or run is not source:
-            run = run or RunDirectory(new_folder(_name(job)))
+        run = run or RunDirectory(new_folder(_name(job)))
+        if not in_place:
             stack.enter_context(run.locked())
             _check_vacant(run)
         _introduce(job, loop, run, source, checkpoint)
         with writable(run.path):
             copies.write(run)
-            _prepare(job, loop, run, source, checkpoint)
+            _fill_folder(job, loop, run, source, checkpoint)
         log_to(run.path / "run.log")
         try:
             loop.run(run, save_first=initialised, live=not job.label)
         except BaseException as error:
-            _report(error, loop, run, needs_trust)
+            _end_badly(error, loop, run, needs_trust)
         run.note(status="finished", stopped_by=loop.stopped_by)
         if loop.stopped_by:
             log.info("Reached %s.", loop.stopped_by)
@@ -114,6 +107,27 @@ def _own_checkpoint(job: Job, run: RunDirectory) -> Checkpoint | None:
 def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
     checkpoints = Checkpoints(source)
     return checkpoints.last() if job.source_epoch is None else checkpoints.find(job.source_epoch)
+
+
+def _restore(
+    job: Job, loop: Loop, checkpoint: Checkpoint, in_place: RunDirectory | None
+) -> RunDirectory | None:
+    """Bring `loop` to the checkpoint. Returns the run, if it has finished and is to stay as it is.
+
+    `in_place` is the run that goes on in its own folder, and None for a fork.
+    """
+    if not (ended := _spent(loop, checkpoint)):
+        loop.restore(checkpoint)
+        ended = _rule_met(loop, checkpoint)
+    if not ended:
+        return None
+    if in_place is None:
+        raise InputError(ended)
+    if _leaves_finished(job, in_place, ended):
+        return in_place
+    if not loop.stopped_by:
+        loop.restore(checkpoint)  # to write what it had left to write
+    return None
 
 
 def _spent(loop: Loop, checkpoint: Checkpoint) -> str | None:
@@ -176,13 +190,14 @@ def _introduce(
         announce_changes(source.config(), job.config)
 
 
-def _prepare(
+def _fill_folder(
     job: Job,
     loop: Loop,
     run: RunDirectory,
     source: RunDirectory | None,
     checkpoint: Checkpoint | None,
 ) -> None:
+    """A fork takes its source's checkpoint and logs. Every run gets its config and its record."""
     earlier = source.record() if source else {}
     if source and checkpoint and source is not run:
         Checkpoints(run).adopt(checkpoint)
@@ -206,7 +221,7 @@ def _prepare(
     run.describe(job.config, record)
 
 
-def _report(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bool) -> NoReturn:
+def _end_badly(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bool) -> NoReturn:
     """Record why the run ended, and pass the error on with what to do next."""
     stopped = isinstance(error, KeyboardInterrupt)
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
