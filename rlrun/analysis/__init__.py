@@ -1,1 +1,1 @@
-"""What is done with a trained policy."""
+"""What is done with finished runs: reports, export, and a policy for use from Python."""

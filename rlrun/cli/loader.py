@@ -109,8 +109,8 @@ class Loader(ConfigLoaderImpl):
 
     def _compose(self, name: str | None, overrides: list[Override], mode: RunMode) -> DictConfig:
         self._seen: Config = {}  # every key of the files merged so far
-        self.own_keys = {o.key_or_group for o in overrides}  # and those in the user's own files
-        self.dropped: list[str] = []
+        self.own_keys = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
+        self.dropped: list[str] = []  # by `_applies`; the tests find misspelt built-in keys here
         try:
             words = [*map(_for_hydra, overrides)]
             config = super().load_configuration(name, words, mode, validate_sweep_overrides=False)

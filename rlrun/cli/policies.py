@@ -37,7 +37,7 @@ def make_policy(config: Config, seed: int, copies: Copies) -> tuple[Policy, EnvF
     env = build("env", own, {"frozen": None})
     if isinstance(env, Embedded):
         env = replace(env, frozen=_frozen(env, copies))
-    spaces = env.probe(previous_action=_remembers(config))
+    spaces = env.probe(previous_action=_sees_previous_action(config))
     torch.manual_seed(derive_seed(seed, Stream.WEIGHTS))
     return _network(config, spaces), env
 
@@ -47,7 +47,7 @@ def count_envs(config: Config) -> int:
     return check("sampler.n_envs", config["sampler"].get("n_envs", 1), EnvCount)
 
 
-def _remembers(config: Config) -> bool:
+def _sees_previous_action(config: Config) -> bool:
     return check("policy.previous_action", config["policy"].get("previous_action", False), bool)
 
 
@@ -85,7 +85,9 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
     weights = checkpoint.read("networks")["policy"]
     scale = check("env.action_scale", units["action_scale"], PositiveFloat | None)
     spaces = env.frozen_spaces(
-        len(weights["inputs.vector_moments.mean"]), scale, previous_action=_remembers(config)
+        len(weights["inputs.vector_moments.mean"]),
+        scale,
+        previous_action=_sees_previous_action(config),
     )
     policy = _network(config, spaces)
     if not policy.has_likeliest_action:

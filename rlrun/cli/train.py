@@ -41,10 +41,10 @@ def command(words: list[str]) -> Path | None:
     flags = parser.parse_intermixed_args(words)
     if flags.config_path or flags.experimental_rerun:
         raise InputError("Use --config-dir for your own files, and resume= to run again.")
-    name, folder = flags.config_name or "config", flags.config_dir
-    if folder is None and flags.config_name and Path(name).is_file():
-        name, folder = Path(name).name, str(Path(name).parent)
-    name, hydra = name.removesuffix(".yaml"), make_hydra(folder)
+    name, config_dir = flags.config_name or "config", flags.config_dir
+    if config_dir is None and flags.config_name and Path(name).is_file():
+        name, config_dir = Path(name).name, str(Path(name).parent)
+    name, hydra = name.removesuffix(".yaml"), make_hydra(config_dir)
     overrides = quote_paths(flags.overrides, sweep=flags.multirun)
     parsed = parse(overrides)
     given = {override.key_or_group: override.value() for override in parsed}
@@ -59,8 +59,8 @@ def command(words: list[str]) -> Path | None:
                 f"A sweep goes on with the command in {resume / RECORD}: drop the flag."
             )
         record = resumed_sweep(resume, overrides)
-        name, folder, overrides = record.config_name, record.config_dir, record.overrides
-        hydra, flags.multirun, resume = make_hydra(folder), True, None
+        name, config_dir, overrides = record.config_name, record.config_dir, record.overrides
+        hydra, flags.multirun, resume = make_hydra(config_dir), True, None
         import_path = record.import_path
     assert isinstance(hydra.config_loader, Loader)
 
@@ -79,8 +79,8 @@ def command(words: list[str]) -> Path | None:
         if RunMode.MULTIRUN in (mode, config.hydra.mode):
             from rlrun.cli.sweep import sweep
 
-            folder = folder and str(Path(folder).resolve())
-            record = SweepRecord(name, folder, overrides, import_path=import_path)
+            config_dir = config_dir and str(Path(config_dir).resolve())
+            record = SweepRecord(name, config_dir, overrides, import_path=import_path)
             return sweep(hydra, record, config)
         if swept := [override.input_line for override in parsed if override.is_sweep_override()]:
             raise InputError(f"{swept[0]} is a sweep: add -m. For a list, write it in [brackets].")

@@ -1,4 +1,4 @@
-"""From an `env.id` to the Gymnasium spec that it names."""
+"""Finding what a config names: the Gymnasium spec of an `env.id`, or a user's function."""
 
 import importlib
 import importlib.util

@@ -1,4 +1,4 @@
-"""The wrappers that Gymnasium does not have, and applying those that a config names."""
+"""Reaching through an environment's wrappers, applying those of a config, and frame skip."""
 
 import copy
 import functools

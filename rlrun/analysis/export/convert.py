@@ -44,7 +44,7 @@ class Exported:
     wrappers: list[str]  # what stands between the environment and the file, innermost first
 
 
-class _Trial(NamedTuple):
+class _Played(NamedTuple):
     """What the trained policy saw and did, as the file's inputs and outputs."""
 
     inputs: list[Array]
@@ -57,18 +57,16 @@ def convert(policy: Policy, factory: EnvFactory, seed: int, about: dict[str, str
         raise InputError("This policy only acts at random, so there is nothing to export.")
     step = Step(policy)
     with closing(factory.make()) as env:
-        trial = _play(policy, step, env, seed, factory.trial_episodes or 1)
+        played = _play(policy, step, env, seed, factory.trial_episodes or 1)
         wrappers = list(_wrappers(env))
-    content = _serialise(step, trial, about)
-    difference, ties = _check(content, step, trial)
-    inputs, outputs = (
-        {name: _signature(array) for name, array in zip(names, arrays, strict=True)}
-        for names, arrays in ((step.input_names, trial.inputs), (step.output_names, trial.outputs))
-    )
+    content = _serialise(step, played, about)
+    difference, ties = _check(content, step, played)
+    inputs = dict(zip(step.input_names, map(_signature, played.inputs), strict=True))
+    outputs = dict(zip(step.output_names, map(_signature, played.outputs), strict=True))
     return Exported(content, inputs, outputs, difference, ties, wrappers)
 
 
-def _play(policy: Policy, step: Step, env: Env, seed: int, episodes: int) -> _Trial:
+def _play(policy: Policy, step: Step, env: Env, seed: int, episodes: int) -> _Played:
     """Memory lasts through that many `episodes`."""
     codec, actor = policy.spaces.observation, policy.actor()
     inputs, outputs, done, ended = [], [], True, 0
@@ -88,11 +86,11 @@ def _play(policy: Policy, step: Step, env: Env, seed: int, episodes: int) -> _Tr
         done = bool(terminated or truncated)
         ended += done
         codec.feed_back(as_number(reward), done, row)
-    return _Trial(*([*map(np.concatenate, zip(*x, strict=True))] for x in (inputs, outputs)))
+    return _Played(*([*map(np.concatenate, zip(*x, strict=True))] for x in (inputs, outputs)))
 
 
-def _serialise(step: Step, trial: _Trial, about: dict[str, str]) -> bytes:
-    example = tuple(torch.from_numpy(array[:2]) for array in trial.inputs)  # 1 would be fixed
+def _serialise(step: Step, played: _Played, about: dict[str, str]) -> bytes:
+    example = tuple(torch.from_numpy(array[:2]) for array in played.inputs)  # 1 would be fixed
     batch = torch.export.Dim("batch")
     try:
         with _quietly():
@@ -134,19 +132,19 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
-def _check(content: bytes, step: Step, trial: _Trial) -> tuple[float, int]:
+def _check(content: bytes, step: Step, played: _Played) -> tuple[float, int]:
     """The largest difference, relative to a value or range that exceeds 1; and how many ties."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    feed = dict(zip(step.input_names, trial.inputs, strict=True))
+    feed = dict(zip(step.input_names, played.inputs, strict=True))
     first, rest = (
         session.run(None, {name: array[steps] for name, array in feed.items()})
         for steps in (slice(1), slice(1, None))
     )
     errors, tipped = np.zeros(CHECKED_STEPS), np.zeros(CHECKED_STEPS, bool)
     parts = [*step.actions.parts, None]
-    for part, expected, *pieces in zip(parts, trial.outputs, first, rest, strict=False):
+    for part, expected, *pieces in zip(parts, played.outputs, first, rest, strict=False):
         wanted, found = (x.reshape(CHECKED_STEPS, -1) for x in (expected, np.concatenate(pieces)))
         if isinstance(part, Choices):
             tipped |= (found != wanted).any(axis=1)

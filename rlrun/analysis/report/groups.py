@@ -48,13 +48,13 @@ class Run:
     curve: Curve
 
     @cached_property
-    def recipe(self) -> Settings:
+    def shared(self) -> Settings:
         """The settings that the runs of a group share."""
         return {k: v for k, v in self.settings.items() if not k.startswith(_BOOKKEEPING)}
 
     @cached_property
     def task(self) -> Settings:
-        own = {k: v for k, v in self.recipe.items() if k.startswith("env.")}
+        own = {k: v for k, v in self.shared.items() if k.startswith("env.")}
         return {k: v for k, v in own.items() if k not in _LEARNER_SIDE}
 
 
@@ -85,20 +85,20 @@ class Contest:
 
 def contests(runs: Sequence[Run], *, lowest_first: bool) -> list[Contest]:
     runs = _without_operations(runs)
-    fields = _split(runs, lambda run: run.task)
+    by_task = _split(runs, lambda run: run.task)
     several_algorithms = bool(_varying(runs, ["algo"]))
     result = []
-    for field in fields:
-        first = field[0]
-        namesakes = [f[0] for f in fields if f[0].task["env.id"] == first.task["env.id"]]
+    for entrants in by_task:
+        first = entrants[0]
+        namesakes = [run for run, *_ in by_task if run.task["env.id"] == first.task["env.id"]]
         apart = _varying(namesakes, (key for run in namesakes for key in run.task))
-        teams = _split(field, _without_choices)
+        by_group = _split(entrants, _without_choices)
         groups = []
-        for team, keys in zip(teams, _telling_keys([team[0] for team in teams]), strict=True):
+        for seeds, keys in zip(by_group, _telling_keys([run for run, *_ in by_group]), strict=True):
             keys = ["algo", *keys] if several_algorithms or not keys else keys
-            members = _one_for_each_seed(team)
+            members = _one_for_each_seed(seeds)
             finals = np.array([run.curve.values[-1] for run in members])
-            groups.append(Group(_pick(team[0], keys), members, score(finals)))
+            groups.append(Group(_pick(seeds[0], keys), members, score(finals)))
         groups.sort(key=lambda group: group.score.mean, reverse=not lowest_first)
         result.append(Contest(_pick(first, ["env.id", *apart]), groups))
     return sorted(result, key=lambda contest: str(contest.environment))
@@ -110,7 +110,7 @@ def _without_operations(runs: Sequence[Run]) -> list[Run]:
     # A rule that ended one seed counts for the others that had it, so that they stay together.
     fired = [(run.stopped_by, run.settings.get(run.stopped_by)) for run in runs if run.stopped_by]
     samplers = (run.settings["sampler"] for run in runs)
-    alike = tuple(INTERCHANGEABLE_SAMPLERS)  # compared, since a damaged choice may have no hash
+    alike = tuple(INTERCHANGEABLE_SAMPLERS)  # a dict would raise for a choice that is a list
     stand_in = next((name for name in samplers if name in alike), None)
 
     def counts(key: str, value: Any) -> bool:
@@ -130,7 +130,7 @@ def _without_operations(runs: Sequence[Run]) -> list[Run]:
 def _without_choices(run: Run) -> Settings:
     """Runs with equal values are alike, whichever files those came from."""
     choices = {"env", *(key for level in _CHOICES for key in level)}
-    return {key: value for key, value in run.recipe.items() if key not in choices}
+    return {key: value for key, value in run.shared.items() if key not in choices}
 
 
 def _telling_keys(rivals: list[Run]) -> list[list[str]]:
@@ -151,24 +151,24 @@ def _telling_keys(rivals: list[Run]) -> list[list[str]]:
     return [keys[run.path] + [key for key in typed if key in run.typed] for run in rivals]
 
 
-def _one_for_each_seed(team: list[Run]) -> list[Run]:
+def _one_for_each_seed(runs: list[Run]) -> list[Run]:
     """A copy of a run is no more evidence than the run."""
     kept: dict[int, Run] = {}
-    for run in sorted(team, key=lambda run: (run.seed, -run.curve.steps[-1])):
+    for run in sorted(runs, key=lambda run: (run.seed, -run.curve.steps[-1])):
         if (other := kept.setdefault(run.seed, run)) is not run:
             log.warning("Skipped %s: it has the settings and seed of %s.", run.path, other.path)
     return list(kept.values())
 
 
 def _pick(run: Run, keys: Iterable[str]) -> Settings:
-    return {key: run.recipe.get(key) for key in keys}
+    return {key: run.shared.get(key) for key in keys}
 
 
 def _varying(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
     return [
         key
         for key in dict.fromkeys(keys)
-        if len({_comparable(run.recipe.get(key)) for run in runs}) > 1
+        if len({_comparable(run.shared.get(key)) for run in runs}) > 1
     ]
 
 

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.envs.batched.awake import cores_awake, usable_cores
-from rlrun.envs.batched.tasks import Task as Simulations
+from rlrun.envs.batched.tasks import Simulations
 from rlrun.envs.batched.timers import untimed
 from rlrun.envs.group import NotRestored, Transition
 from rlrun.envs.spaces import Spaces
@@ -22,14 +22,14 @@ class BatchedEnvs:
     def __init__(
         self,
         env: gym.Env[Any, Any],
-        task: type[Simulations],
+        kind: type[Simulations],
         size: int,
         spaces: Spaces,
         threads: int | None,
     ) -> None:
         self.spaces, self.size = spaces, size
         self._threads = min(size, threads or len(usable_cores()))
-        self._task = task(env.unwrapped, size, self._threads)
+        self._simulations = kind(env.unwrapped, size, self._threads)
         self._family = tasked_of(env)
         self._horizon = (env.spec and env.spec.max_episode_steps) or np.inf
         self._steps = np.zeros(size, np.int64)
@@ -39,18 +39,19 @@ class BatchedEnvs:
 
     def reset(self, index: int, seed: int, task: Task = None) -> Array:
         if self._family:
-            self._task.target[index] = self._family.task_of(seed) if task is None else task
+            self._simulations.target[index] = self._family.task_of(seed) if task is None else task
         self._steps[index] = 0
-        self._task.reset(index, np.random.default_rng(seed))
+        self._simulations.reset(index, np.random.default_rng(seed))
         return self._rows()[index]
 
     def step(self, action: Array, active: Array | None) -> Transition:
-        reward, terminated, info = self._task.step(self.spaces.action.decode_flat(action), active)
+        controls = self.spaces.action.decode_flat(action)
+        reward, terminated, info = self._simulations.step(controls, active)
         self._steps += 1 if active is None else active
         return Transition(self._rows(), reward, terminated, self._steps >= self._horizon, info)
 
     def _rows(self) -> Array:
-        observation = self._task.observe()
+        observation = self._simulations.observe()
         if observation.shape[1] == self.spaces.observation.size:
             return observation.astype(np.float32)
         rows = self.spaces.observation.empty(self.size)
@@ -65,18 +66,18 @@ class BatchedEnvs:
     def snapshot(self, index: int) -> State:
         return {
             "steps": int(self._steps[index]),
-            "physics": self._task.sim.state[index].copy(),
-            "position": self._task.position[index].copy(),
-            "task": float(self._task.target[index]),
+            "physics": self._simulations.sim.state[index].copy(),
+            "position": self._simulations.position[index].copy(),
+            "task": float(self._simulations.target[index]),
         }
 
     def restore(self, index: int, snapshot: State) -> None:
-        if np.shape(snapshot.get("physics", ())) != self._task.sim.state[index].shape:
+        if np.shape(snapshot.get("physics", ())) != self._simulations.sim.state[index].shape:
             raise NotRestored("its state was saved under another version of MuJoCo")
         self._steps[index] = snapshot["steps"]
-        self._task.sim.state[index] = snapshot["physics"]
-        self._task.position[index] = snapshot["position"]
-        self._task.target[index] = snapshot.get("task", 0.0)
+        self._simulations.sim.state[index] = snapshot["physics"]
+        self._simulations.position[index] = snapshot["position"]
+        self._simulations.target[index] = snapshot.get("task", 0.0)
 
     def close(self) -> None:
-        del self._task  # which ends its threads
+        del self._simulations  # which ends its threads

@@ -15,7 +15,9 @@ Info = dict[str, Array]
 Outcome = tuple[Array, Array, Info]  # reward, terminated, info; each [B]
 
 
-class Task:
+class Simulations:
+    """`size` copies of one environment's physics. A subclass supplies `observe` and `judge`."""
+
     normal_velocity_noise: ClassVar[bool] = False  # at a reset; uniform otherwise
     needs_contact_forces: ClassVar[bool] = False
     outputs: ClassVar[tuple[str, ...]] = ()  # the derived MuJoCo fields that it reads
@@ -100,7 +102,7 @@ def _side_by_side(*parts: Array) -> Array:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
 
 
-class Swimmer(Task):
+class Swimmer(Simulations):
     def observe(self) -> Array:
         return _side_by_side(self.pose(2), self.qvel)
 
@@ -109,7 +111,7 @@ class Swimmer(Task):
         return reward, self.never, info | self.sideways(velocity)
 
 
-class HalfCheetah(Task):
+class HalfCheetah(Simulations):
     normal_velocity_noise = True
 
     def observe(self) -> Array:
@@ -149,7 +151,7 @@ class HalfCheetahVel(HalfCheetahFamily):
         return -np.abs(speed - self.target), {}
 
 
-class Walker2d(Task):
+class Walker2d(Simulations):
     def observe(self) -> Array:
         return _side_by_side(self.pose(1), self.qvel.clip(-10, 10))
 
@@ -169,7 +171,7 @@ class Hopper(Walker2d):
         return super().healthy() & _inside(state, self.env._healthy_state_range).all(axis=1)
 
 
-class Ant(Task):
+class Ant(Simulations):
     normal_velocity_noise = True
     needs_contact_forces = True
     outputs = ("xpos",)
@@ -193,7 +195,7 @@ class Ant(Task):
         return self.surviving(finite & (low <= height) & (height <= high), reward + contact, info)
 
 
-class Humanoid(Task):
+class Humanoid(Simulations):
     needs_contact_forces = True
     outputs = ("xipos", "cinert", "cvel", "qfrc_actuator")
 
@@ -220,7 +222,7 @@ class Humanoid(Task):
         return self.surviving(healthy, reward + contact, info)
 
 
-class InvertedPendulum(Task):
+class InvertedPendulum(Simulations):
     def observe(self) -> Array:
         return _side_by_side(self.qpos, self.qvel)
 
@@ -230,7 +232,7 @@ class InvertedPendulum(Task):
         return reward, ~upright, {"reward_survive": reward}
 
 
-class InvertedDoublePendulum(Task):
+class InvertedDoublePendulum(Simulations):
     normal_velocity_noise = True
     outputs = ("site_xpos", "qfrc_constraint")
 
@@ -250,7 +252,7 @@ class InvertedDoublePendulum(Task):
         return np.sum(list(info.values()), axis=0), fallen, info
 
 
-TASKS: dict[str, type[Task]] = {
+TASKS: dict[str, type[Simulations]] = {
     "Swimmer-v5": Swimmer,
     "HalfCheetah-v5": HalfCheetah,
     "Walker2d-v5": Walker2d,
