@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - policy: mlp
-  - baseline: linear_feature
+  - baseline: linear_feature  # PPO, TRPO and others choose their own
   - sampler: local
   - algo: ppo
   - env: ???
@@ -21,7 +21,7 @@ batch_episodes: null  # or whole episodes; setting either clears the other
 run_dir: null  # where the run goes; by default a new folder under runs/
 resume: null  # a run, or one of its checkpoints, to go on with
 init_from: null  # a run, or one of its checkpoints, whose networks to start from
-trust: false  # let resume= import the code that the run names outside rlrun
+trust: false  # allow the code outside rlrun that a resumed run, an expert or a frozen policy names
 
 device: auto  # cpu, or cuda for a GPU; auto is the CPU
 threads: 1  # for torch and BLAS; another number gives other bits
@@ -34,7 +34,7 @@ checkpoint:
 
 eval:
   every: null  # epochs between evaluations; null for none
-  episodes: 10
+  episodes: 10  # in each evaluation
   stochastic: false  # sample actions, in place of the likeliest
 
 log:

@@ -17,5 +17,5 @@ algo:
   lr_schedule: linear  # or constant or cosine
   max_grad_norm: 10.0
   update_epochs: 1  # passes over all the demonstrations, in each epoch
-  minibatch_size: 64
+  minibatch_size: 64  # steps in a minibatch
   n_minibatches: null  # or their number; setting either clears the other

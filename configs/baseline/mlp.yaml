@@ -13,5 +13,5 @@ lr: 1.0e-3
 lr_schedule: constant  # or linear or cosine, down to zero
 max_grad_norm: null
 update_epochs: 5  # passes over each batch
-minibatch_size: 256
+minibatch_size: 256  # steps in a minibatch
 n_minibatches: null  # or their number; setting either clears the other

@@ -1,5 +1,5 @@
 # @package _global_
-# garage's TRPO example, and speed job T. It is too short to learn much.
+# garage's TRPO example, which scripts/benchmark times. It is too short to learn much.
 defaults:
   - _linear_trpo
   - _self_

@@ -1,2 +1,2 @@
-# Uniformly random actions. It cannot learn, so it goes with algo=nop.
+# Uniformly random actions. It cannot learn, so it goes with algo=nop or algo=go_explore.
 _target_: rlrun.parts.RandomPolicy

@@ -1,5 +1,5 @@
 # @package _global_
-# The settings of the PPO paper.
+# The settings of OpenAI Baselines, with a constant clip range and no value clipping.
 total_steps: 10_000_000
 batch_size: 1024
 algo:

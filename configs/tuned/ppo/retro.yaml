@@ -1,5 +1,5 @@
 # @package _global_
-# The settings of the PPO paper for Atari.
+# The same as for Atari.
 total_steps: 10_000_000
 batch_size: 1024
 algo:
