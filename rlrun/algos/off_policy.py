@@ -181,7 +181,8 @@ class OffPolicy(Algorithm):
             )
         super().check()
         refuse_baseline(self.baseline, name)
-        choices(self.policy, self.policy.inputs.tensor(self.policy.spaces.observation.empty(1)))
+        blank = self.policy.inputs.tensor(self.policy.spaces.observation.empty(1))
+        distribution_of(self.policy, blank)  # which refuses a policy that does not squash
 
     def networks(self) -> dict[str, nn.Module]:
         critics = {"critics": self.critics, "target_critics": self.target_critics}
@@ -195,7 +196,7 @@ class OffPolicy(Algorithm):
         self.steps, self.updates, self._owed = state["counts"]
 
 
-def choices(policy: Policy, observation: Tensor) -> Squashed:
+def distribution_of(policy: Policy, observation: Tensor) -> Squashed:
     """The distribution [N] of a policy without memory, over observations [N, D]."""
     count = len(observation)
     reset = observation.new_zeros((1, count), dtype=torch.bool)

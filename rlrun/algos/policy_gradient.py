@@ -98,7 +98,7 @@ class PolicyGradient(Algorithm):
         samples = replace(
             samples,
             weight=samples.weight * layout.cut(weight),
-            advantage=layout.cut(self._shape(advantage, weight)),
+            advantage=layout.cut(self._centre_and_shift(advantage, weight)),
             value=layout.cut(value),
             target=layout.cut(target),
         )
@@ -120,17 +120,17 @@ class PolicyGradient(Algorithm):
         """V(s') [T, B]. Only where the next row is not s' does that take more work."""
         next_value, valid = np.roll(value, -1, axis=0), batch.valid
         next_value[~valid] = 0
-        cut = batch.done | ~np.roll(valid, -1, axis=0)
-        cut[-1] = True
-        cut &= valid
-        next_value[cut] = self._predict(Points.after(batch, self.policy.inputs, cut))
+        last = batch.done | ~np.roll(valid, -1, axis=0)  # of an episode, or of its column
+        last[-1] = True
+        last &= valid
+        next_value[last] = self._predict(Points.after(batch, self.policy.inputs, last))
         return next_value
 
     @torch.no_grad()
     def _predict(self, points: Points) -> Array:
         return torch.cat([*map(self.baseline.predict, points.chunks())]).numpy(force=True)
 
-    def _shape(self, advantage: Array, weight: Array) -> Array:
+    def _centre_and_shift(self, advantage: Array, weight: Array) -> Array:
         valid = weight > 0
         if self.center_adv:
             advantage = standardised(advantage, weight)

@@ -11,7 +11,7 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.algos.fused.sac import FusedSAC
-from rlrun.algos.off_policy import OffPolicy, Update, choices
+from rlrun.algos.off_policy import OffPolicy, Update, distribution_of
 from rlrun.errors import InputError
 from rlrun.nets.descent import Optimiser
 from rlrun.sampling.replay import Transitions
@@ -58,7 +58,7 @@ class SAC(OffPolicy):
 
     def _try_actions(self, critics: nn.Module, observation: Tensor) -> tuple[Tensor, Tensor]:
         """The lower value [N] and the log-probability [N] of actions drawn from the policy."""
-        distribution = choices(self.policy, observation)
+        distribution = distribution_of(self.policy, observation)
         action, log_prob = distribution.sample_with_log_prob(self.noise(distribution.base.mean))
         return critics(self.policy.inputs(observation), action).amin(0), log_prob
 

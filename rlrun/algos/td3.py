@@ -13,7 +13,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import nn
 
 from rlrun.algos.fused.td3 import FusedTD3
-from rlrun.algos.off_policy import OffPolicy, Update, choices
+from rlrun.algos.off_policy import OffPolicy, Update, distribution_of
 from rlrun.sampling.replay import Transitions
 from rlrun.types import Actor, Array, Metrics
 
@@ -33,13 +33,13 @@ class TD3(OffPolicy):
     def update(self, minibatch: Transitions) -> Metrics:
         inputs, limit = self.policy.inputs, self.target_noise_clip
         with torch.no_grad():
-            action = choices(self.target_policy, minibatch.next_observation).sample(None)
+            action = distribution_of(self.target_policy, minibatch.next_observation).sample(None)
             action += (self.target_noise * self.noise(action)).clamp(-limit, limit)
             q = self.target_critics(inputs(minibatch.next_observation), action.clamp(-1, 1))
         metrics = self.fit_critics(minibatch, q.amin(0))
 
         if self.updates % self.policy_delay == 0:
-            action = choices(self.policy, minibatch.observation).sample(None)
+            action = distribution_of(self.policy, minibatch.observation).sample(None)
             loss = -self.critics(inputs(minibatch.observation), action)[0].mean()
             metrics |= {"policy_loss": loss.item(), "grad_norm": self.optimiser.step(loss)}
             self.trail(self.target_critics, self.critics)

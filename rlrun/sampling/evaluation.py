@@ -76,7 +76,7 @@ class Evaluator:
     def __call__(self, policy: Policy) -> Metrics:
         quota = BatchSize(episodes=self.episodes).episodes_each(min(self.n_envs, self.episodes))
         seed = derive_seed(self.seed, Stream.EVALUATION)
-        play = Play(self.env.testing(), policy.actor(), seed, quota, self._samples(policy))
+        play = Play(self.env.testing(), policy.actor(), seed, quota, self._is_stochastic(policy))
         resets = (
             derive_seed(seed, Stream.EPISODE, i, episode)
             for i, count in enumerate(quota)
@@ -93,7 +93,7 @@ class Evaluator:
 
     def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
         """Each episode has a task of its own, and is played before adapting to it and after."""
-        env, spaces, samples = self.env.testing(), policy.spaces, self._samples(policy)
+        env, spaces, stochastic = self.env.testing(), policy.spaces, self._is_stochastic(policy)
         with GlobalGenerators().borrowed(derive_seed(self.seed, Stream.EVALUATION)):
             drawn = env.draw_tasks(derive_rng(self.seed, Stream.EVALUATION, 0), self.episodes)
         unseen = replace(self, stage=None, recording=None)
@@ -103,7 +103,7 @@ class Evaluator:
             seed, practice_seed = (
                 derive_seed(self.seed, Stream.EVALUATION, part, start) for part in (1, 2)
             )
-            play = Play(env, policy.actor(), seed, [1] * len(tasks), samples, tasks)
+            play = Play(env, policy.actor(), seed, [1] * len(tasks), stochastic, tasks)
             before += unseen._play(play, spaces)
             with (
                 GlobalGenerators().borrowed(practice_seed),
@@ -113,7 +113,7 @@ class Evaluator:
             after += self._play(play._replace(actor=adapted), spaces)
         return _figures(after) | pre_adaptation(before)
 
-    def _samples(self, policy: Policy) -> bool:
+    def _is_stochastic(self, policy: Policy) -> bool:
         return self.stochastic or not policy.has_likeliest_action
 
     def _play(self, play: Play, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:

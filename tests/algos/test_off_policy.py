@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.off_policy import choices
+from rlrun.algos.off_policy import distribution_of
 from rlrun.maths.flat import flatten
 from rlrun.sampling.replay import Transitions
 from tests.algos.tasks import env
@@ -152,6 +152,6 @@ def test_warm_up_is_uniform_and_td3_then_explores_around_its_policy():
         td3.epoch(sampler, 0.0)
         stored = td3.replay.state_dict()
         explored = sampler.collect(td3.explorer(), td3.batch_size).action
-        centre = choices(td3.policy, torch.zeros(1, 1)).sample(None).item()
+        centre = distribution_of(td3.policy, torch.zeros(1, 1)).sample(None).item()
     assert stored["action"][stored["is_step"]].std() == pytest.approx(3**-0.5, abs=0.04)
     assert np.sqrt(np.mean((explored - centre) ** 2)) == pytest.approx(0.1, abs=0.01)

@@ -18,15 +18,15 @@ from rlrun.nets.network_policy import NetworkPolicy
 
 def fused_fisher_product(policy: NetworkPolicy, samples: Samples) -> Product:
     """For a policy that has not moved since `samples` were laid out."""
-    head, vector = policy.head, Gradient(policy.trainable())  # it holds v, and then F v
-    network = Dense.of(policy.encoder.mlp, [head.output], vector)
+    head, buffer = policy.head, Gradient(policy.trainable())  # it holds v, and then F v
+    network = Dense.of(policy.encoder.mlp, [head.output], buffer)
     _, trace = network(values(policy.inputs(samples.observation[0]).vector))
     share = values(samples.weight[0] / samples.weight.sum())[:, None]
     log_std, by_raw = log_std_of(head.spread, values(head.raw_std))
     probs = values(samples.old.tensors()[0][0, :, 0].exp()) if head.actions.categories else None
 
     def product(v: Tensor) -> Tensor:
-        vector.vector[:] = values(v)
+        buffer.vector[:] = values(v)
         (change,) = network.tangent(trace)
         if probs is None:
             slope = change * np.exp(-2 * log_std)
@@ -34,7 +34,7 @@ def fused_fisher_product(policy: NetworkPolicy, samples: Samples) -> Product:
             slope = probs * (change - (probs * change).sum(1, keepdims=True))
         network.learn(trace, [share * slope])
         if head.raw_std.requires_grad:
-            vector[head.raw_std][:] *= 2 * by_raw**2
-        return torch.from_numpy(vector.vector).clone()
+            buffer[head.raw_std][:] *= 2 * by_raw**2
+        return torch.from_numpy(buffer.vector).clone()
 
     return product

@@ -20,13 +20,13 @@ _BEAT_ALLOWANCE = 1.2  # beats come a tenth of the timeout apart, and Ray holds 
 
 
 @dataclass(eq=False)
-class _Task:
+class _Assignment:
     request: bytes
     outcome: int | None = None  # a checksum of what it gave, once it has been done
 
 
 class Delegate:
-    """A worker's state is its last saved one plus the tasks done since. A new worker gets both."""
+    """A worker's state is its last saved one plus the work done since. A new worker gets both."""
 
     def __init__(
         self,
@@ -45,10 +45,10 @@ class Delegate:
         envs = f"environment {first}" if first == last else f"environments {first} to {last}"
         self._name = f"Worker {number} ({envs})"
         self.saved = setup.saved
-        self._done: list[_Task] = []  # since that state
-        self._to_do: deque[_Task] = deque()  # the first is in the worker's hands
-        self._wanted: _Task | None = None  # the one whose reply the pool is waiting for
-        self._waiting: _Task | None = None  # the same, while the worker is busy with older ones
+        self._done: list[_Assignment] = []  # since that state
+        self._to_do: deque[_Assignment] = deque()  # the first is in the worker's hands
+        self._wanted: _Assignment | None = None  # the one whose reply the pool is waiting for
+        self._waiting: _Assignment | None = None  # the same, while older ones are being done
         self._losses = 0  # since it last caught up
         self._ready = False
         self.deadline = math.inf
@@ -65,7 +65,7 @@ class Delegate:
 
     def assign(self, request: bytes) -> None:
         """Replies to earlier requests are no longer wanted."""
-        self._wanted = self._waiting = _Task(request)
+        self._wanted = self._waiting = _Assignment(request)
         if not self.busy:
             self._send_next()
 
@@ -87,28 +87,28 @@ class Delegate:
             self._tell(level, text)
         if reply.failure:
             raise RunError(f"{self._name} failed:{reply.failure}")
-        task = self._to_do.popleft()
-        self._record(task, reply)
+        assignment = self._to_do.popleft()
+        self._record(assignment, reply)
         self._send_next()
-        return reply if task is self._wanted else None
+        return reply if assignment is self._wanted else None
 
     def give_up_waiting(self) -> None:
         self._replace(hung=True)
 
-    def _record(self, task: _Task, reply: Reply) -> None:
+    def _record(self, assignment: _Assignment, reply: Reply) -> None:
         if reply.batch:
             ends = reply.batch.next_observation[-1:], reply.batch.score[-1:]
             outcome = zlib.crc32(b"".join(array.tobytes() for array in ends))
-            if task.outcome is None:
+            if assignment.outcome is None:
                 self._losses = 0
-            elif task.outcome != outcome:
+            elif assignment.outcome != outcome:
                 self._tell(
                     logging.WARNING,
                     "The same seeds and actions gave the new worker other episodes, so the run "
                     "goes on, but not as an undisturbed one would have.",
                 )
-            task.outcome = outcome
-        self._done.append(task)
+            assignment.outcome = outcome
+        self._done.append(assignment)
         if reply.saved:
             self.saved, self._done = reply.saved, []
 
@@ -117,7 +117,7 @@ class Delegate:
         self._ticket, self.connection = self._launcher.start(
             self._timeout, replacement=self._losses > 0
         )
-        self._setting_up = _Task(dumps(replace(self._setup, saved=self.saved)))
+        self._setting_up = _Assignment(dumps(replace(self._setup, saved=self.saved)))
         self._to_do.appendleft(self._setting_up)
         self._ready = False
         self.deadline = time.monotonic() + max(self._timeout, START_SECONDS)
