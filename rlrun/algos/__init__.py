@@ -1,1 +1,1 @@
-"""The algorithms, one to a file."""
+"""The algorithms, one to a file, and the parts that they are composed of."""

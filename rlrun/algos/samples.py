@@ -22,8 +22,9 @@ class Layout:
     def __init__(self, batch: Batch, policy: Policy) -> None:
         steps, n_envs = batch.valid.shape
         length, self._tensor = min(policy.sequence_length, steps), policy.inputs.tensor
-        starts, envs = np.divmod(np.arange(-(-steps // length) * n_envs), n_envs)
-        time = np.arange(length)[:, None] + starts * length
+        # For each sequence: how many come before it in its environment, and that environment.
+        earlier, envs = np.divmod(np.arange(-(-steps // length) * n_envs), n_envs)
+        time = np.arange(length)[:, None] + earlier * length  # [L, N], and may pass the batch's end
         valid = (time < steps) & batch.valid[time.clip(max=steps - 1), envs]
         kept = valid.any(axis=0)
         self._time, self._envs = time.clip(max=steps - 1)[:, kept], envs[kept]

@@ -83,12 +83,14 @@ class TRPO(PolicyGradient):
             assign(parameters, start)
             minimise(loss, parameters, self.lbfgs_iterations)
             within = samples.measure_kl(self.policy) <= max_kl
-            best, tried = flatten(parameters) if within else best, self.penalty.value
+            if within:
+                best = flatten(parameters)
             outcomes.add(within)
-            if len(outcomes) == 2:
+            if len(outcomes) == 2:  # one penalty sufficed, and the next below it did not
                 break
+            tried = self.penalty.value
             self.penalty.scale(0.5 if within else 2.0)
-            if self.penalty.value == tried:
+            if self.penalty.value == tried:  # it is at a limit
                 break
         assign(parameters, best)
         return {"grad_norm": float(gradient.norm()), "penalty": self.penalty.value}

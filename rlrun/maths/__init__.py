@@ -1,1 +1,1 @@
-"""Pure functions."""
+"""Functions with no state of their own. Some move the parameters that they are given."""

@@ -17,6 +17,8 @@ from rlrun.types import Array
 
 
 class GaussianHead:
+    """For continuous actions. A spread that is learned is the network's one loose column."""
+
     def __init__(self, head: Head, samples: Samples, network: Packed) -> None:
         self._spread, size = head.spread, head.actions.size
         fixed = values(head.raw_std)[:, None]
@@ -50,7 +52,7 @@ class GaussianHead:
 
 
 class CategoricalHead:
-    """Likewise, for one choice."""
+    """For one choice, with the same methods as `GaussianHead`."""
 
     def __init__(self, head: Head, samples: Samples, network: Packed) -> None:
         self._old = values(samples.old.tensors()[0][0, :, 0]).T

@@ -29,6 +29,7 @@ def steps(ascent: Ascent, samples: Samples, epsilon: float, progress: float) -> 
     kind = CategoricalHead if policy.head.actions.categories else GaussianHead
     figures = samples.weight, samples.old_log_prob, samples.advantage, samples.target, samples.value
     inputs = policy.inputs(samples.observation[0]).vector
+    # A column for each sample: its inputs, a one, its action, and last those five figures.
     table = columns(inputs, kind.encode(samples), *(figure[0] for figure in figures))
     n_inputs, n_outputs = inputs.shape[1] + 1, policy.head.actions.n_features
     low, high = np.array(1 - epsilon, np.float32), np.array(1 + epsilon, np.float32)

@@ -2,6 +2,9 @@
 
 Each layer is one matrix [outputs, inputs + 1], whose last column is the bias. Samples are columns,
 over a row of ones. So a layer is one product forwards and two backwards, and Adam sees one vector.
+
+Packing copies the weights, and the modules lag until it ends. So whatever acts between its updates,
+or takes only a few, uses `Dense`, which views the weights in place.
 """
 
 from collections.abc import Iterator, Sequence

@@ -30,6 +30,7 @@ WORKER_VARIABLES = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | 
     "PYTHONUNBUFFERED": "1",
 }
 _USERS_PATH = "RLRUN_USERS_PYTHONPATH"
+_LOST_WITH_HELPER = "was lost with the process that started it"
 
 
 class Launcher:
@@ -99,9 +100,6 @@ class Launcher:
             process.wait(EXIT_SECONDS)
         kill_group(process.pid)
         process.wait()
-
-
-_LOST_WITH_HELPER = "was lost with the process that started it"
 
 
 class Host(Protocol):

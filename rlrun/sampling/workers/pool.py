@@ -81,6 +81,7 @@ class Pool:
             threads=max(1, torch.get_num_threads() // self._count),  # the learner waits meanwhile
             generators=GlobalGenerators().state_dict(),
         )
+        # Environments are dealt out to workers as evenly as episodes are to environments.
         shares = BatchSize(episodes=crew.n_envs).episodes_each(self._count)
         bounds = itertools.accumulate([0, *shares, *shares[:1] * crew.spare_workers])
         self._shares = list(itertools.starmap(range, itertools.pairwise(bounds)))
