@@ -1,9 +1,8 @@
 # @package _global_
-# TRPO as garage's examples have it: a linear baseline, on raw rewards.
+# TRPO as garage's examples have it: with a linear baseline, and no overlay.
 defaults:
   - override /algo: trpo
-  - override /baseline: linear_feature
   - override /tuned: null
 
-env:
-  normalize_reward: false
+baseline:
+  ridge: 1.0e-5  # makes TRPO take linear_feature, and leaves another algorithm its own choice

@@ -1,19 +1,19 @@
 """Giving a run's command again, under a release whose defaults and tuned settings are others."""
 
+import logging
 import shlex
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
-
-from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 
 import rlrun
 from rlrun.cli import keys
-from rlrun.cli.keys import Config
+from rlrun.cli.keys import Choices, Config
 from rlrun.cli.loader import Loader
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 
-Choices = dict[str, str]
+log = logging.getLogger(__name__)
 
 
 def first_release(record: dict[str, Any]) -> str:
@@ -51,10 +51,23 @@ def with_earlier_defaults(
     return kept, earlier
 
 
+def warn_of_earlier_jobs(sweep: Path) -> None:
+    """A job that has not begun has no saved defaults to keep."""
+    releases = set()
+    for record in sweep.glob("*/run.json"):
+        with suppress(InputError):  # damaged, which that job will report
+            releases.add(first_release(RunDirectory(record.parent).record()))
+    if earlier := sorted(releases - {rlrun.__version__}):
+        log.warning(
+            "The jobs here that rlrun %s began keep its defaults and tuned settings. New jobs take "
+            "those of %s, so their scores may not be comparable.",
+            " and ".join(earlier),
+            rlrun.__version__,
+        )
+
+
 def _own_keys(record: dict[str, Any], loader: Loader) -> set[str]:
     """Those that the present command and its files set, and those of the run's earlier commands."""
-    hydra = HydraConfig.get()
-    loader.load_configuration(hydra.job.config_name, list(hydra.overrides.task), RunMode.RUN)
     commands = [record.get("command", ""), *record.get("resumed_by", [])]
     words = [word for command in commands for word in shlex.split(command)]
-    return loader.own_keys | {word.lstrip("+~").partition("=")[0] for word in words}
+    return loader.users_keys() | {word.lstrip("+~").partition("=")[0] for word in words}

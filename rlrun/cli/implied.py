@@ -1,32 +1,38 @@
 """Choices of a group that follow from the rest of a command, where Hydra would make another."""
 
-from hydra._internal.config_repository import ConfigRepository
-from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig, OmegaConf
+from collections.abc import Collection, Mapping
+
+from hydra.core.default_element import GroupDefault
+from hydra.plugins.config_source import ConfigResult
 
 RIDGE = "baseline.ridge"
 _NO_NETWORK = {"policy": "random", "baseline": "zero"}
 
 
 def implied_choices(
-    config: DictConfig, overrides: list[Override], files: ConfigRepository
-) -> list[str]:
-    """The words with which to compose `config` again. None changes a choice that was typed."""
-    chosen = config.hydra.runtime.choices
-
-    def choice_of(chooser: str, group: str) -> object:
-        file = files.load_config(f"{chooser}/{chosen.get(chooser)}")
-        entries = (file and file.defaults_list) or ()
-        return next((e.get_name() for e in entries if vars(e).get("group") == f"/{group}"), None)
-
-    # An environment's choice of network beats an algorithm's, unless that is to have none.
-    implied = {
-        group: none
-        for group, none in _NO_NETWORK.items()
-        if choice_of("env", group) == chosen.get(group) and choice_of("algo", group) == none
-    }
-    # Commands for release 0.1 set this key under TRPO without naming the baseline that has it.
-    if chosen.get("baseline") == "mlp" and OmegaConf.select(config, RIDGE) is not None:
+    chosen: Mapping[str, str], files: Mapping[str, ConfigResult], asked: Collection[str]
+) -> dict[str, str]:
+    """For a config of these `files`, in which they or the command line set the keys `asked`."""
+    algo, env = (f"{group}/{chosen.get(group)}" for group in ("algo", "env"))
+    implied = {}
+    for group, none in _NO_NETWORK.items():
+        choosers = _choosers(group, files)
+        # An environment's choice of network beats an algorithm's, unless that is to have none.
+        if choosers.get(algo) == none and choosers.get(env) == chosen.get(group):
+            implied[group] = none
+    # Recipes, and commands for release 0.1, set this key under TRPO without naming its baseline.
+    if RIDGE in asked and [*_choosers("baseline", files)] == ["algo/_value_network"]:
         implied["baseline"] = "linear_feature"
-    typed = {override.key_or_group for override in overrides}
-    return [f"{group}={choice}" for group, choice in implied.items() if group not in typed]
+    return implied
+
+
+def _choosers(group: str, files: Mapping[str, ConfigResult]) -> dict[str, str | None]:
+    """The files that override the choice from `group`, and with what."""
+    return {
+        name: entry.get_name()
+        for name, file in files.items()
+        for entry in file.defaults_list or ()
+        if isinstance(entry, GroupDefault)
+        and entry.override
+        and entry.group in (group, f"/{group}")
+    }

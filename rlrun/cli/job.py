@@ -10,8 +10,9 @@ from omegaconf import DictConfig
 from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
 from rlrun.cli.earlier import with_earlier_defaults
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
+from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Choices, Config
 from rlrun.cli.loader import BEGIN_WITH_DEFAULTS, Loader, resolved
+from rlrun.cli.overlay import give_way
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 
@@ -19,7 +20,7 @@ from rlrun.run.directory import RunDirectory
 @dataclass(frozen=True, kw_only=True)
 class Job:
     config: Config  # what config.yaml will hold
-    choices: dict[str, str]  # the file chosen from each group
+    choices: Choices
     command: list[str]
     import_path: list[str]  # where the user's own code is
     run_dir: Path | None
@@ -55,6 +56,7 @@ class Job:
             for group in (*GROUPS, *OPTIONAL_GROUPS)
             if loader.repository.config_exists(f"{group}/{runtime.choices.get(group)}")
         }
+        give_way(plain, choices, loader, folder)
         if folder:
             plain, choices = with_earlier_defaults(RunDirectory(folder), plain, choices, loader)
         folders = [source.path for source in runtime.config_sources if source.schema == "file"]

@@ -8,6 +8,7 @@ from typing import Any
 from rlrun.errors import InputError, nearest, suggest
 
 Config = dict[str, Any]
+Choices = dict[str, str]  # the file chosen from each group
 
 GROUPS = ("algo", "env", "policy", "baseline", "sampler")
 OPTIONAL_GROUPS = ("experiment", "tuned")

@@ -18,6 +18,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.default_element import ResultDefault
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
@@ -95,10 +96,20 @@ class Loader(ConfigLoaderImpl):
                 self.validate_sweep_overrides_legal(parsed, run_mode, from_shell)
             firsts = [*map(self._first_choice, parsed)]
             config = self._compose(config_name, firsts, run_mode)
-            if implied := implied_choices(config, parsed, self.repository):
-                config = self._compose(config_name, firsts + parse(implied), run_mode)
+            implied = implied_choices(config.hydra.runtime.choices, self._files, self._asked)
+            typed = {override.key_or_group for override in parsed}
+            if words := [
+                f"{group}={name}" for group, name in implied.items() if group not in typed
+            ]:
+                config = self._compose(config_name, firsts + parse(words), run_mode)
         config.hydra.overrides.task = [_for_hydra(o) for o in parsed if not o.is_hydra_override()]
         return config
+
+    def users_keys(self) -> set[str]:
+        """Those that the current job's command and the user's files set."""
+        hydra = HydraConfig.get()  # a launcher may have composed other jobs since this one
+        self.load_configuration(hydra.job.config_name, list(hydra.overrides.task), RunMode.RUN)
+        return self._own
 
     def _first_choice(self, override: Override) -> Override:
         """Hydra composes a sweep without its swept groups, and so would refuse their keys."""
@@ -109,7 +120,9 @@ class Loader(ConfigLoaderImpl):
 
     def _compose(self, name: str | None, overrides: list[Override], mode: RunMode) -> DictConfig:
         self._seen: Config = {}  # every key of the files merged so far
-        self.own_keys = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
+        self._files: dict[str, ConfigResult] = {}
+        self._own = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
+        self._asked = set(self._own)  # and those of built-in files, whether they apply or not
         self.dropped: list[str] = []  # by `_applies`; the tests find misspelt built-in keys here
         try:
             words = [*map(_for_hydra, overrides)]
@@ -141,6 +154,8 @@ class Loader(ConfigLoaderImpl):
                 del content[key]
         for_hydra = {"hydra": content.pop("hydra")} if "hydra" in content else {}  # has dotted keys
         given = keys.flatten(content)
+        self._files[name] = result
+        self._asked |= given.keys()
         if result.path == BUILT_IN:
             if not default.primary and name != "config":
                 self._refuse_namesake(name)
@@ -149,7 +164,7 @@ class Loader(ConfigLoaderImpl):
             for key, value in given.items():
                 keys.assign(content, key, value)
         else:
-            self.own_keys |= given.keys()
+            self._own |= given.keys()
         for key in keys.outdated_by(given, self._seen, f"{name}.yaml"):
             keys.assign(content, key, None)
         self._seen |= given

@@ -14,6 +14,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from rlrun.cli.earlier import warn_of_earlier_jobs
 from rlrun.cli.job import Job
 from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader, config_errors
@@ -53,6 +54,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
         plan = _plan(loader, list(latest.values()), is_grid=is_grid)
         _check_jobs(loader, record, plan, naming, folder if is_grid else None)
         folder = _prepare(folder)
+        warn_of_earlier_jobs(folder)
         batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
         launcher = Launcher.of(config.hydra.launcher, folder, batch)
         names = list(dict.fromkeys(map(naming.name, plan))) if is_grid else None

@@ -100,6 +100,26 @@ def test_a_ridge_chooses_the_baseline_that_has_one():
     for word in ("baseline.ridge=0.5", "--config-name=conf/mine.yaml"):
         assert shown("algo=trpo", "env=hopper", word)["baseline"] == linear
     assert "no key baseline.ridge" in refused(*small("baseline=mlp", "baseline.ridge=0.5"))
+    assert "no key baseline.ridge" in refused(*small("baseline.ridge=0.5", algo="ppo"))
+    write("both.yaml", "defaults: [config, _self_, override baseline: mlp]\nbaseline: {ridge: 1}\n")
+    assert "no key baseline.ridge" in refused("--config-name=conf/both.yaml", *small())
+
+
+@pytest.mark.parametrize(
+    ("words", "baseline", "normalised"),
+    [
+        ("algo=trpo env=hopper", "Mlp", True),
+        ("algo=trpo env=hopper baseline=linear_feature", "LinearFeature", False),
+        ("experiment=trpo_swimmer", "LinearFeature", False),
+        ("experiment=trpo_swimmer algo=ppo baseline.lr=0.01", "Mlp", True),
+        ("experiment=trpo_swimmer algo=sac", "Zero", False),
+        ("experiment=trpo_swimmer env=atari env.id=Any-v0", "Shared", False),
+    ],
+)
+def test_trpos_baseline_and_rewards_yield_to_other_choices(words, baseline, normalised):
+    config = shown(*words.split())
+    assert config["baseline"]["_target_"] == f"rlrun.parts.{baseline}Baseline"
+    assert config["env"]["normalize_reward"] is normalised
 
 
 def test_the_latest_source_of_a_budget_or_batch_clears_its_rival():

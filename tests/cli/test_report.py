@@ -239,7 +239,7 @@ def test_a_full_disk_leaves_the_older_file(monkeypatch):
 
     made("a", 1)
     Path("t.csv").write_text("mine")
-    monkeypatch.setattr("rlrun.analysis.output.sync", full)
+    monkeypatch.setattr("rlrun.files.sync", full)
     result = cli("report", "S", "--out=t.csv")
     assert (result.status, Path("t.csv").read_text()) == (1, "mine")
     assert "No space left" in result.err

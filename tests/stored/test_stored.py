@@ -64,7 +64,9 @@ def test_a_sweep_goes_on_with_the_defaults_that_its_jobs_began_with():
     Path("sweep").mkdir()
     run.rename("sweep/seed-0")
     SweepRecord("config", None, [*words, "seed=choice(0)"]).write(Path("sweep"))
-    assert "Skipping" in cli("resume=sweep").out
+    result = cli("resume=sweep")
+    assert "Skipping" in result.out
+    assert "that rlrun 0.1.0 began keep its defaults" in result.err
     train("resume=sweep", "n_epochs=3")
     assert column("sweep/seed-0", "epoch") == [1, 2, 3]
 
