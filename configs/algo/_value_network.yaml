@@ -1,4 +1,6 @@
-# A baseline that is a network, unless something else chooses one.
+# A baseline that is a network, and rewards on a scale that suits one.
 defaults:
-  - optional _rewards_for@_global_: ${baseline}
   - override /baseline: mlp
+
+env:
+  normalize_reward: true  # unless another baseline is chosen

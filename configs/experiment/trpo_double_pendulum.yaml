@@ -1,10 +1,10 @@
 # @package _global_
 # TRPO with a Gaussian MLP baseline on InvertedDoublePendulum.
 defaults:
-  - _linear_trpo
-  - _self_
+  - override /algo: trpo
   - override /env: inverted_double_pendulum
   - override /baseline: gaussian_mlp
+  - override /tuned: null
 
 n_epochs: 100
 batch_size: 2048

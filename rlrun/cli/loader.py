@@ -27,7 +27,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from rlrun.cli import keys, plugins
-from rlrun.cli.implied import RIDGE, implied_choices
+from rlrun.cli.implied import RIDGE, implied_settings
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.user_files import UserFiles
@@ -96,11 +96,9 @@ class Loader(ConfigLoaderImpl):
                 self.validate_sweep_overrides_legal(parsed, run_mode, from_shell)
             firsts = [*map(self._first_choice, parsed)]
             config = self._compose(config_name, firsts, run_mode)
-            implied = implied_choices(config.hydra.runtime.choices, self._files, self._asked)
-            typed = {override.key_or_group for override in parsed}
-            if words := [
-                f"{group}={name}" for group, name in implied.items() if group not in typed
-            ]:
+            setters = self._setters | {o.key_or_group: "the command line" for o in parsed}
+            if implied := implied_settings(config.hydra.runtime.choices, self._files, setters):
+                words = [f"{key}={value}" for key, value in implied.items()]
                 config = self._compose(config_name, firsts + parse(words), run_mode)
         config.hydra.overrides.task = [_for_hydra(o) for o in parsed if not o.is_hydra_override()]
         return config
@@ -122,7 +120,7 @@ class Loader(ConfigLoaderImpl):
         self._seen: Config = {}  # every key of the files merged so far
         self._files: dict[str, ConfigResult] = {}
         self._own = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
-        self._asked = set(self._own)  # and those of built-in files, whether they apply or not
+        self._setters: dict[str, str] = {}  # the last file to name each key, even in vain
         self.dropped: list[str] = []  # by `_applies`; the tests find misspelt built-in keys here
         try:
             words = [*map(_for_hydra, overrides)]
@@ -155,7 +153,7 @@ class Loader(ConfigLoaderImpl):
         for_hydra = {"hydra": content.pop("hydra")} if "hydra" in content else {}  # has dotted keys
         given = keys.flatten(content)
         self._files[name] = result
-        self._asked |= given.keys()
+        self._setters |= dict.fromkeys(given, name)
         if result.path == BUILT_IN:
             if not default.primary and name != "config":
                 self._refuse_namesake(name)

@@ -74,7 +74,8 @@ def classic(folder: Path) -> Iterator[Row]:
 
 
 def off_policy(folder: Path) -> Iterator[Row]:
-    sweep(folder, ["sac", "td3"], ["half_cheetah"], f"total_steps={OFF_POLICY_STEPS}")
+    budget = f"total_steps={OFF_POLICY_STEPS}"  # too few episodes for a mean of the last 100
+    sweep(folder, ["sac", "td3"], ["half_cheetah"], budget, metric="return_mean")
     jobs = [(algo, seed) for algo in ("sac", "td3") for seed in SEEDS]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         theirs = dict(zip(jobs, pool.map(lambda job: peer(folder, *job), jobs), strict=True))
@@ -84,12 +85,18 @@ def off_policy(folder: Path) -> Iterator[Row]:
         yield rival
 
 
-def sweep(folder: Path, algos: Sequence[str], envs: Sequence[str], *words: str) -> None:
+def sweep(
+    folder: Path,
+    algos: Sequence[str],
+    envs: Sequence[str],
+    *words: str,
+    metric: str = "return_recent",
+) -> None:
     """One job on each core. The curves go beside the folder."""
     grid = {"algo": algos, "env": envs, "seed": SEEDS}
     words += tuple(f"{key}={','.join(map(str, values))}" for key, values in grid.items())
     train = ["-m", *words, "hydra/launcher=joblib", f"run_dir={folder}"]
-    draw = ["report", folder, "--out", folder.with_suffix(".png")]
+    draw = ["report", folder, "--metric", metric, "--out", folder.with_suffix(".png")]
     for command in (train, draw):
         if status := subprocess.call([RLRUN, *command], stdout=sys.stderr):
             sys.exit(status)

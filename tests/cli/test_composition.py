@@ -112,7 +112,7 @@ def test_a_ridge_chooses_the_baseline_that_has_one():
         ("algo=trpo env=hopper baseline=linear_feature", "LinearFeature", False),
         ("experiment=trpo_swimmer", "LinearFeature", False),
         ("experiment=trpo_swimmer algo=ppo baseline.lr=0.01", "Mlp", True),
-        ("experiment=trpo_swimmer algo=sac", "Zero", False),
+        ("experiment=trpo_swimmer algo=sac", "", False),
         ("experiment=trpo_swimmer env=atari env.id=Any-v0", "Shared", False),
     ],
 )

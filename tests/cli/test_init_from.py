@@ -21,7 +21,7 @@ def test_it_resumes_without_the_run_that_it_came_from():
 
 
 def test_a_baseline_of_another_kind_starts_afresh_and_the_run_says_so():
-    source = train(*small())
+    source = train(*small("baseline=linear_feature"))
     assert (
         "for lack of a match there: baseline" in cli(*small(f"init_from={source}", algo="ppo")).out
     )
