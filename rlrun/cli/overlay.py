@@ -24,8 +24,9 @@ def give_way(config: Config, choices: Choices, loader: Loader, folder: Path | No
     if config.get("init_from") is not None:
         with suppress(InputError):  # a missing or damaged run, which the launch will report
             changes |= _inherited(here, choices, loader, folder)
-    for key in changes and changes.keys() - loader.users_keys():
-        keys.assign(config, key, changes[key])
+    if changes:
+        for key in changes.keys() - loader.users_keys():
+            keys.assign(config, key, changes[key])
 
 
 def _out_of_bounds(here: Config, choices: Choices, loader: Loader) -> Iterator[tuple[str, Any]]:

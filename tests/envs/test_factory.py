@@ -132,6 +132,7 @@ def test_action_scale_is_the_output_that_reaches_the_bound(scale, expected):
 )
 def test_learning_sees_clipped_and_scaled_rewards_and_the_log_raw_ones(keys, learned):
     given = [*words(homemade.Pays), "env.kwargs.reward=-50", "algo=trpo", *TINY, *keys]
+    given.append("env.normalize_reward=false")
     with assembled(*given) as (algorithm, sampler, _):
         batch = sampler.collect(algorithm.policy.actor(), algorithm.batch_size)
         assert algorithm.rewards(batch.reward) == pytest.approx(learned)

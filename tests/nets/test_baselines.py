@@ -87,7 +87,8 @@ def test_the_linear_baseline_keeps_up_when_episodes_never_end():
 
 
 def test_too_many_linear_features_are_refused():
-    assert "baseline=mlp" in refused("algo=trpo", "env=ant", "env.frame_stack=100")
+    words = ["algo=trpo", "baseline=linear_feature", "env=ant", "env.frame_stack=100", "n_epochs=1"]
+    assert "baseline=mlp" in refused(*words)
 
 
 @pytest.mark.parametrize("name", LEARNING)
