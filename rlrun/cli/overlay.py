@@ -53,7 +53,7 @@ def _inherited(here: Config, choices: Choices, loader: Loader, folder: Path | No
         key: there[key]
         for key, kind in _INHERITED.items()
         if key in here and key in there and here.get(kind) == there.get(kind)
-        if any(_is_tuned(key, *side, loader) for side in sides)
+        if any(_is_tuned(key, flat, chosen, loader) for flat, chosen in sides)
     }
 
 
