@@ -45,7 +45,7 @@ def assert_installs_and_trains(requirement, source):
         python, "-c", "import rlrun.configs; print(*rlrun.__path__, *rlrun.configs.__path__)"
     )
     assert places.strip() == f"{packages}/rlrun {packages}/rlrun/configs"
-    out = call(home / "bin/rlrun", "algo=trpo", "env=swimmer", "n_epochs=1")
+    out = call(home / "bin/rlrun", "algo=trpo", "env=swimmer", "n_epochs=2")
     assert "tuned/trpo/swimmer.yaml" in out
     assert len(column("runs/trpo-swimmer-1", "return_mean")) == 1
 
