@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -15,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rlrun.sampling.workers.launcher import BEAT, CLOSE_SECONDS
 
 _LOOK_SECONDS = 1.0  # between looks at the cluster, while an actor has no place in it
+_PARTING_SECONDS = 1.0  # for a thread to learn that its actor was killed
 
 
 class _Actor:
@@ -45,7 +47,8 @@ class Relays:
         # A busy actor can answer no call, so it reports its steps through a queue on this node.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self.beats = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
     def start(self, connection: Connection, timeout: float, replacement: bool) -> "_Relay":
         relay = _Relay(self, connection, timeout / 10, replacement)
@@ -59,10 +62,12 @@ class Relays:
         return handle.ending
 
     def finish(self, handles: list["_Relay"]) -> None:
-        deadline = time.monotonic() + CLOSE_SECONDS
+        _join(handles, CLOSE_SECONDS)
         for relay in handles:
-            relay.join(max(0, deadline - time.monotonic()))
             relay.kill()
+        ray.kill(self.beats.actor)
+        # Ray prints an error and exits if a thread is still calling it as it shuts down.
+        _join([*handles, self._listener], _PARTING_SECONDS)
 
     def _listen(self) -> None:
         with suppress(ray.exceptions.RayError):
@@ -123,6 +128,12 @@ class _Relay(threading.Thread):
             if self.stepped:
                 self.stepped = False
                 self._connection.send_bytes(BEAT)
+
+
+def _join(threads: Sequence[threading.Thread], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
 
 
 def _describe(error: Exception) -> str:

@@ -65,6 +65,31 @@ def test_nothing_outlives_the_run(ending):
     assert not list(Path(os.environ["RAY_TMPDIR"]).glob("rlrun-*"))
 
 
+PARTING = """
+import sys, tempfile, threading
+from pathlib import Path
+from rlrun.sampling.workers.ray_driver import Private
+
+arguments = Private(cpus=1).prepare(Path(tempfile.mkdtemp(dir=sys.argv[1])))
+import ray
+from rlrun.sampling.workers.ray_relay import Relays
+
+ray.init(**arguments)
+before = set(threading.enumerate())
+relays = Relays()
+ours = set(threading.enumerate()) - before
+relays.beats.empty()  # which waits for its actor
+relays.finish([])
+print("threads", len(ours), sum(thread.is_alive() for thread in ours))
+"""
+
+
+@pytest.mark.ray
+def test_no_thread_is_left_calling_ray_when_it_shuts_down():
+    command = [sys.executable, "-c", PARTING, os.environ["RAY_TMPDIR"]]
+    assert "threads 1 0" in subprocess.check_output(command, text=True, timeout=120)
+
+
 @pytest.mark.ray
 def test_a_private_instance_keeps_to_loopback_and_shows_the_users_traceback():
     Path("wary.py").write_text(
