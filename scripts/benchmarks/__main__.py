@@ -1,4 +1,4 @@
-"""Run the named benchmarks, or all, and print one table. Exits 1 if a target is missed."""
+"""Run the named benchmarks, or all, and print a table for each. Exits 1 if a target is missed."""
 
 import argparse
 import importlib
@@ -23,14 +23,16 @@ def main() -> int:
         parser.error(f"there is no {unknown.pop()}; choose from {', '.join(NAMES)}")
 
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before the start")
-    table = Table("Benchmark", "Figure", "Measured", "Target", box=box.MARKDOWN)
     missed = False
     for name in options.names or NAMES:
         print(f"Running {name}...", flush=True)
-        for finding in importlib.import_module(f"benchmarks.jobs.{name}").run(options.repeats):
-            table.add_row(name, finding.what, finding.measured, finding.verdict)
-            missed |= not finding.met
-    Console(width=120).print(table)
+        table = Table(name, "Measured", "Target", box=box.MARKDOWN)
+        try:
+            for finding in importlib.import_module(f"benchmarks.jobs.{name}").run(options.repeats):
+                table.add_row(finding.what, finding.measured, finding.verdict)
+                missed |= not finding.met
+        finally:  # a failure or Ctrl-C keeps what was measured
+            Console(width=120).print(table)
     return int(missed)
 
 
