@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -7,6 +8,10 @@ pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all of torch again
 
 
 @pytest.fixture(autouse=True)

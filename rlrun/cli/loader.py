@@ -30,7 +30,7 @@ from rlrun.cli import keys, plugins
 from rlrun.cli.implied import RIDGE, implied_settings
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.overrides import parse, turns_off
-from rlrun.cli.user_files import UserFiles
+from rlrun.cli.sources import Sources
 from rlrun.errors import InputError, suggest
 
 BUILT_IN = "pkg://rlrun.configs"
@@ -73,10 +73,7 @@ def resolved(config: DictConfig) -> Config:
 class Loader(ConfigLoaderImpl):
     def __init__(self, search_path: ConfigSearchPath) -> None:
         super().__init__(search_path)
-        self.repository.sources = [
-            UserFiles(source.provider, source.path) if source.scheme() == "file" else source
-            for source in self.repository.sources
-        ]
+        self.repository = Sources(search_path)
 
     def load_configuration(
         self,

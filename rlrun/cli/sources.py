@@ -1,14 +1,52 @@
-"""Reading the YAML files of `--config-dir` as editors save them."""
+"""Where Hydra reads its YAML: the files of `--config-dir`, and those of installed packages."""
 
+import copy
+import pickle
 import re
+from functools import cache
+from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Self
 
 import yaml
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.core_plugins.importlib_resources_config_source import (
+    ImportlibResourcesConfigSource,
+)
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 
 from rlrun.errors import InputError
+
+
+class Sources(ConfigRepository):
+    def __init__(self, search_path: ConfigSearchPath) -> None:
+        super().__init__(search_path)
+        ours = {"file": UserFiles, "pkg": PackageFiles}
+        for place, source in enumerate(self.sources):
+            if reader := ours.get(source.scheme()):
+                self.sources[place] = reader(source.provider, source.full_path())
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Hydra copies this for every job, schemas and all, only to give it new `sources`."""
+        return copy.copy(self)
+
+
+class PackageFiles(ImportlibResourcesConfigSource):
+    """Parses a text once, since a sweep composes each of its jobs several times."""
+
+    def _read_config(self, res: Traversable) -> ConfigResult:
+        text = res.read_text(encoding="utf-8")
+        config, header = pickle.loads(_parsed(text)), self._get_header_dict(text)
+        return ConfigResult(self.provider, self.full_path(), config, header)
+
+
+@cache
+def _parsed(text: str) -> bytes:
+    """Hydra changes what it is given, and a pickle is the quickest way to a fresh copy."""
+    return pickle.dumps(OmegaConf.create(text))
 
 
 class UserFiles(FileConfigSource):
