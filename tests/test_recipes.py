@@ -31,6 +31,7 @@ def test_every_recipe_that_does_not_run_here_is_in_another_test_of_ci():
     assert set(filter(RUN_ELSEWHERE.search, choices("experiment"))) - named == set()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "recipe", [name for name in choices("experiment") if not RUN_ELSEWHERE.search(name)]
 )

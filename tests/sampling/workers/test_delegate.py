@@ -22,6 +22,7 @@ def troubled(trouble, *words, at=100, **kwargs):
     return cli(*words, *task("Troubled", trouble=trouble, at=at, **kwargs), "run_dir=run")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("trouble", "message"),
     [

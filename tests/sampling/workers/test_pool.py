@@ -58,6 +58,7 @@ def test_every_algorithm_runs_on_workers_as_it_does_locally(algo):
     assert_same_run(train(*words, *ONE), train(*words))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("job", JOBS)
 def test_a_run_on_workers_resumes_exactly(job):
     assert_resumes_exactly(*JOBS[job], "sampler=process", "sampler.n_workers=3")
