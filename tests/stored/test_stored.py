@@ -12,19 +12,30 @@ from rlrun.cli.sweep_record import SweepRecord
 from rlrun.run import upgrade
 from rlrun.run.upgrade import Added
 from tests.run.helpers import small
-from tests.stored.make import RUNS, make
+from tests.stored.make import OWN_CODE, RUNS, behaviour, make, printed
 from tests.support import ROOT, assert_same_run, cli, column, evaluate, files, refused, table, train
 
 STORED = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json"))
+EXPECTED = {
+    path.parent: json.loads(path.read_text())
+    for path in sorted(Path(__file__).parent.glob("*/expected.json"))
+}
+# Its release could not resume it exactly, and so went on from statistics that it had lost.
+WENT_ON_WRONGLY = {"0.2.0/own_normalised"}
+
+
+def nearly(figures):
+    """Another processor, or a later torch, rounds differently."""
+    return pytest.approx(figures, rel=1e-3, abs=1e-4)
 
 
 def assert_opens(stored):
     run = shutil.copytree(stored, f"copy-{stored.name}")
+    shutil.copy(OWN_CODE, ".")
     rows = table(run)
-    # Only nearly equal: another processor, or a later torch, rounds differently.
-    expected = pytest.approx(column(run, "eval/return_mean")[-1], rel=1e-3, abs=1e-4)
-    assert evaluate(run)["return_mean"] == expected
-    result = cli(f"resume={run}", f"n_epochs={len(rows) + 1}")
+    assert evaluate(run)["return_mean"] == nearly(column(run, "eval/return_mean")[-1])
+    trust = ["trust=true"] * stored.name.startswith("own")
+    result = cli(f"resume={run}", f"n_epochs={len(rows) + 1}", *trust)
     assert result.status == 0, result.err
     *kept, new = table(run)
     assert all(old.items() <= row.items() for old, row in zip(rows, kept, strict=True))
@@ -34,6 +45,41 @@ def assert_opens(stored):
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_run_evaluates_and_resumes(stored):
     assert_opens(stored)
+
+
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(release, name) for release, expected in EXPECTED.items() for name in expected["runs"]],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_a_stored_run_gives_what_its_own_release_gave(release, name):
+    shutil.copy(OWN_CODE, ".")
+    found = behaviour(shutil.copytree(release / name, Path("run")))
+    expected = EXPECTED[release]["runs"][name]
+    assert found["evaluation"] == nearly(expected["evaluation"])
+    if f"{release.name}/{name}" not in WENT_ON_WRONGLY:
+        assert {key: found["next_row"][key] for key in expected["next_row"]} == nearly(
+            expected["next_row"]
+        )
+
+
+@pytest.mark.parametrize("release", EXPECTED, ids=lambda path: path.name)
+def test_a_stored_sweep_reports_as_it_did_and_goes_on(release):
+    shutil.copytree(release / "sweep", "sweep")
+    same = ("environment", "rank", "settings", "seeds", "mean", "iqm", "steps", "runs")
+    groups = printed("report", "sweep", "--json"), EXPECTED[release]["report"]
+    now, then = ([{key: group[key] for key in same} for group in side] for side in groups)
+    assert now == then
+    train("resume=sweep", "n_epochs=3")
+    for job in Path("sweep").glob("*/run.json"):
+        expected = EXPECTED[release]["runs"][str(job.parent)]["next_row"]
+        assert column(job.parent, "kl")[-1] == nearly(expected["kl"])
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_run_is_reported_at_its_last_value(stored):
+    (group,) = printed("report", stored, "--json", "--metric", "eval/return_mean")
+    assert group["mean"] == column(stored, "eval/return_mean")[-1]
 
 
 def stored_trpo():
@@ -73,12 +119,12 @@ def test_a_sweep_goes_on_with_the_defaults_that_its_jobs_began_with():
 
 @pytest.mark.long
 def test_the_runs_to_be_stored_are_small_and_open_and_hold_no_path():
-    make(Path("new"))
+    make(Path("new").resolve())
     content = b"".join(filter(None, files(Path("new")).values()))
     assert len(content) < 100_000 * len(RUNS)
     for path in (Path.cwd(), ROOT):
         assert bytes(path) not in content
-    for name in RUNS:
+    for name in RUNS.keys() - {"sweep"}:
         assert_opens(Path("new", name))
 
 
