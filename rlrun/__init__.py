@@ -7,7 +7,7 @@ Editors and type checkers read the same names from `__init__.pyi`.
 import importlib
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "train": "cli.train",

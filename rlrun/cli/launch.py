@@ -3,7 +3,6 @@
 import errno
 import logging
 import shlex
-import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -24,7 +23,8 @@ from rlrun.cli.resume import (
 from rlrun.cli.trust import extend_import_path, outside_code
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
-from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS, RunDirectory, new_folder, slug, writable
+from rlrun.run.directory import RunDirectory, new_folder, slug, writable
+from rlrun.run.journal import copy_logs
 from rlrun.run.loop import Loop
 from rlrun.run.messages import log_to, showing_messages
 
@@ -201,12 +201,7 @@ def _fill_folder(
     earlier = source.record() if source else {}
     if source and checkpoint and source is not run:
         Checkpoints(run).adopt(checkpoint)
-        for name in (PROGRESS, EPISODES):
-            with suppress(FileNotFoundError):  # the journal says so when it rolls them back
-                shutil.copyfile(source.path / name, run.path / name)
-        if (source.path / VIDEOS).is_dir():
-            shutil.copytree(source.path / VIDEOS, run.path / VIDEOS, copy_function=shutil.copyfile)
-            (run.path / VIDEOS).chmod(run.path.stat().st_mode)  # the source may be read-only
+        copy_logs(source.path, run.path)
     command = shlex.join(["rlrun", *job.command])
     record = {
         "command": earlier.get("command", command),

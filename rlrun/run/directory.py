@@ -19,7 +19,7 @@ from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, replacing
 from rlrun.run.upgrade import upgrade
 
-FORMAT_VERSION = 1  # of the whole folder, checkpoints included; see docs/checkpoints.md
+FORMAT_VERSION = 2  # of the whole folder, checkpoints included; see docs/checkpoints.md
 PROGRESS, EPISODES = "progress.csv", "episodes.csv"
 CHECKPOINTS, VIDEOS = "checkpoints", "videos"
 COPIES = "copies"  # the folder of what a run has taken from elsewhere

@@ -1,6 +1,7 @@
 """A run's figures, on their way to the CSV files and TensorBoard."""
 
 import re
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -26,6 +27,16 @@ def _cells(episode: Episode) -> dict[str, float | str]:
         "trial_episode": episode.trial_episode,
     }
     return {name: cell for name, cell in cells.items() if cell is not None}
+
+
+def copy_logs(source: Path, fork: Path) -> None:
+    """From one run's folder to that of a run that goes on from one of its checkpoints."""
+    for name in (PROGRESS, EPISODES):
+        with suppress(FileNotFoundError):  # the journal says so when it rolls them back
+            shutil.copyfile(source / name, fork / name)
+    if (source / VIDEOS).is_dir():
+        shutil.copytree(source / VIDEOS, fork / VIDEOS, copy_function=shutil.copyfile)
+        (fork / VIDEOS).chmod(fork.stat().st_mode)  # the source may be read-only
 
 
 class Journal:

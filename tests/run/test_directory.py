@@ -23,7 +23,7 @@ def test_a_run_writes_its_own_folder_and_nothing_else():
     logs = {"progress.csv", "episodes.csv", "run.log", "events.out"}
     assert names == {"config.yaml", "run.json", "checkpoints", *logs}
     record = json.loads((run / "run.json").read_text())
-    assert (record["status"], record["format_version"]) == ("finished", 1)
+    assert (record["status"], record["format_version"]) == ("finished", 2)
     assert shlex.split(record["command"]) == ["rlrun", *words]
     assert {"rlrun", "torch", "mujoco"} <= set(record["versions"])
 
