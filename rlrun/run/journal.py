@@ -9,10 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
+from rlrun.run.board import Board
 from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
-from rlrun.run.tables import Board, Row, Table
+from rlrun.run.tables import Row, Table, original
 from rlrun.run.tally import Tally
 from rlrun.sampling.episodes import Episode
+from rlrun.secrets import masked
 from rlrun.types import Metrics, State
 
 _ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
@@ -32,8 +34,9 @@ def _cells(episode: Episode) -> dict[str, float | str]:
 def copy_logs(source: Path, fork: Path) -> None:
     """From one run's folder to that of a run that goes on from one of its checkpoints."""
     for name in (PROGRESS, EPISODES):
+        kept = original(source / name)
         with suppress(FileNotFoundError):  # the journal says so when it rolls them back
-            shutil.copyfile(source / name, fork / name)
+            shutil.copyfile(kept if kept.exists() else source / name, fork / name)
     if (source / VIDEOS).is_dir():
         shutil.copytree(source / VIDEOS, fork / VIDEOS, copy_function=shutil.copyfile)
         (fork / VIDEOS).chmod(fork.stat().st_mode)  # the source may be read-only
@@ -42,12 +45,13 @@ def copy_logs(source: Path, fork: Path) -> None:
 class Journal:
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
-        self._progress = Table(Path(PROGRESS), _ALWAYS)
-        self._episodes = Table(Path(EPISODES), ["epoch", "steps", "return", "length"])
+        self._progress = Table(PROGRESS, _ALWAYS)
+        self._episodes = Table(EPISODES, ["epoch", "steps", "return", "length"])
         self._figures: dict[str, list[float]] = defaultdict(list)  # since the last row
         self._elapsed_before = 0.0
         self._opened: float | None = None
         self.logged_epoch = 0  # of the last row
+        self._lost_until = 0  # the step up to which TensorBoard may have rows that are lost here
 
     def open(self, folder: Path, swept: Row) -> list[float]:
         """Roll the logs in `folder` back to this state. Returns their `return_recent` column.
@@ -55,11 +59,12 @@ class Journal:
         `swept` holds the settings that set this run apart in its sweep.
         """
         for table in (self._progress, self._episodes):
-            table.path = folder / table.path.name
-            table.rewrite()
-        self._board = Board(folder, self._progress.rows(), self._elapsed_before)
+            table.open(folder, self._tally.steps)
+        if self._progress.lost_rows:
+            self._lost_until = self._tally.steps
+        self._board = Board(folder, self._progress.rows(), self._elapsed_before, self._lost_until)
         if swept:
-            self._board.add_settings(swept, "/".join(folder.resolve().parts[-2:]))
+            self._board.add_settings(masked(swept), "/".join(folder.resolve().parts[-2:]))
         self._videos = folder / VIDEOS
         for path in sorted(self._videos.glob(f"step_{'[0-9]' * 12}.gif")):
             if (steps := int(path.stem.removeprefix("step_"))) > self._tally.steps:
@@ -68,13 +73,11 @@ class Journal:
                 self._board.add_video(path, steps)
         self._opened = self._last_row_time = time.perf_counter()
         self._last_row_steps = self._tally.steps
-        returns = []
-        for row in self._progress.rows():
-            with suppress(TypeError, ValueError):  # blank until an episode has ended
-                returns.append(float(row["return_recent"]))
-        return returns
+        return [float(cell) for row in self._progress.rows() if (cell := row["return_recent"])]
 
     def close(self) -> None:
+        self._progress.close()
+        self._episodes.close()
         self._board.close()
 
     @property
@@ -118,6 +121,7 @@ class Journal:
             "episodes": self._episodes.state_dict(),
             "figures": self._figures,
             "logged_epoch": self.logged_epoch,
+            "lost_until": self._tally.steps if self._progress.lost_rows else self._lost_until,
             "elapsed": self.elapsed,
             "tally": self._tally.state_dict(),
         }
@@ -127,4 +131,5 @@ class Journal:
         self._episodes.load_state_dict(state["episodes"])
         self._figures.update(state["figures"])
         self.logged_epoch, self._elapsed_before = state["logged_epoch"], state["elapsed"]
+        self._lost_until = state.get("lost_until", 0)  # absent before 0.3.0
         self._tally.load_state_dict(state["tally"])

@@ -1,6 +1,5 @@
 """How each job of a sweep stands, read from its folder, and the table of them all."""
 
-import csv
 import math
 import shutil
 from collections.abc import Sequence
@@ -9,8 +8,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from rlrun.errors import InputError
-from rlrun.run.directory import PROGRESS, RunDirectory
+from rlrun.run.directory import RunDirectory
 from rlrun.run.display import number
+from rlrun.run.progress import progress_file, read_progress
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,10 @@ class Standing:
         if not (run := RunDirectory(folder)).exists():
             return Standing(folder.name, "not begun")
         try:
-            record, latest = run.record(), _latest(folder / PROGRESS)
-        except (InputError, OSError, ValueError, csv.Error) as error:
+            record, latest = run.record(), {}
+            if progress_file(folder).exists():
+                latest = read_progress(run, finished=record.get("status") == "finished").latest()
+        except (InputError, OSError) as error:
             return Standing(folder.name, "failed", str(error))
         status, score = str(record.get("status")), latest.get(objective, math.nan)
         cause = str(record.get("error")).strip().partition("\n")[0] if status == "failed" else None
@@ -42,15 +44,6 @@ class Standing:
             "-" if seconds is None else str(timedelta(seconds=round(seconds))),
             "-" if self.score is None else number(self.score),
         ]
-
-
-def _latest(path: Path) -> dict[str, float]:
-    cells: dict[str, str] = {}
-    if path.exists():
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            for row in csv.DictReader(file):
-                cells |= {name: cell for name, cell in row.items() if name and cell}
-    return {name: float(cell) for name, cell in cells.items()}
 
 
 def table(standings: Sequence[Standing], objective: str) -> str:

@@ -1,103 +1,196 @@
-"""The CSV and TensorBoard logs. Both can go back to how they stood at a checkpoint."""
+"""The CSV logs, which can go back to how they stood at a checkpoint.
+
+People open a CSV file and save it again, so each has an original with the same bytes, under a name
+that no spreadsheet opens. rlrun reads the original, and the CSV file follows it.
+"""
 
 import csv
+import io
 import itertools
 import logging
-import time
-from collections.abc import Iterator, Mapping, Sequence
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-from tensorboard.summary.writer.record_writer import RecordWriter
-
-from rlrun.files import replacing, sync
+from rlrun.files import TEMPORARY, replacing, sync
 from rlrun.types import State
 
 log = logging.getLogger(__name__)
 
 Row = Mapping[str, Any]
+ORIGINALS = "metrics"  # their folder in a run
+_STEPS = 1  # every table begins with the columns `epoch` and `steps`
+_TEXT = {"task"}  # the columns that hold no numbers
+
+
+def original(path: Path) -> Path:
+    return path.parent / ORIGINALS / f"{path.stem}.rows"
 
 
 class Table:
     """A CSV file that gains a column whenever a row brings a new figure."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self.path, self._columns, self._count = path, list(columns), 0
+    def __init__(self, name: str, columns: Sequence[str]) -> None:
+        self._name, self._columns, self._count = name, list(columns), 0
+        self.lost_rows = False
+
+    def open(self, folder: Path, steps: int) -> None:
+        """Roll back to this state, which was that of step `steps`."""
+        self._path = folder / self._name
+        self._original = original(self._path)
+        self._restore(steps)
+
+    def close(self) -> None:
+        with suppress(OSError):  # which would hide why the run ended; the next resume repairs it
+            self._repair()
 
     def rows(self) -> Iterator[dict[str, str]]:
-        if self.path.exists():
-            with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-                yield from itertools.islice(csv.DictReader(file), self._count)
-
-    def rewrite(self) -> None:
-        """Make the file hold these columns and rows, and none that were written after them."""
-        expected, found = self._count, 0
-        with replacing(self.path) as file:
-            writer = self._writer(file)
-            writer.writeheader()
-            for row in self.rows():
-                writer.writerow(row)
-                found += 1
-        if found < expected:
-            log.warning("%s has lost %d of its rows.", self.path, expected - found)
-        self._count = found
+        rows = _sound_rows(self._original, self._columns)
+        return (dict(zip(self._columns, row, strict=True)) for row in rows)
 
     def append(self, rows: Sequence[Row]) -> None:
+        self._repair()
         names = dict.fromkeys(name for row in rows for name in row)
         if new := [name for name in names if name not in self._columns]:
-            self._columns += new
-            self.rewrite()
-        with self.path.open("a", encoding="utf-8", newline="") as file:
-            self._writer(file).writerows(rows)
+            wider = (row + [""] * len(new) for row in _sound_rows(self._original, self._columns))
+            self._rewrite(self._columns + new, wider)
+        text = _as_text([row.get(name) for name in self._columns] for row in rows)
+        for path in (self._original, self._path):
+            with path.open("a", encoding="utf-8", newline="") as file:
+                file.write(text)
         self._count += len(rows)
+        self._left_as = self._stamps()
 
-    def _writer(self, file: Any) -> "csv.DictWriter[str]":
-        return csv.DictWriter(file, self._columns, extrasaction="ignore", lineterminator="\n")
+    def _stamps(self) -> list[tuple[int, int, int]] | None:
+        """What changes when a file does, and costs nothing to read however long the file is."""
+        with suppress(FileNotFoundError):
+            found = map(os.stat, (self._original, self._path))
+            return [(file.st_ino, file.st_size, file.st_ctime_ns) for file in found]
+        return None
+
+    def _repair(self) -> None:
+        """After whatever has been done to the files while the run was going."""
+        if self._left_as is None or self._stamps() != self._left_as:
+            self._restore(math.inf)
+
+    def _restore(self, steps: float) -> None:
+        self._original.parent.mkdir(exist_ok=True)
+        if _line_count(self._original) <= self._count and _begins(self._path, self._original):
+            self._adopt()
+        if self._is_edited():
+            self._keep_edit()
+        expected = self._count
+        rows = itertools.islice(_sound_rows(self._original, self._columns), expected)
+        self._rewrite(self._columns, (row for row in rows if float(row[_STEPS]) <= steps))
+        if self._count < expected:
+            self.lost_rows = True
+            log.warning("%s has lost %d of its rows.", self._path, expected - self._count)
+
+    def _adopt(self) -> None:
+        """For a run with no whole original, as before 0.3.0: take the CSV file's sound rows."""
+        later = [name for name in next(_cells(self._path), []) if name not in self._columns]
+        read = partial(_sound_rows, self._path, self._columns, later)
+        steps = (float(row[_STEPS]) for row in read())
+        in_order = all(a <= b for a, b in itertools.pairwise(steps))
+        rows = read() if in_order else iter(sorted(read(), key=lambda row: float(row[_STEPS])))
+        # Figures that the checkpoint does not know came after it, or else are the user's.
+        blanks, known = [""] * len(later), len(self._columns)
+        saved = (row[:known] + blanks for row in itertools.islice(rows, self._count))
+        with replacing(self._original) as file:
+            _write(file, itertools.chain([self._columns + later], saved, rows))
+
+    def _is_edited(self) -> bool:
+        """A kill leaves every row of the checkpoint, then more, and perhaps half of one."""
+        if not os.path.lexists(self._path):
+            return False
+        draft = self._original.with_name(self._original.name + TEMPORARY)  # of a killed `_rewrite`
+        follows = any(_begins(source, self._path) for source in (self._original, draft))
+        return not follows or _line_count(self._path) <= self._count
+
+    def _keep_edit(self) -> None:
+        names = (self._path.with_suffix(f".edited-{number}.csv") for number in itertools.count(1))
+        kept = self._path.rename(next(name for name in names if not os.path.lexists(name)))
+        log.warning(
+            "%s was changed outside rlrun, and is written afresh. Your version is kept as %s.",
+            self._path,
+            kept.name,
+        )
+
+    def _rewrite(self, columns: list[str], rows: Iterable[list[str]]) -> None:
+        count = 0
+        with replacing(self._original) as first, replacing(self._path) as second:
+            lines = itertools.chain([columns], rows)
+            while block := list(itertools.islice(lines, 1000)):
+                first.write(text := _as_text(block))
+                second.write(text)
+                count += len(block)
+            first.flush()
+        self._columns, self._count, self._left_as = columns, count - 1, self._stamps()
 
     def state_dict(self) -> State:
-        sync(self.path)  # a checkpoint must never be ahead of the rows that it counts
+        self._repair()
+        for path in (self._original, self._path):
+            sync(path)  # a checkpoint must never be ahead of the rows that it counts
         return {"columns": list(self._columns), "rows": self._count}
 
     def load_state_dict(self, state: State) -> None:
         self._columns, self._count = state["columns"], state["rows"]
 
 
-class Board:
-    """TensorBoard events, by environment step."""
+def _write(file: Any, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(rows)
 
-    def __init__(self, folder: Path, rows: Iterator[Row], elapsed: float) -> None:
-        """Start again from `rows`, the last of which came `elapsed` seconds into training."""
-        for old in folder.glob("events.out.tfevents.*.rlrun"):
-            old.unlink()
-        now = time.time()
-        self._start = now - elapsed
-        self._writer = RecordWriter((folder / f"events.out.tfevents.{now:.0f}.rlrun").open("wb"))
-        self._writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
-        for row in rows:
+
+def _as_text(rows: Iterable[Iterable[Any]]) -> str:
+    _write(file := io.StringIO(), rows)
+    return file.getvalue()
+
+
+def _cells(path: Path) -> Iterator[list[str]]:
+    """Those of each whole line, as far as the file can be read."""
+    with (
+        suppress(FileNotFoundError, IsADirectoryError, csv.Error),
+        path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        yield from csv.reader(line for line in file if line.endswith(("\n", "\r")))
+
+
+def _sound_rows(path: Path, columns: list[str], others: Sequence[str] = ()) -> Iterator[list[str]]:
+    """The cells of `columns` and `others`, in each row that has numbers where `columns` should."""
+    lines = _cells(path)
+    if not set(columns) <= set(header := next(lines, [])):
+        return
+    places = [header.index(name) for name in (*columns, *others)]
+    figures = [header.index(name) for name in columns if name not in _TEXT]
+    for line in lines:
+        if len(line) == len(header) and line[places[_STEPS]]:
             try:
-                self.append({name: float(cell) for name, cell in row.items() if cell})
-            except (KeyError, TypeError, ValueError):
-                log.warning("A row of progress.csv is damaged, so TensorBoard leaves it out.")
+                for place in figures:
+                    float(line[place] or 0)
+            except ValueError:
+                continue
+            yield [line[place] for place in places]
 
-    def append(self, row: Row) -> None:
-        values = [Summary.Value(tag=name, simple_value=figure) for name, figure in row.items()]
-        self._write(Summary(value=values), int(row["steps"]), self._start + row["time/elapsed"])
 
-    def add_settings(self, settings: Row, name: str) -> None:
-        """For the hyperparameter view."""
-        self._write(hparams_pb(settings, name, self._start), 0, self._start)
+def _lines(path: Path) -> Iterator[bytes]:
+    with suppress(FileNotFoundError, IsADirectoryError), path.open("rb") as file:
+        yield from file
 
-    def add_video(self, gif: Path, steps: int) -> None:
-        image = Summary.Image(encoded_image_string=gif.read_bytes())
-        self._write(Summary(value=[Summary.Value(tag="video", image=image)]), steps, time.time())
 
-    def _write(self, summary: Summary, steps: int, when: float) -> None:
-        event = Event(wall_time=when, step=steps, summary=summary)
-        self._writer.write(event.SerializeToString())
-        self._writer.flush()
+def _line_count(path: Path) -> int:
+    return sum(line.endswith(b"\n") for line in _lines(path))
 
-    def close(self) -> None:
-        self._writer.close()
+
+def _begins(whole: Path, part: Path) -> bool:
+    """Whether `whole` begins with the lines of `part`, but for half a row at the end."""
+    lines = _lines(whole)
+    return all(line == next(lines, None) or _is_torn(line) for line in _lines(part))
+
+
+def _is_torn(line: bytes) -> bool:
+    """A row begins with its epoch, and a power cut may leave zero bytes in its place."""
+    return not line.endswith(b"\n") and line[0] in b"\x000123456789"

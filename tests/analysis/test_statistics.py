@@ -19,6 +19,18 @@ def test_with_many_seeds_the_interval_is_the_normal_one_and_repeats():
     assert score(values) == score(values)
 
 
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+def test_a_band_holds_the_true_mean_95_times_in_100(seeds):
+    """Each of its points is a trial, and the table's interval is the band's."""
+    x, rng, held = np.arange(300.0), np.random.default_rng(seeds), []
+    for _ in range(60):
+        values = rng.normal(10, 3, (seeds, len(x)))
+        line = band([Line(x, y, True) for y in values], smooth=1)
+        held += list((line.low < 10) & (line.high > 10))
+    assert score(values[:, -1]).interval == pytest.approx((line.low[-1], line.high[-1]))
+    assert np.mean(held) == pytest.approx(0.95, abs=0.007)  # four standard errors
+
+
 def test_one_seed_has_no_interval_and_equal_seeds_have_an_empty_one():
     assert score(np.array([3.0])).interval is None
     assert score(np.full(4, 500.0)).interval == (500, 500)
@@ -45,7 +57,8 @@ def test_a_short_run_stays_in_the_mean_only_if_it_has_finished(finished, last):
     both = line.x <= 10
     assert (line.x[0], line.x[-1], line.mean[-1]) == (2, 20, last)
     np.testing.assert_allclose(line.mean[both], 2 * line.x[both])
-    np.testing.assert_allclose([line.low[both], line.high[both]], np.outer([1, 3], line.x[both]))
+    ends = np.outer([2 - 12.7062, 2 + 12.7062], line.x[both])  # Student's t, for two seeds
+    np.testing.assert_allclose([line.low[both], line.high[both]], ends, rtol=1e-5)
     assert (line.whole == (both | finished)).all()
 
 

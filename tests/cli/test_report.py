@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from rlrun.cli.keys import GROUPS, assign
-from tests.support import TINY, cli, column, refused
+from tests.support import ROOT, TINY, cli, column, refused
 
 HOSTILE = r'=1+1 </td><script>alert("é")</script> [red]x[/] :smile: $\frac$ &amp;'
 
@@ -194,7 +194,7 @@ def test_a_narrow_terminal_folds_the_settings_and_keeps_every_number(monkeypatch
     said = cli("report", "S").out
     assert max(map(len, said.splitlines())) <= 80
     assert said.count("§") == 150
-    assert "-12,346 to -12,000" in said
+    assert "-14,368 to -9,977" in said
 
 
 def test_each_format_is_written_and_a_crowded_figure_names_only_the_best():
@@ -278,3 +278,154 @@ def test_drawn_numbers_are_short_in_labels_and_whole_in_data():
     assert labels()[0] == {"algo.lr": lr}
     made("c", 0, settings={"algo.lr": lr + 1e-7})
     assert {"algo.lr=0.0004431", "algo.lr=0.0004432"} <= set(cli("report", "S").out.split())
+
+
+def climbing(name, slope, epochs, seed=0, settings=(), status="finished", batch=1000, **record):
+    """A run whose return is `slope` for each thousand steps."""
+    settings = {"algo.lr": slope, "total_steps": 1000 * epochs} | dict(settings)
+    noted(run := made(name, 0, seed, settings, status), **record)
+    steps = range(batch, 1000 * epochs + batch, batch)
+    rows = [f"{n},{at},{slope * at / 1000},{n}\n" for n, at in enumerate(steps, 1)]
+    (run / "progress.csv").write_text("".join(["epoch,steps,return_recent,time/elapsed\n", *rows]))
+    return run
+
+
+def standing(*words):
+    return [(group["settings"]["algo.lr"], group["mean"]) for group in groups(*words)]
+
+
+def test_unequal_budgets_are_ranked_at_a_common_step():
+    climbing("quick", 3, 4)
+    climbing("long", 1, 40)
+    assert standing() == [(3, 12), (1, 4)]
+    assert [(g["common_step"], g["last_mean"]) for g in groups()] == [(4000, 12), (4000, 40)]
+    said = cli("report", "S", "--out=t.csv", "--out=p.html").out
+    assert "return_recent at step 4,000" in said
+    assert "40.00 at 40k" in said
+    assert "By return_recent at step 4,000." in Page("p.html").text
+    assert "common_step" in Path("t.csv").read_text()
+
+
+def test_equal_budgets_count_whole_though_their_batches_end_on_other_steps():
+    climbing("a", 1, 10)
+    climbing("b", 2, 10, batch=4000)
+    assert standing() == [(2, 24), (1, 10)]
+    assert "common_step" not in groups()[0]
+
+
+def test_a_seed_that_is_under_way_sets_the_step_and_one_that_has_barely_begun_does_not():
+    budget = {"total_steps": 10_000}
+    climbing("a", 1, 10)
+    climbing("b", 2, 10)
+    climbing("b-failed", 2, 1, 1, budget, "failed")
+    climbing("c-begun", 90, 2, 0, budget, "running")
+    assert standing() == [(2, 20), (1, 10), (90, 180)]
+    assert [(g["behind"], g["ranked"]) for g in groups()] == [(1, True), (0, True), (1, False)]
+    said = cli("report", "S").out
+    assert said.splitlines()[5].split()[:2] == ["-", "algo.lr=90"]
+    assert "S/b-failed (1k steps), S/c-begun (2k steps)" in said
+    climbing("a-running", 1, 6, 1, budget, "running")
+    assert standing() == [(2, 12), (1, 6), (90, 180)]
+
+
+def test_a_run_that_reached_its_target_keeps_its_value_and_holds_no_other_back():
+    rule = {"stop.return_recent": 20, "total_steps": 10_000}
+    climbing("a", 10, 2, settings=rule, stopped_by="stop.return_recent=20")
+    climbing("b", 1, 10, settings=rule)
+    assert standing() == [(10, 20), (1, 10)]
+    climbing("c", 2, 8, settings=rule, status="running")
+    assert standing() == [(10, 20), (2, 16), (1, 8)]
+    assert standing("--metric=steps", "--lowest-first") == [(10, 2000), (1, 10_000), (2, 8000)]
+
+
+def test_runs_that_were_given_the_same_time_count_whole():
+    rule = {"stop.minutes": 5, "total_steps": 10**6}
+    climbing("a", 1, 9, settings=rule, stopped_by="stop.minutes=5")
+    climbing("b", 2, 3, settings=rule, stopped_by="stop.minutes=5")
+    assert standing() == [(1, 9), (2, 6)]
+
+
+@pytest.mark.parametrize("has_checkpoints", [True, False])
+def test_a_cut_log_of_an_earlier_release_is_noticed(has_checkpoints):
+    shutil.copytree(ROOT / "tests/stored/0.2.0/sweep", "S")
+    path = Path("S/lr-0.1_seed-1/progress.csv")
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+    if not has_checkpoints:
+        shutil.rmtree(path.with_name("checkpoints"))
+    assert "S/lr-0.1_seed-1: progress.csv is cut short" in cli("report", "S").err
+    assert sorted((group["seeds"], group["steps"]) for group in groups()) == [(1, 48), (2, 48)]
+
+
+def changed(run, epoch, steps, changes):
+    noted(run, history=[{"epoch": epoch, "steps": steps, "changes": changes}])
+
+
+def test_a_changed_run_is_a_group_of_its_own():
+    climbing("straight", 1, 4)
+    changed(climbing("early", 1, 4), 1, 1000, {"algo.lr": [5, 1]})
+    changed(climbing("late", 1, 4), 3, 3000, {"algo.lr": [5, 1]})
+    idle = {"checkpoint.keep": [2, 3], "threads": [1, 2], "env.kwargs.token": ["a", "b"]}
+    changed(climbing("moved", 1, 4, seed=1), 2, 2000, idle)
+    assert {(group["settings"].get("history"), group["seeds"]) for group in groups()} == {
+        (None, 2),
+        ("algo.lr 5 -> 1 at epoch 1", 1),
+        ("algo.lr 5 -> 1 at epoch 3", 1),
+    }
+    assert "(changed: algo.lr 5 -> 1 at epoch 3)" in cli("report", "S/late").out
+
+
+@pytest.mark.parametrize(
+    ("changes", "history"),
+    [({}, ""), ({"algo.lr": [5, 1]}, "algo.lr 5 -> 1, {} at step 2000")],
+)
+def test_seeds_that_were_extended_together_stay_together(changes, history):
+    for seed in (0, 1):
+        run = climbing(str(seed), 1, 4, seed)
+        changed(run, 2 + seed, 2010 + seed, {"total_steps": [2000, 4000]} | changes)
+    (group,) = groups()
+    assert group["settings"]["history"] == (history or "{}").format("total_steps 2000 -> 4000")
+
+
+def test_the_commands_of_an_earlier_release_show_that_a_run_was_changed():
+    command = "rlrun env=cartpole algo.lr=1e-3"
+    climbing("changed", 1, 4, command=command, resumed_by=["rlrun resume=a/é algo.lr=1"])
+    climbing("a", 1, 4, command="rlrun algo.lr=1", resumed_by=["rlrun algo.lr=1.0 threads=2"])
+    assert [label.get("history") for label in labels()] == [None, "algo.lr 0.001 -> 1"]
+
+
+def test_runs_of_different_code_are_never_pooled():
+    noted(made("a", 100, 0), code="ab12cd34")
+    noted(made("b", 1, 1), code="ef56ab78")
+    assert labels() == [{"code": "ab12cd34"}, {"code": "ef56ab78"}]
+    noted(made("c", 0, 0, {"algo": "trpo", "algo.kl": 1}), code="ef56ab78")
+    assert labels()[2] == {"algo": "trpo", "code": "ef56ab78"}
+
+
+def test_a_seed_that_gave_two_results_counts_twice_and_a_copy_is_listed():
+    made("a", 1)
+    shutil.copytree(made("b", 3), "S/copy")
+    result = cli("report", "S", "--json", "--out=p.html")
+    assert [(group["seeds"], group["mean"]) for group in json.loads(result.out)] == [(2, 2)]
+    assert "S/b has the settings and seed of S/a, but other values" in result.err
+    assert "S/copy: it has the settings and seed of S/b." in Page("p.html").text
+
+
+def test_no_secret_is_shown_and_none_splits_a_group():
+    def secrets(value):
+        wrappers = [{"_target_": "Login", "password": "hunter2" + value[-1]}]
+        url = f"https://me:hunter2{value[-1]}@example.com"
+        return {"env.kwargs.api_key": value, "env.wrappers": wrappers, "env.kwargs.url": url}
+
+    made("a", 1, 0, secrets("hunter2a"))
+    made("b", 2, 1, secrets("${oc.env:KEY}"))
+    swept = {"env.kwargs.api_key": "hunter2c"}
+    noted(made("api_key-hunter2c_seed-2", 3, 2, secrets("hunter2c")), swept=swept)
+    run = made("other", 4)
+    changed(run, 1, 1000, {"env.wrappers": [[{"password": "hunter2"}], None]})
+    outputs = ["t.csv", "p.html", "c.svg"]
+    results = (
+        cli("report", "S", *(f"--out={name}" for name in outputs)),
+        cli("report", "S", "--json"),
+    )
+    assert "hunter2" not in str([results, *(Path(name).read_text() for name in outputs)])
+    assert sorted(group["seeds"] for group in groups()) == [1, 3]

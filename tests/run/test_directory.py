@@ -20,7 +20,7 @@ def test_a_run_writes_its_own_folder_and_nothing_else():
     assert [path.name for path in Path().iterdir()] == ["runs"]
     assert run.name == "trpo-cartpole-1"
     names = {path.name.partition(".tfevents")[0] for path in run.iterdir()} - {".lock"}
-    logs = {"progress.csv", "episodes.csv", "run.log", "events.out"}
+    logs = {"progress.csv", "episodes.csv", "metrics", "run.log", "events.out"}
     assert names == {"config.yaml", "run.json", "checkpoints", *logs}
     record = json.loads((run / "run.json").read_text())
     assert (record["status"], record["format_version"]) == ("finished", 2)

@@ -76,14 +76,6 @@ def test_a_csv_saved_by_a_spreadsheet_or_torn_by_a_crash_still_resumes():
     assert_same_run(run, train(*small("n_epochs=3")))
 
 
-def test_a_lost_log_is_reported_and_does_not_block_a_resume():
-    run = train(*small())
-    (run / "progress.csv").unlink()
-    result = cli(f"resume={run}", "n_epochs=3", "trust=true")
-    assert "progress.csv has lost 2 of its rows" in result.err
-    assert column(run, "epoch") == [3]
-
-
 def test_a_pipe_gets_plain_lines_that_the_log_repeats():
     lines = cli(*small("run_dir=run", env="cartpole")).out.splitlines()
     assert lines[0].startswith("Training trpo on CartPole-v1 for 2 epochs")

@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from rlrun.analysis.report.groups import Contest
-from rlrun.analysis.report.progress import Axis
+from rlrun.analysis.report.runs import Axis
 from rlrun.analysis.report.statistics import Line, band
 from rlrun.analysis.report.text import brief, label, labels, plain, title
 from rlrun.errors import InputError
@@ -110,6 +110,7 @@ def _panel(panel: Axes, contest: Contest, axis: Axis, smooth: int, colours: dict
     else:
         name, unit = ("h", 3600) if end > 10_800 else ("min", 60) if end > 300 else ("s", 1)
         panel.set_xlabel(f"Training time ({name})")
+    bands = []
     for group in reversed(contest.groups):  # the best on top
         runs = [Line(run.curve.over(axis), run.curve.values, run.finished) for run in group.runs]
         line = band(runs, smooth)
@@ -117,12 +118,21 @@ def _panel(panel: Axes, contest: Contest, axis: Axis, smooth: int, colours: dict
         if colour is None:
             panel.plot(x, line.mean, color=_GREY, linewidth=0.6, zorder=0.9)
             continue
-        panel.fill_between(x, line.low, line.high, color=colour, alpha=0.18, linewidth=0)
+        bands.append((x, line, colour))
         marker = "o" if line.whole.sum() == 1 else ""
         whole = np.where(line.whole, line.mean, np.nan)
         panel.plot(x, whole, color=colour, linewidth=1.5, marker=marker, markersize=3)
         if not line.whole.all():
             panel.plot(x, line.mean, color=colour, linewidth=1, linestyle=":")
+    # The band of two or three seeds can be so wide that, shown whole, it would flatten the lines.
+    bottom, top = panel.get_ylim()
+    for x, line, colour in bands:
+        panel.fill_between(x, line.low, line.high, color=colour, alpha=0.18, linewidth=0)
+    panel.set_ylim(
+        *np.clip(panel.get_ylim(), bottom - (top - bottom) / 4, top + (top - bottom) / 4)
+    )
+    if axis == "steps" and contest.step is not None:
+        panel.axvline(contest.step, color=_GREY, linewidth=0.8, linestyle="--", zorder=0.9)
     panel.set_xlim(0, 1.01 * end / unit or 1)
     panel.locator_params(nbins=6, steps=[1, 2, 2.5, 5, 10])
     panel.set_title(_wrapped(title(contest), 40))

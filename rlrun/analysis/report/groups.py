@@ -1,24 +1,27 @@
 """Runs that differ only in seed form a group, and groups in one environment form a contest."""
 
+import json
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from rlrun.analysis.report.progress import Curve
+from rlrun.analysis.report.ranking import Cutoff, cutoff
+from rlrun.analysis.report.runs import Change, Curve, Run, Settings
 from rlrun.analysis.report.statistics import Score, score
 from rlrun.parts import INTERCHANGEABLE_SAMPLERS
 
 log = logging.getLogger(__name__)
 
-Settings = dict[str, Any]  # plain values by dotted key, with each group's choice under its name
 T = TypeVar("T")
 
+# Beside a run's settings: the fingerprint of the user's code, and what its resumes changed.
+CODE, HISTORY = "code", "history"
+_BUDGETS = {"n_epochs", "total_steps"}
 # These do not change what is learned, or how it is measured.
 _BOOKKEEPING = ("seed", "checkpoint.", "log.", "eval.every", "plot", "objective")
 # These say only where and how fast a run goes, and a resume may change them for some of the seeds.
@@ -37,32 +40,17 @@ _CHOICES = [("algo", "experiment"), ("policy", "baseline", "sampler"), ("tuned",
 
 
 @dataclass(frozen=True)
-class Run:
-    path: Path
-    seed: int
-    settings: Settings
-    typed: frozenset[str]  # the keys that its command set
-    swept: frozenset[str]  # the keys that its sweep varied
-    stopped_by: str  # the key under `stop` that ended it, if any
-    finished: bool
-    curve: Curve
-
-    @cached_property
-    def shared(self) -> Settings:
-        """The settings that the runs of a group share."""
-        return {k: v for k, v in self.settings.items() if not k.startswith(_BOOKKEEPING)}
-
-    @cached_property
-    def task(self) -> Settings:
-        own = {k: v for k, v in self.shared.items() if k.startswith("env.")}
-        return {k: v for k, v in own.items() if k not in _LEARNER_SIDE}
-
-
-@dataclass(frozen=True)
 class Group:
     settings: Settings  # those that set it apart from the others in its contest
-    runs: list[Run]
-    score: Score  # of each run's last value
+    runs: list[Run]  # those that count
+    curves: list[Curve]  # of each, as far as it counts
+    behind: list[Run]  # those that have come too short a way
+    score: Score  # of the last value of each of `curves`
+
+    @property
+    def ranked(self) -> bool:
+        """If all its runs are behind, it shows their latest values and comes last."""
+        return self.runs != self.behind
 
     @property
     def unfinished(self) -> int:
@@ -70,38 +58,68 @@ class Group:
 
     @property
     def steps(self) -> int:
-        return round(np.mean([run.curve.steps[-1] for run in self.runs]))
+        return round(np.mean([curve.steps[-1] for curve in self.curves]))
 
     @property
     def seconds(self) -> float:
-        return float(np.mean([run.curve.seconds[-1] for run in self.runs]))
+        return float(np.mean([curve.seconds[-1] for curve in self.curves]))
+
+    @property
+    def last_mean(self) -> float:
+        return float(np.mean([run.curve.values[-1] for run in self.runs]))
+
+    @property
+    def last_steps(self) -> int:
+        return round(np.mean([run.last_step for run in self.runs]))
 
 
 @dataclass(frozen=True)
 class Contest:
     environment: Settings  # its id, and what sets it apart from others with that id
     groups: list[Group]  # the best first
+    step: int | None  # at which they are ranked; None if each run counts with its last value
 
 
-def contests(runs: Sequence[Run], *, lowest_first: bool) -> list[Contest]:
-    runs = _without_operations(runs)
-    by_task = _split(runs, lambda run: run.task)
+def contests(
+    runs: Sequence[Run], metric: str, *, lowest_first: bool
+) -> tuple[list[Contest], list[str]]:
+    """The contests, and why each run that is in none is skipped."""
+    runs, copies = _without_copies(_without_operations(runs))
+    by_task = _split(runs, _task)
     several_algorithms = bool(_varying(runs, ["algo"]))
+    sign = 1 if lowest_first else -1
     result = []
     for entrants in by_task:
         first = entrants[0]
-        namesakes = [run for run, *_ in by_task if run.task["env.id"] == first.task["env.id"]]
-        apart = _varying(namesakes, (key for run in namesakes for key in run.task))
+        namesakes = [r for r, *_ in by_task if r.settings["env.id"] == first.settings["env.id"]]
+        apart = _varying(namesakes, (key for run in namesakes for key in _task(run)))
         by_group = _split(entrants, _without_choices)
+        several_codes = len({run.settings.get(CODE) for run in entrants} - {None}) > 1
+        end = cutoff(entrants, metric)
         groups = []
         for seeds, keys in zip(by_group, _telling_keys([run for run, *_ in by_group]), strict=True):
+            keys += [CODE] * several_codes
+            keys = [key for key in keys if key != HISTORY]
             keys = ["algo", *keys] if several_algorithms or not keys else keys
-            members = _one_for_each_seed(seeds)
-            finals = np.array([run.curve.values[-1] for run in members])
-            groups.append(Group(_pick(seeds[0], keys), members, score(finals)))
-        groups.sort(key=lambda group: group.score.mean, reverse=not lowest_first)
-        result.append(Contest(_pick(first, ["env.id", *apart]), groups))
-    return sorted(result, key=lambda contest: str(contest.environment))
+            keys += [HISTORY] * (HISTORY in seeds[0].settings)
+            groups.append(_group(_pick(seeds[0], keys), seeds, end))
+        groups.sort(key=lambda group: (not group.ranked, sign * group.score.mean))
+        step = round(end.step) if math.isfinite(end.step) else None
+        result.append(Contest(_pick(first, ["env.id", *apart]), groups, step))
+    return sorted(result, key=lambda contest: str(contest.environment)), copies
+
+
+def _group(settings: Settings, seeds: list[Run], end: Cutoff) -> Group:
+    seeds = sorted(seeds, key=lambda run: run.seed)
+    behind = [run for run in seeds if run in end.behind]
+    runs = [run for run in seeds if run not in behind] or behind
+    curves = [run.curve if run in behind else run.curve.until(end.step) for run in runs]
+    return Group(settings, runs, curves, behind, score(np.array([c.values[-1] for c in curves])))
+
+
+def _task(run: Run) -> Settings:
+    own = {key: value for key, value in run.settings.items() if key.startswith("env.")}
+    return {key: value for key, value in own.items() if key not in _LEARNER_SIDE}
 
 
 def _without_operations(runs: Sequence[Run]) -> list[Run]:
@@ -114,6 +132,8 @@ def _without_operations(runs: Sequence[Run]) -> list[Run]:
     stand_in = next((name for name in samplers if name in alike), None)
 
     def counts(key: str, value: Any) -> bool:
+        if key.startswith(_BOOKKEEPING):
+            return False
         idle = key.startswith("stop.") and (key, value) not in fired
         unused = (key, value) == ("sampler.spare_workers", 0)
         return key in swept or not (idle or unused or key in _OPERATIONAL)
@@ -123,52 +143,85 @@ def _without_operations(runs: Sequence[Run]) -> list[Run]:
         settings = {key: value for key, value in run.settings.items() if counts(key, value)}
         if settings["sampler"] in alike and "sampler" not in swept:
             settings |= {"sampler": stand_in, "sampler._target_": None}
+        if history := "; ".join(filter(None, map(_described, run.history))):
+            settings[HISTORY] = history
         result.append(replace(run, settings=settings))
     return result
+
+
+def _described(change: Change) -> str:
+    """In words that are the same for each seed of a sweep that was changed as one."""
+    # A rule under `stop` only ends a run, and workers give the same batches however many they are.
+    idle = (*_BOOKKEEPING, *_OPERATIONAL, "stop.", "sampler._target_", "sampler.spare_workers")
+    values = {
+        key: [v if isinstance(v, str) else json.dumps(v, default=str) for v in pair]
+        for key, pair in sorted(change.values.items())
+        if not key.startswith(idle) and key != "sampler"
+    }
+    changes = ", ".join(f"{key} {old} -> {new}" for key, (old, new) in values.items())
+    budget = change.values.get("total_steps", (None, None))[0]
+    if values.keys() <= _BUDGETS or change.epoch is None:
+        return changes
+    if isinstance(budget, int | float) and budget <= (change.steps or 0):
+        return f"{changes} at step {budget:.0f}"  # which each seed reached in an epoch of its own
+    return f"{changes} at epoch {change.epoch}"
 
 
 def _without_choices(run: Run) -> Settings:
     """Runs with equal values are alike, whichever files those came from."""
     choices = {"env", *(key for level in _CHOICES for key in level)}
-    return {key: value for key, value in run.shared.items() if key not in choices}
+    return {key: value for key, value in run.settings.items() if key not in choices}
 
 
 def _telling_keys(rivals: list[Run]) -> list[list[str]]:
     """For each, the keys that explain how it differs: the choices, and then what they leave."""
-    keys: dict[Path, list[str]] = {run.path: [] for run in rivals}
+    keys: dict[Run, list[str]] = {run: [] for run in rivals}
 
     def explain(peers: list[Run], levels: Sequence[Sequence[str]]) -> None:
         level = levels[0] if levels else [key for run in peers for key in _without_choices(run)]
         varying = _varying(peers, level)
         for run in peers:
-            keys[run.path] += varying
+            keys[run] += varying
         if levels:
             for alike in _split(peers, lambda run: _pick(run, varying)):
                 explain(alike, levels[1:])
 
     explain(rivals, _CHOICES)
     typed = _varying(rivals, sorted({key for run in rivals for key in run.typed} - {"env"}))
-    return [keys[run.path] + [key for key in typed if key in run.typed] for run in rivals]
+    return [keys[run] + [key for key in typed if key in run.typed] for run in rivals]
 
 
-def _one_for_each_seed(runs: list[Run]) -> list[Run]:
-    """A copy of a run is no more evidence than the run."""
-    kept: dict[int, Run] = {}
-    for run in sorted(runs, key=lambda run: (run.seed, -run.curve.steps[-1])):
-        if (other := kept.setdefault(run.seed, run)) is not run:
-            log.warning("Skipped %s: it has the settings and seed of %s.", run.path, other.path)
-    return list(kept.values())
+def _without_copies(runs: list[Run]) -> tuple[list[Run], list[str]]:
+    """A copy of a run, or of its beginning, is no more evidence than the run."""
+    copies = {}
+    for twins in _split(runs, lambda run: _without_choices(run) | {"seed": run.seed}):
+        kept: list[Run] = []
+        for run in sorted(twins, key=lambda run: (-run.last_step, not run.finished)):
+            if other := next((other for other in kept if _agree(run.curve, other.curve)), None):
+                copies[run] = f"{run.path}: it has the settings and seed of {other.path}."
+                continue
+            if kept:
+                message = "%s has the settings and seed of %s, but other values. Both count."
+                log.warning(message, run.path, kept[0].path)
+            kept.append(run)
+    return [run for run in runs if run not in copies], list(copies.values())
+
+
+def _agree(a: Curve, b: Curve) -> bool:
+    shared, in_a, in_b = np.intersect1d(a.steps, b.steps, return_indices=True)
+    # Not to the last digit, which a spreadsheet drops.
+    return bool(shared.size) and np.allclose(a.values[in_a], b.values[in_b], rtol=1e-6, atol=0)
 
 
 def _pick(run: Run, keys: Iterable[str]) -> Settings:
-    return {key: run.shared.get(key) for key in keys}
+    return {key: run.settings.get(key) for key in keys}
 
 
 def _varying(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
     return [
         key
         for key in dict.fromkeys(keys)
-        if len({_comparable(run.shared.get(key)) for run in runs}) > 1
+        if len({_comparable(run.settings.get(key)) for run in runs}) > 1
     ]
 
 

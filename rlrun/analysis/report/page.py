@@ -5,7 +5,7 @@ from html import escape
 
 from rlrun.analysis.report.figure import draw
 from rlrun.analysis.report.groups import Contest
-from rlrun.analysis.report.text import COLUMNS, labels, notes, plain, rows, title
+from rlrun.analysis.report.text import columns, labels, measure, notes, plain, rows, title
 
 _HEAD = """\
 <!doctype html>
@@ -43,15 +43,16 @@ def as_page(contests: list[Contest], metric: str, smooth: int, skipped: list[str
     parts = [
         _element(
             "p",
-            f"Each run counts with its last {metric}. Lines are means over seeds, bands are 95% "
-            "bootstrap intervals, and a line is dotted where only some seeds have got that far.",
+            "Lines are means over seeds, bands are 95% intervals, and a line is dotted where only "
+            "some seeds have got that far.",
         ),
         '<div class="curves">',
         *(svg[svg.index("<svg") :] for svg in (by_steps, by_time)),
         "</div>",
     ]
     for contest in contests:
-        parts += [_element("h2", title(contest)), _table(COLUMNS, rows(contest))]
+        parts += [_element("h2", title(contest)), _element("p", f"By {measure(contest, metric)}.")]
+        parts.append(_table(columns(contest), rows(contest)))
         parts += [_element("p", note) for note in notes(contest)]
         parts.append(f"<details><summary>Each run</summary>{_each_run(contest, metric)}</details>")
     if skipped:
@@ -63,15 +64,15 @@ def _each_run(contest: Contest, metric: str) -> str:
     names = labels(contest.groups)
     cells = [
         [
-            str(rank),
+            str(rank) if group.ranked else "-",
             f"{run.path} ({names[rank - 1]})",
             str(run.seed),
-            f"{run.curve.values[-1]:,.5g}",
-            f"{run.curve.steps[-1]:,.0f}",
+            f"{curve.values[-1]:,.5g}",
+            f"{curve.steps[-1]:,.0f}",
             "yes" if run.finished else "no",
         ]
         for rank, group in enumerate(contest.groups, 1)
-        for run in group.runs
+        for run, curve in zip(group.runs, group.curves, strict=True)
     ]
     return _table(["#", "run", "seed", metric, "steps", "finished"], cells)
 

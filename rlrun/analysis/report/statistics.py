@@ -10,7 +10,6 @@ from scipy import stats
 from rlrun.types import Array
 
 FEWEST_SEEDS = 3  # to claim that two groups differ
-SOUND_SEEDS = 5  # with fewer, a bootstrap interval is much too narrow
 _POINTS = 300  # along a curve
 
 
@@ -27,12 +26,12 @@ def score(values: Array) -> Score:
     mean, iqm = float(values.mean()), float(stats.trim_mean(values, 0.25))
     if len(values) == 1:
         return Score(1, mean, 0.0, iqm, None)
-    low, high = _interval(values, resamples=10_000)
+    low, high = _interval(values)
     return Score(len(values), mean, float(values.std(ddof=1)), iqm, (float(low), float(high)))
 
 
 def told_apart(a: Score, b: Score) -> bool:
-    """Welch's t-test at 5%. Unlike the bootstrap, it allows for how few the seeds are."""
+    """Welch's t-test at 5%."""
     if min(a.seeds, b.seeds) < FEWEST_SEEDS:
         return False
     if a.std == b.std == 0:
@@ -80,7 +79,7 @@ def band(lines: Sequence[Line], smooth: int) -> Band:
         if len(part):
             mean[points] = part.mean(axis=0)
         if len(part) > 1:
-            low[points], high[points] = _interval(part, resamples=1000)
+            low[points], high[points] = _interval(part)
     return Band(grid, mean, low, high, present.all(axis=0))
 
 
@@ -90,8 +89,11 @@ def _trailing_mean(values: Array, rows: int) -> Array:
     return np.convolve(values, window)[: len(values)] / counts
 
 
-def _interval(values: Array, resamples: int) -> tuple[Array, Array]:
-    """The 95% percentile bootstrap of the mean along axis 0. Seeded, so that reports repeat."""
-    return stats.bootstrap(
-        (values,), np.mean, n_resamples=resamples, batch=250, method="percentile", rng=0
-    ).confidence_interval
+def _interval(values: Array) -> tuple[Array, Array]:
+    """Student's 95% interval for the mean along axis 0.
+
+    A bootstrap never reaches beyond the seeds' own range, which with three holds the true mean
+    only three times in four.
+    """
+    half = stats.t.ppf(0.975, len(values) - 1) * values.std(axis=0, ddof=1) / len(values) ** 0.5
+    return values.mean(axis=0) - half, values.mean(axis=0) + half

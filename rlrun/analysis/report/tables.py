@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rlrun.analysis.report.groups import Contest, Group
-from rlrun.analysis.report.text import COLUMNS, notes, plain, rows, title, typed
+from rlrun.analysis.report.text import columns, measure, notes, rows, title, typed
 
 _NARROWEST = 72  # columns; in fewer, numbers would be cut short
 
@@ -21,11 +21,11 @@ def print_tables(contests: list[Contest], metric: str) -> None:
     # In a pipe, each group has one line, which grep can find.
     console.width = max(console.width, _NARROWEST) if console.is_terminal else 10_000
     for index, contest in enumerate(contests):
-        cells = rows(contest)
-        needed = sum(2 + max(map(len, column)) for column in zip(COLUMNS, *cells, strict=True))
+        names, cells = columns(contest), rows(contest)
+        needed = sum(2 + max(map(len, column)) for column in zip(names, *cells, strict=True))
         padding = (0, 0, 0, int(needed <= console.width))
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
-        for name in COLUMNS:
+        for name in names:
             if name == "settings":
                 table.add_column(name, overflow="fold")
             else:
@@ -34,7 +34,8 @@ def print_tables(contests: list[Contest], metric: str) -> None:
             table.add_row(*map(Text, row))
         if index:
             console.print()
-        console.print(Text.assemble((title(contest), "bold"), f": last {plain(metric)}"), table)
+        heading = Text.assemble((title(contest), "bold"), f": {measure(contest, metric)}")
+        console.print(heading, table)
         for note in notes(contest):
             console.print(Text(note))
 
@@ -46,10 +47,10 @@ def as_json(contests: list[Contest], metric: str) -> str:
             "rank": rank,
             "settings": (contest.environment if len(contests) > 1 else {}) | group.settings,
             "metric": metric,
-            **_figures(group),
+            **_figures(group, contest),
             "runs": [
-                {"path": str(run.path), "seed": run.seed, "value": run.curve.values[-1]}
-                for run in group.runs
+                {"path": str(run.path), "seed": run.seed, "value": curve.values[-1]}
+                for run, curve in zip(group.runs, group.curves, strict=True)
             ],
         }
         for contest in contests
@@ -60,22 +61,24 @@ def as_json(contests: list[Contest], metric: str) -> str:
 
 
 def as_csv(contests: list[Contest], metric: str) -> bytes:
-    groups = [group for contest in contests for group in contest.groups]
-    keys = list(dict.fromkeys(key for group in groups for key in group.settings))
+    groups = [(group, contest) for contest in contests for group in contest.groups]
+    keys = list(dict.fromkeys(key for group, _ in groups for key in group.settings))
+    names = list(dict.fromkeys(name for pair in groups for name in _figures(*pair)))
     writer = csv.writer(file := io.StringIO())
-    writer.writerow(map(_cell, ["environment", "rank", *keys, "metric", *_figures(groups[0])]))
+    writer.writerow(map(_cell, ["environment", "rank", *keys, "metric", *names]))
     for contest in contests:
         for rank, group in enumerate(contest.groups, 1):
             settings = [group.runs[0].settings.get(key) for key in keys]
-            cells = [title(contest), rank, *settings, metric, *_figures(group).values()]
+            figures = map(_figures(group, contest).get, names)
+            cells = [title(contest), rank, *settings, metric, *figures]
             writer.writerow(map(_cell, cells))
     text = file.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
-def _figures(group: Group) -> dict[str, float | None]:
+def _figures(group: Group, contest: Contest) -> dict[str, float | None]:
     low, high = group.score.interval or (None, None)
-    return {
+    figures: dict[str, float | None] = {
         "seeds": group.score.seeds,
         "unfinished": group.unfinished,
         "mean": group.score.mean,
@@ -85,6 +88,12 @@ def _figures(group: Group) -> dict[str, float | None]:
         "steps": group.steps,
         "seconds": group.seconds,
     }
+    if contest.step is not None:
+        last = {"last_mean": group.last_mean, "last_steps": group.last_steps}
+        figures |= {"common_step": contest.step, **last}
+    if any(group.behind for group in contest.groups):
+        figures |= {"behind": len(group.behind), "ranked": group.ranked}
+    return figures
 
 
 def _cell(value: Any) -> str:

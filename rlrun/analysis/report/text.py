@@ -7,10 +7,11 @@ from datetime import timedelta
 from itertools import groupby, pairwise
 from typing import Any
 
-from rlrun.analysis.report.groups import Contest, Group, Settings
-from rlrun.analysis.report.statistics import SOUND_SEEDS, told_apart
+from rlrun.analysis.report.groups import HISTORY, Contest, Group
+from rlrun.analysis.report.runs import Settings
+from rlrun.analysis.report.statistics import told_apart
 
-COLUMNS = ["#", "settings", "seeds", "mean", "IQM", "95% interval", "steps", "time"]
+_COLUMNS = ["#", "settings", "seeds", "mean", "IQM", "95% interval", "steps", "time"]
 
 
 def plain(text: str) -> str:
@@ -26,7 +27,10 @@ def typed(value: Any) -> str:
 
 
 def label(settings: Settings) -> str:
-    return " ".join(f"{plain(key)}={typed(value)}" for key, value in settings.items())
+    return " ".join(
+        f"(changed: {typed(value)})" if key == HISTORY else f"{plain(key)}={typed(value)}"
+        for key, value in settings.items()
+    )
 
 
 def labels(groups: Sequence[Group]) -> list[str]:
@@ -48,8 +52,18 @@ def title(contest: Contest) -> str:
     return label(contest.environment).removeprefix("env.id=")
 
 
+def measure(contest: Contest, metric: str) -> str:
+    """What the ranks go by."""
+    name = plain(metric)
+    return f"last {name}" if contest.step is None else f"{name} at step {contest.step:,}"
+
+
+def columns(contest: Contest) -> list[str]:
+    return _COLUMNS + ["last mean"] * (contest.step is not None)
+
+
 def rows(contest: Contest) -> list[list[str]]:
-    """The cells under `COLUMNS`."""
+    """The cells under `columns`."""
     names = labels(contest.groups)
     largest = max(abs(group.score.mean) for group in contest.groups)
 
@@ -60,7 +74,7 @@ def rows(contest: Contest) -> list[list[str]]:
 
     return [
         [
-            str(rank),
+            str(rank) if group.ranked else "-",
             names[rank - 1],
             "*" * bool(group.unfinished) + str(group.score.seeds),
             number(group.score.mean),
@@ -68,6 +82,7 @@ def rows(contest: Contest) -> list[list[str]]:
             " to ".join(map(number, group.score.interval or ())) or "-",
             brief(group.steps),
             str(timedelta(seconds=round(min(group.seconds, 1e9)))),
+            *[f"{number(group.last_mean)} at {brief(group.last_steps)}"] * bool(contest.step),
         ]
         for rank, group in enumerate(contest.groups, 1)
     ]
@@ -84,11 +99,21 @@ def brief(count: float) -> str:
 
 def notes(contest: Contest) -> list[str]:
     """What a reader should know before trusting the ranks."""
-    scores = [group.score for group in contest.groups]
+    ranked = [group for group in contest.groups if group.ranked]
+    scores = [group.score for group in ranked]
     said = []
+    if contest.step is not None:
+        said.append(
+            f"Runs differ in length. Each counts with its last value up to step {contest.step:,}."
+        )
     if unfinished := sum(group.unfinished for group in contest.groups):
-        total = sum(score.seeds for score in scores)
-        said.append(f"* Unfinished: {unfinished} of {total} runs, counted at their latest value.")
+        total = sum(group.score.seeds for group in contest.groups)
+        said.append(f"* Unfinished: {unfinished} of {total} runs.")
+    if behind := [run for group in contest.groups for run in group.behind]:
+        names = ", ".join(
+            f"{plain(str(run.path))} ({brief(run.last_step)} steps)" for run in behind
+        )
+        said.append(f"Unfinished, and too far behind to count in a rank: {names}.")
     close = [n for n, other in enumerate(scores[1:], 2) if not told_apart(scores[0], other)]
     pairs = [
         n
@@ -99,8 +124,6 @@ def notes(contest: Contest) -> list[str]:
     doubts += [f"{_ranks(pairs)} from the next"] * bool(pairs)
     if doubts:
         said.append(f"Too few seeds, or too small a gap, to tell {', or '.join(doubts)}.")
-    if any(1 < score.seeds < SOUND_SEEDS for score in scores):
-        said.append(f"Intervals from fewer than {SOUND_SEEDS} seeds tend to be too narrow.")
     return said
 
 

@@ -1,11 +1,12 @@
-"""`progress.csv` as running jobs and spreadsheets leave it."""
+"""Logs as running jobs leave them, and as spreadsheets leave those of runs before 0.3.0."""
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from rlrun.analysis.report.progress import read_curve
 from rlrun.errors import InputError
+from rlrun.run.progress import Progress
 
 CLEAN = "epoch,steps,time/elapsed,score\n1,4000,0.5,\n2,8000,1.25,-21.5\n3,12000,2.5,1234.5\n"
 POINTS = [(8000, 1.25, -21.5), (12000, 2.5, 1234.5)]
@@ -13,8 +14,9 @@ POINTS = [(8000, 1.25, -21.5), (12000, 2.5, 1234.5)]
 
 def points(content, finished=True):
     Path("progress.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    curve, _ = read_curve(Path("progress.csv"), "score", finished=finished)
-    return list(zip(curve.steps, curve.seconds, curve.values, strict=True))
+    progress = Progress.read(Path("progress.csv"), finished=finished)
+    rows = progress.columns(["steps", "time/elapsed", "score"])
+    return [tuple(row) for row in rows if np.isfinite(row).all()]
 
 
 @pytest.mark.parametrize(
