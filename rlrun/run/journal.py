@@ -11,7 +11,7 @@ from statistics import fmean
 
 from rlrun.run.board import Board
 from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
-from rlrun.run.tables import Row, Table, original
+from rlrun.run.tables import ORIGINALS, Row, Table, original
 from rlrun.run.tally import Tally
 from rlrun.sampling.episodes import Episode
 from rlrun.secrets import masked
@@ -33,10 +33,11 @@ def _cells(episode: Episode) -> dict[str, float | str]:
 
 def copy_logs(source: Path, fork: Path) -> None:
     """From one run's folder to that of a run that goes on from one of its checkpoints."""
+    (fork / ORIGINALS).mkdir(exist_ok=True)
     for name in (PROGRESS, EPISODES):
-        kept = original(source / name)
+        log = original(Path(name)) if original(source / name).exists() else name
         with suppress(FileNotFoundError):  # the journal says so when it rolls them back
-            shutil.copyfile(kept if kept.exists() else source / name, fork / name)
+            shutil.copyfile(source / log, fork / log)
     if (source / VIDEOS).is_dir():
         shutil.copytree(source / VIDEOS, fork / VIDEOS, copy_function=shutil.copyfile)
         (fork / VIDEOS).chmod(fork.stat().st_mode)  # the source may be read-only

@@ -10,6 +10,7 @@ import itertools
 import logging
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -25,6 +26,7 @@ Row = Mapping[str, Any]
 ORIGINALS = "metrics"  # their folder in a run
 _STEPS = 1  # every table begins with the columns `epoch` and `steps`
 _TEXT = {"task"}  # the columns that hold no numbers
+_TORN = re.compile(rb"[\d.,e+\-\0]+")  # half a row, or the zero bytes that a power cut leaves
 
 
 def original(path: Path) -> Path:
@@ -188,9 +190,4 @@ def _line_count(path: Path) -> int:
 def _begins(whole: Path, part: Path) -> bool:
     """Whether `whole` begins with the lines of `part`, but for half a row at the end."""
     lines = _lines(whole)
-    return all(line == next(lines, None) or _is_torn(line) for line in _lines(part))
-
-
-def _is_torn(line: bytes) -> bool:
-    """A row begins with its epoch, and a power cut may leave zero bytes in its place."""
-    return not line.endswith(b"\n") and line[0] in b"\x000123456789"
+    return all(next(lines, b"").startswith(line) or _TORN.fullmatch(line) for line in _lines(part))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
+from tensorboard.plugins.hparams import metadata
 from tensorboard.util.tensor_util import make_ndarray
 
 from rlrun.cli.sweep_job import Outcome
@@ -26,7 +27,7 @@ EDITS = {
     "sorted": lambda text: upside_down(text).encode(),
     "one digit": lambda text: text.replace("\n1,96,", "\n1,69,").encode(),
     "cut": lambda text: text[: text.index("\n2,") + 5].encode(),
-    "a note below": lambda text: f"{text}my best run".encode(),
+    "a note below": lambda text: f"{text}2nd best run".encode(),
     "a column": lambda text: text.replace("\n", ",7\n").encode(),
     "something else": lambda text: bytes(range(256)),
 }
@@ -176,3 +177,12 @@ def test_where_rows_are_lost_their_events_and_the_users_file_are_kept(run):
     assert_shows(loaders(run), first + column(run, "kl"))
     resume(f"resume={checkpoints(run)[1]}", "run_dir=fork", "n_epochs=3")
     assert column("fork", "epoch") == [3]
+
+
+def test_tensorboard_is_told_no_secret(run):
+    record = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(record | {"swept": {"env.kwargs.token": "hunter2"}}))
+    resume("resume=run", "n_epochs=3")
+    (content,) = loaders(run)[0].PluginTagToContent("hparams").values()
+    settings = metadata.parse_session_start_info_plugin_data(content).hparams
+    assert settings["env.kwargs.token"].string_value == "***"
