@@ -10,6 +10,10 @@ class InputError(ValueError):
     exit_status = 2
 
 
+class TooLittleMemory(InputError):
+    """Input that is bad only on this machine."""
+
+
 class RunError(RuntimeError):
     """A failure while running, whose message says all that a traceback would."""
 
@@ -21,6 +25,7 @@ class Stopped(KeyboardInterrupt):
 
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
+        self.signal_number = signal_number
         self.exit_status = 128 + signal_number
 
 

@@ -16,7 +16,7 @@ from rlrun.cli.keys import GROUPS, Config
 from rlrun.cli.policies import REWARD_KEYS, make_policy
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.errors import InputError
+from rlrun.errors import InputError, TooLittleMemory
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
@@ -138,7 +138,7 @@ def _check_memory(settings: RunSettings, policy: Policy, batches: int) -> None:
     steps = batches * (settings.batch_size or 0)
     needed = steps * (4 * row + 100)  # twice in the batch, twice in the update
     if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
-        raise InputError(
+        raise TooLittleMemory(
             f"batch_size={settings.batch_size} needs about {needed / 1e9:,.0f} GB, and this "
             f"machine has {memory / 1e9:,.0f} GB. Use a smaller batch; the budget is total_steps."
         )

@@ -7,16 +7,27 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from omegaconf import DictConfig
 
+from rlrun.cli.job_process import STOP_SIGNALS, in_own_process
+from rlrun.cli.keys import Config
 from rlrun.cli.loader import resolved
 from rlrun.envs.batched.awake import usable_cores
 from rlrun.errors import Stopped
 from rlrun.run.machine import Machine
 from rlrun.run.signals import handling, stop_at_once
+
+T = TypeVar("T")
+
+
+def runs_elsewhere(config: DictConfig) -> bool:
+    """Whether the launcher's jobs go to other machines, as on Slurm or a Ray cluster."""
+    launcher = Launcher.of(config, Path(), batch=1)
+    return launcher.shares_screen and launcher.machine is None
 
 
 @dataclass(frozen=True)
@@ -59,24 +70,35 @@ class Launcher:
                 stack.enter_context(self.machine.hosting())
             yield
 
-    def run(self, job: Callable[[], object]) -> None:
+    def run(self, job: Callable[[], T], config: Config, if_it_dies: Callable[[str], T]) -> T:
+        """Call `job` in a process of its own; see `in_own_process`."""
         if not self.shares_screen:
-            job()
-            return
+            return in_own_process(job, config, if_it_dies=if_it_dies)
         with (
-            handling({signal.SIGINT: stop_at_once, signal.SIGTERM: stop_at_once}),
+            handling(dict.fromkeys(STOP_SIGNALS, stop_at_once)),
             self.machine.seat() if self.machine else nullcontext(),
         ):
             if self.kind in ("LocalLauncher", "SlurmLauncher"):
-                self._under_submitit(job)
-            else:
-                job()
+                return self._under_submitit(job, config, if_it_dies)
+            return in_own_process(job, config, if_it_dies=if_it_dies)
 
-    def _under_submitit(self, job: Callable[[], object]) -> None:
+    def _under_submitit(
+        self, job: Callable[[], T], config: Config, if_it_dies: Callable[[str], T]
+    ) -> T:
         """Submitit requeues a job, and ends it, as soon as it gets its signal. So save first."""
         from submitit import JobEnvironment
 
-        notice, noticed = signal.Signals(JobEnvironment._usr_sig()), []
+        notice = signal.Signals(JobEnvironment._usr_sig())
+        call, signals = partial(self._until, notice, job), (*STOP_SIGNALS, notice)
+        try:
+            return in_own_process(call, config, if_it_dies=if_it_dies, signals=signals)
+        except Stopped as stopped:
+            if stopped.signal_number == notice:
+                signal.raise_signal(notice)
+            raise
+
+    def _until(self, notice: signal.Signals, job: Callable[[], T]) -> T:
+        noticed = []
 
         def stop(number: int, frame: object) -> None:
             noticed.append(number)
@@ -85,14 +107,13 @@ class Launcher:
         with handling({notice: stop}):
             while not noticed:
                 try:
-                    job()
-                    return
+                    return job()
                 except Stopped as stopped:
                     # Slurm sends SIGTERM ahead of a pre-emption. A job that left now would be lost.
-                    early = stopped.exit_status == 128 + signal.SIGTERM
+                    early = stopped.signal_number == signal.SIGTERM
                     if not early or (self.machine and self.machine.is_stopping()):
                         raise
-        signal.raise_signal(notice)
+        raise Stopped(notice)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import itertools
 import logging
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,16 @@ from omegaconf import DictConfig
 
 from rlrun.cli.earlier import warn_of_earlier_jobs
 from rlrun.cli.job import Job
-from rlrun.cli.launchers import Launcher
+from rlrun.cli.job_process import in_own_process
+from rlrun.cli.launchers import Launcher, runs_elsewhere
 from rlrun.cli.loader import Loader, config_errors
 from rlrun.cli.overrides import parse, quoted
 from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import fixed_differences, holds_another_run
-from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
+from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, early_failure, has_finished
 from rlrun.cli.sweep_record import RECORD, SweepRecord
 from rlrun.cli.trust import extend_import_path
-from rlrun.errors import InputError, RunError
+from rlrun.errors import InputError, RunError, TooLittleMemory
 from rlrun.files import TEMPORARY
 from rlrun.run.directory import RunDirectory, new_folder, writable
 from rlrun.run.messages import showing_messages
@@ -52,7 +54,8 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
         record.check_replaces(folder)
     with showing_messages():
         plan = _plan(loader, list(latest.values()), is_grid=is_grid)
-        _check_jobs(loader, record, plan, naming, folder if is_grid else None)
+        elsewhere = runs_elsewhere(config.hydra.launcher)
+        _check_jobs(loader, record, plan, naming, folder if is_grid else None, elsewhere)
         folder = _prepare(folder)
         warn_of_earlier_jobs(folder)
         batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
@@ -106,7 +109,12 @@ def _plan(loader: Loader, overrides: list[Override], *, is_grid: bool) -> list[l
 
 
 def _check_jobs(
-    loader: Loader, record: SweepRecord, plan: list[list[str]], naming: Naming, folder: Path | None
+    loader: Loader,
+    record: SweepRecord,
+    plan: list[list[str]],
+    naming: Naming,
+    folder: Path | None,
+    elsewhere: bool,
 ) -> None:
     for words in plan[:: math.ceil(len(plan) / _CHECKED_JOBS)]:
         config = loader.load_configuration(record.config_name, words, RunMode.RUN)
@@ -115,18 +123,31 @@ def _check_jobs(
         job = Job.composed(config, words, loader, record.import_path, run.path if run else None)
         if run and _is_done(run, job):
             continue
-        extend_import_path(job.import_path)
-        from rlrun.cli.assembly import assemble  # only now is torch worth waiting for
-
+        check = partial(_check_job, job, run if run and run.exists() else None, elsewhere)
         try:
-            copies = job.copies(run if run and run.exists() else None)
-            with showing_messages(quiet=True), assemble(job.config, copies):
-                pass
+            in_own_process(check, job.config, if_it_dies=lambda how: None)
         except InputError as error:
             own = " ".join(f"{key}={value}" for key, value in naming.swept(words).items())
             raise InputError(f"In the job {own}:\n{error}" if own else str(error)) from None
-        except Exception:
-            continue  # not bad input but a failure, which that job will report in its turn
+
+
+def _check_job(job: Job, run: RunDirectory | None, elsewhere: bool) -> None:
+    """Raises for bad input. A failure or a crash is for that job to report, in its turn."""
+    from rlrun.cli.assembly import assemble
+
+    extend_import_path(job.import_path)
+    if elsewhere and job.config.get("device") == "cuda":
+        job.config["device"] = "cpu"
+    try:
+        with showing_messages(quiet=True), assemble(job.config, job.copies(run)):
+            pass
+    except TooLittleMemory:
+        if not elsewhere:
+            raise
+    except InputError:
+        raise
+    except Exception:
+        pass
 
 
 def _is_done(run: RunDirectory, job: Job) -> bool:
@@ -161,7 +182,7 @@ def _run(hydra: Hydra, record: SweepRecord, task: SweepTask) -> list[Outcome]:
             batches: Any = hydra.multirun(record.config_name, task, record.overrides + place)
     except InputError:
         raise
-    except Exception as error:  # such as a job's process that died, or a search with no result
+    except Exception as error:  # such as a launcher's worker that died, or a search with no result
         raise RunError(f"The sweep could not go on: {str(error).strip()}") from None
     return [job.return_value for batch in batches or [] for job in batch]
 
@@ -170,8 +191,11 @@ def _standings(
     folder: Path, names: list[str] | None, outcomes: list[Outcome], objective: str
 ) -> list[Standing]:
     """In the order of `names`, or else every job in the folder, with the best first."""
-    errors = {outcome.folder.name: outcome.error for outcome in outcomes if outcome.error}
     found = names or sorted(record.parent.name for record in folder.glob("*/run.json"))
+    errors = {
+        name: cause for name in found if (cause := early_failure(RunDirectory(folder / name)))
+    }
+    errors |= {outcome.folder.name: outcome.error for outcome in outcomes if outcome.error}
     standings = [Standing.of(folder / name, objective) for name in found]
     if not names:
         standings.sort(key=lambda s: math.inf if s.score is None else -s.score)

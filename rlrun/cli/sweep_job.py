@@ -1,9 +1,12 @@
 """One job of a sweep: its name, and running it."""
 
+import json
 import logging
 import zlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -16,8 +19,9 @@ from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader
 from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.resume import announce_skipping, fixed_differences, learning_differences
-from rlrun.errors import Stopped, suggest
-from rlrun.run.directory import RunDirectory, slug
+from rlrun.errors import InputError, RunError, Stopped, suggest
+from rlrun.files import replacing
+from rlrun.run.directory import FORMAT_VERSION, RunDirectory, slug
 from rlrun.run.messages import explain, showing_messages
 from rlrun.run.standings import Standing
 
@@ -78,7 +82,7 @@ class Naming:
 
 @dataclass(frozen=True)
 class SweepTask:
-    """Runs one job, in whichever process the launcher chooses. A failure stays in its job."""
+    """Runs one job, in a process of its own, wherever the launcher chooses."""
 
     folder: Path
     naming: Naming
@@ -101,22 +105,61 @@ class SweepTask:
             if has_finished(RunDirectory(folder), job.config):
                 with showing_messages():
                     announce_skipping(RunDirectory(folder), job.config)
-            else:
-                self.launcher.run(lambda: _launch(job))
+                return outcome
+            cause = self.launcher.run(partial(_launch, job), job.config, partial(_died, job))
         except Stopped:
             if not self.launcher.shares_screen:
                 raise
+            return outcome
         except Exception as error:
-            explain(error)
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
-            return replace(outcome, error=cause)
-        return outcome
+            cause = _explained(error)
+        if cause:
+            _record_failure(RunDirectory(folder), cause, even_if_begun=False)
+        return replace(outcome, error=cause)
 
 
-def _launch(job: Job) -> None:
-    from rlrun.cli.launch import launch  # only now is torch worth waiting for
+def _launch(job: Job) -> str | None:
+    """In the job's own process. Returns the cause, if it failed."""
+    from rlrun.cli.launch import launch
 
-    launch(job)
+    try:
+        launch(job)
+    except Exception as error:
+        return _explained(error)
+    return None
+
+
+def _explained(error: Exception) -> str:
+    explain(error)
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _died(job: Job, how: str) -> str:
+    assert job.run_dir
+    explain(RunError(f"The job in {job.run_dir} failed. {how}"))
+    _record_failure(RunDirectory(job.run_dir), how, even_if_begun=True)
+    return how
+
+
+def _record_failure(run: RunDirectory, cause: str, *, even_if_begun: bool) -> None:
+    """A job that had not begun gets a `run.json` alone, which leaves its folder vacant."""
+    failure = {"status": "failed", "error": cause}
+    with suppress(InputError, OSError):  # such as a folder that another process is training in
+        if run.exists() and even_if_begun:
+            with run.locked():
+                run.note(**failure)
+        elif run.is_vacant():
+            with run.locked(), replacing(run.path / "run.json") as file:
+                file.write(
+                    json.dumps({"format_version": FORMAT_VERSION} | failure, indent=2) + "\n"
+                )
+
+
+def early_failure(run: RunDirectory) -> str | None:
+    """Why a job failed before it had begun, if it did."""
+    with suppress(InputError):
+        return None if run.exists() else run.record().get("error")
+    return None
 
 
 def has_finished(run: RunDirectory, config: Config) -> bool:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rlrun.envs.spaces import Spaces
-from rlrun.errors import InputError
+from rlrun.errors import TooLittleMemory
 from rlrun.types import Array, Batch, State
 
 
@@ -41,7 +41,7 @@ class Replay:
         }
         needed = capacity * sum(value.nbytes for value in self._slot.values())
         if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
-            raise InputError(
+            raise TooLittleMemory(
                 f"algo.buffer_size={capacity} needs {needed / 1e9:,.1f} GB, and this machine has "
                 f"{memory / 1e9:,.1f} GB. Use algo.buffer_size={capacity * memory // needed // 2}."
             )

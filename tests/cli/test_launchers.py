@@ -85,7 +85,7 @@ def test_joblib_jobs_share_the_cores_save_when_the_sweep_ends_and_equal_standalo
         with held("seed=0,1,2", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2") as process:
             running = lambda run: has_begun(run) and status(run) == "running"  # noqa: E731
             wait_for(lambda: all(map(running, jobs)), process)  # noqa: B023
-            children = psutil.Process(process.pid).children()
+            children = psutil.Process(process.pid).children(recursive=True)
             shares = [c.cpu_affinity() for c in children if Path(f"pid-{c.pid}").exists()]
             process.send_signal(number)
             assert process.wait() in (143, -9)

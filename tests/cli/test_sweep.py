@@ -1,6 +1,8 @@
 import json
+import os
 import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,12 +13,17 @@ from tensorboard.plugins.hparams import metadata
 from rlrun.cli import plugins
 from rlrun.cli.sweep_record import SweepRecord, resumed_sweep
 from rlrun.run.display import number
-from tests.run.helpers import OWN, SERIAL_STEP, STEPS, before_call, signalled, small
-from tests.support import assert_same_run, cli, column, files, refused, train
+from tests.run.helpers import OWN, SERIAL_STEP, STEPS, before_call, small
+from tests.support import ROOT, assert_same_run, cli, column, files, refused, train
 
 
 def jobs(folder):
     return sorted(path.name for path in Path(folder).iterdir() if path.is_dir())
+
+
+def interrupt_in(run):
+    if Path(run).exists():
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_two_of_four_jobs_fail_and_the_others_equal_standalone_runs():
@@ -84,7 +91,7 @@ def test_a_sweep_may_leave_the_recipe_out():
 def test_a_stopped_sweep_goes_on_with_the_command_that_it_prints(monkeypatch):
     words = small()
     with monkeypatch.context() as patch:
-        before_call(SERIAL_STEP, 2 * STEPS + 5, lambda: signal.raise_signal(2), patch.setattr)
+        before_call(SERIAL_STEP, 5, lambda: interrupt_in("é, a=b/seed-1"), patch.setattr)
         result = cli("-m", *words, "seed=0,1,2", "run_dir=é, a=b")
     assert result.status == 130
     rows = [line.split()[:2] for line in result.out.splitlines() if line.startswith("seed-")]
@@ -155,7 +162,21 @@ def test_a_sweep_that_lacks_something_says_what_to_add(monkeypatch):
 def test_a_sweep_that_is_killed_half_way_and_run_again_equals_standalone_runs():
     size = ["env=cartpole", "n_epochs=3", "batch_size=96", "sampler.n_envs=3", "checkpoint.every=1"]
     words = ["-m", "algo=ppo,trpo", "seed=0,1,2", *size, "run_dir=S"]
-    assert signalled(SERIAL_STEP, 10 * STEPS + 5, signal.SIGKILL, *words).returncode == -9
+    script = f"""
+import os, time, rlrun
+from tests.run.helpers import before_call
+
+def kill_the_sweep():
+    if os.path.exists("S/trpo_seed-0"):
+        os.kill(os.getppid(), 9)
+        time.sleep(600)
+
+before_call({SERIAL_STEP!r}, {STEPS + 5}, kill_the_sweep)
+rlrun.train({words})
+"""
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    killed = subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True)
+    assert killed.returncode == -9
     assert column("S/trpo_seed-0", "epoch") == [1]
     assert cli(*words).out.count("Skipping") == 3
     for algo in ("ppo", "trpo"):
