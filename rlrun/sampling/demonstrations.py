@@ -29,9 +29,11 @@ from rlrun.envs.members import (
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.files import write_whole
+from rlrun.sampling.units import doubt_function, doubt_record, doubt_sliver
 from rlrun.types import Array, Batch
 
 FORMAT_VERSION = 1
+UNCLIPPED = "unclipped_action"  # in `info`: the members of the action that a function asked for
 _FLAGS = ("terminated", "truncated")
 _EACH_STEP = ("observation", "action", "action_mask", "reward", *_FLAGS)
 _UNREADABLE = (BadZipFile, EOFError, MemoryError, RuntimeError, TokenError, ValueError, zlib.error)
@@ -91,7 +93,10 @@ class Demonstrations:
         if seeds is not None:
             assert len(seeds) == len(ends[0])
             arrays["seed"] = np.array(seeds, np.int64)
-        return Demonstrations(arrays, source)
+        demonstrations = Demonstrations(arrays, source)
+        if UNCLIPPED in batch.info:
+            demonstrations._check_function(batch.info[UNCLIPPED][index], spaces)
+        return demonstrations
 
     @property
     def _done(self) -> Array:
@@ -151,6 +156,24 @@ class Demonstrations:
                 f"their {name} holds {actions[wrong][0]}, and the environment's is a whole number "
                 + _span(own)
             )
+        if doubt := doubt_record(actions, own):
+            self._other_units(name, doubt, "clip them to its bounds")
+        unstated = name_of("action_bounds", path)
+        if unstated not in self.arrays and (doubt := doubt_sliver(actions, own)):
+            self._other_units(name, doubt, f"say so with an {unstated} array in the file")
+
+    def _check_function(self, asked: Array, spaces: Spaces) -> None:
+        for path, bounds in action_bounds(spaces.action).items():
+            actions = np.concatenate([parcel.content[path] for parcel in asked])
+            if doubt := doubt_function(actions, bounds, self._done):
+                self._other_units(name_of("action", path), doubt, "clip them in the function")
+
+    def _other_units(self, name: str, doubt: str, otherwise: str) -> NoReturn:
+        raise InputError(
+            f"The demonstrations of {self.source} seem to be in other units than this environment: "
+            f"their {name}{doubt}. Convert the actions to the environment's units. If they are in "
+            f"those already, {otherwise}."
+        )
 
     def _misfit(self, cause: str) -> NoReturn:
         raise InputError(

@@ -11,7 +11,8 @@ from rlrun.envs.members import action_bounds, action_rows, among
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
-from rlrun.types import Array
+from rlrun.sampling.demonstrations import UNCLIPPED
+from rlrun.types import Array, Parcel
 
 
 class Scripted(gym.Wrapper[Any, Any, Any, Any]):
@@ -31,8 +32,9 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
         return self._observation, self._info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        self._observation, *_, self._info = outcome = self.env.step(action)
-        return outcome
+        self._observation, reward, terminated, truncated, self._info = self.env.step(action)
+        info = self._info | {UNCLIPPED: Parcel(self._unclipped)}
+        return self._observation, reward, terminated, truncated, info
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
         return np.zeros((steps, 0))
@@ -41,10 +43,11 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
         action = self._function(self._observation, self._info)
         try:
             members = {
-                path: np.asarray(at(action, path), float).reshape(1, *bounds.shape[1:])
+                path: np.array(at(action, path), float).reshape(1, *bounds.shape[1:])
                 for path, bounds in self._bounds.items()
             }
             if all(among(members[path], bounds).all() for path, bounds in self._bounds.items()):
+                self._unclipped = members
                 return action_rows(self._codec, members), state
         except (LookupError, TypeError, ValueError):
             pass
