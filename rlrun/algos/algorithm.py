@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from rlrun.algos.wild_readings import WildReadingLog
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
 from rlrun.nets.baseline import Baseline
@@ -61,12 +63,20 @@ class Algorithm:
     def state_dict(self) -> State:
         """Whatever else a resume needs: the generator, and every field that has a state."""
         parts = {name: part.state_dict() for name, part in self._stateful_fields().items()}
-        return parts | {"rng": self.rng.bit_generator.state}
+        return parts | {
+            "rng": self.rng.bit_generator.state,
+            "outliers": [outliers.state_dict() for outliers in self.policy.inputs.outliers],
+            "steps_seen": self._wild_readings.steps,
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.rng.bit_generator.state = state["rng"]
         for name, part in self._stateful_fields().items():
             part.load_state_dict(state[name])
+        # Checkpoints from before 0.3.0 have neither of these.
+        for outliers, saved in zip(self.policy.inputs.outliers, state.get("outliers", ())):  # noqa: B905
+            outliers.load_state_dict(saved)
+        self._wild_readings.steps = state.get("steps_seen")
 
     def _stateful_fields(self) -> dict[str, Stateful]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -94,16 +104,24 @@ class Algorithm:
 
         Statistics that have seen nothing yet get the batch beforehand.
         """
+        self.rewards.screen(batch.reward[batch.valid])
         inputs_primed = bool(self.policy.inputs.vector_moments.count)
         rewards_primed = bool(self.rewards.network.count)
-        self.observe(batch, discount, inputs=not inputs_primed, rewards=not rewards_primed)
+        self._add(batch, discount, inputs=not inputs_primed, rewards=not rewards_primed)
         yield
-        self.observe(batch, discount, inputs=inputs_primed, rewards=rewards_primed)
+        self._add(batch, discount, inputs=inputs_primed, rewards=rewards_primed)
+        self._wild_readings.add(batch)
 
-    def observe(
-        self, batch: Batch, discount: float, *, inputs: bool = True, rewards: bool = True
-    ) -> None:
+    def observe(self, batch: Batch, discount: float) -> None:
         """Add `batch` to the running statistics."""
+        with self.normalising(batch, discount):
+            pass
+
+    @cached_property
+    def _wild_readings(self) -> WildReadingLog:
+        return WildReadingLog(self.policy.inputs, self.rewards)
+
+    def _add(self, batch: Batch, discount: float, *, inputs: bool, rewards: bool) -> None:
         if inputs and self.policy.inputs.normalize:  # or the copy would be wasted
             self.policy.inputs.update(torch.from_numpy(batch.observation[batch.valid]))
         if rewards:

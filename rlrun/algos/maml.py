@@ -71,6 +71,8 @@ class Maml(Algorithm):
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         tasks = tuple(self.env.draw_tasks(self.rng, sampler.n_envs))
+        if self.adaptation.inner_steps > 1:  # the statistics never see the rounds in between
+            self._wild_readings.steps = None
         first = self._collect(sampler, self.policy.actor(), tasks)
         with self.normalising(first, self.adaptation.discount):
             weights, rounds = self._adapt(sampler, tasks, first)

@@ -85,8 +85,10 @@ class OffPolicy(Algorithm):
 
     def _present_explorer(self) -> Actor:
         """One that only views the weights keeps up with them, and need not be made at each step."""
-        if not self._explorer or self.policy.inputs.normalize or not self._fused:
+        if not self._explorer or not self._fused:
             self._explorer = self.explorer()
+        elif self.policy.inputs.normalize:
+            self.policy.inputs.vector_moments.standardiser_arrays()  # which it views too
         return self._explorer
 
     def schedule(self, progress: float) -> float:
@@ -134,7 +136,7 @@ class OffPolicy(Algorithm):
             self.rng,
             n_step=self.n_step,
             discount=self.discount,
-            scale=self.rewards,
+            scale=self.rewards.replayed,
         )
         device = self.policy.inputs.device
         return drawn if device.type == "cpu" else Transitions(*(x.to(device) for x in drawn))
@@ -194,6 +196,8 @@ class OffPolicy(Algorithm):
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         self.steps, self.updates, self._owed = state["counts"]
+        if "outliers" not in state:  # or a few new rewards would set the scale for all the old
+            self.rewards.screen(self.replay.state_dict()["reward"].ravel())
 
 
 def distribution_of(policy: Policy, observation: Tensor) -> Squashed:

@@ -13,9 +13,8 @@ from torch import Tensor, nn
 from rlrun.envs.actions import ActionCodec
 from rlrun.maths.flat import shaped_like
 from rlrun.nets.distributions import Distribution, draw_noise
-from rlrun.nets.fused.actor import NumpyActor
+from rlrun.nets.fused.actor import NumpyActor, standardise
 from rlrun.nets.fused.dense import uses_tanh, values
-from rlrun.nets.inputs import CLIP
 from rlrun.nets.network_policy import NetworkPolicy
 from rlrun.nets.policy import Policy
 from rlrun.types import Actor, Array, PerEnvActor
@@ -118,8 +117,7 @@ class StackedActor:
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
         x = observation[:, None]
         if self.standardiser:
-            shift, scale = self.standardiser
-            x = ((x - shift) * scale).clip(-CLIP, CLIP)
+            x = standardise(x, *self.standardiser)
         *hidden, output = self.layers
         for weight, bias in hidden:
             x = x @ weight + bias

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.nets.critics import TwinCritics
+from rlrun.nets.fused.actor import standardise
 from rlrun.nets.fused.coverage import fusable, fusable_mlp
 from rlrun.nets.fused.dense import Dense, Linear, values
 from rlrun.nets.fused.gradient import Gradient
@@ -46,9 +47,14 @@ class FusedActorCritic:
     def both(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         return in_lanes(work, items, heavy=self._heavy)
 
-    def inputs(self, observation: Tensor) -> Array:
+    def inputs(self, minibatch: Transitions) -> list[Array]:
+        """The observations and the next ones, as the networks see them."""
         inputs = self._algorithm.policy.inputs
-        return (inputs(observation).vector if inputs.normalize else observation).numpy()
+        rows = [minibatch.observation.numpy(), minibatch.next_observation.numpy()]
+        if not inputs.normalize:
+            return rows
+        standardiser = inputs.vector_moments.standardiser_arrays()
+        return [standardise(x, *standardiser) for x in rows]
 
     def fit_critics(
         self, minibatch: Transitions, x: Array, next_x: Array, action: Array, bonus: Array | float

@@ -39,7 +39,7 @@ class FusedSAC:
 
     def __call__(self, minibatch: Transitions) -> Metrics:
         sac, nets, alpha = self._sac, self._nets, self._sac.alpha
-        x, next_x = nets.inputs(minibatch.observation), nets.inputs(minibatch.next_observation)
+        x, next_x = nets.inputs(minibatch)
         (later, _), (outputs, trace) = nets.both(nets.actors[0].__call__, [next_x, x])
         after, now = self._draw(*np.stack([later, outputs], 1))
         metrics = nets.fit_critics(minibatch, x, next_x, after.action, -alpha * after.log_prob)

@@ -28,7 +28,7 @@ class FusedTD3:
 
     def __call__(self, minibatch: Transitions) -> Metrics:
         td3, nets, limit = self._td3, self._nets, self._td3.target_noise_clip
-        x, next_x = nets.inputs(minibatch.observation), nets.inputs(minibatch.next_observation)
+        x, next_x = nets.inputs(minibatch)
         noise = (td3.target_noise * td3.noise(minibatch.action).numpy()).clip(-limit, limit)
         means = nets.both(lambda rows: self._target_actor(next_x[rows])[0][0], nets.halves)
         action = (np.tanh(np.concatenate(means)) + noise).clip(-1, 1)

@@ -18,6 +18,11 @@ _LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
 _SMALLEST_HALF = 2**16  # values of observation
 
 
+@np.errstate(over="ignore")  # a wild reading is clipped like any other
+def standardise(x: Array, shift: Array, scale: Array) -> Array:
+    return np.minimum(np.maximum((x - shift) * scale, _LOW), _HIGH)
+
+
 class NumpyActor:
     @staticmethod
     def covers(inputs: Preprocessor, encoder: Encoder, memory: Memory | None, head: Head) -> bool:
@@ -34,7 +39,7 @@ class NumpyActor:
         self.state_size = memory.state_size if memory else 0
         self._actions, self._spread = head.actions, head.spread
         self._standardiser = (
-            [*map(values, inputs.vector_moments.standardiser())] if inputs.normalize else None
+            inputs.vector_moments.standardiser_arrays() if inputs.normalize else None
         )
         self._encoder = Dense.of(encoder.mlp, [memory.from_input] if memory else [])
         kind = cell_for(memory)
@@ -52,8 +57,7 @@ class NumpyActor:
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
         x = observation
         if self._standardiser:
-            shift, scale = self._standardiser
-            x = np.minimum(np.maximum((x - shift) * scale, _LOW), _HIGH)
+            x = standardise(x, *self._standardiser)
         drive, (*_, features) = self._encoder(x)
         if self._cell:
             state = self._cell.step(drive[0], state)[0]
