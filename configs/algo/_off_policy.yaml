@@ -3,8 +3,6 @@
 batch_size: 500
 sampler:
   n_envs: 1
-env:
-  normalize_obs: false
 policy:
   hidden_sizes: [256, 256]
   activation: relu

@@ -10,6 +10,6 @@ policy:
   max_std: 7.4  # e^2
 algo:
   _target_: rlrun.parts.SAC
-  temperature: 1.0  # the weight of the entropy, or where it starts
+  temperature: 0.1  # the weight of the entropy, or where it starts
   learn_temperature: true
   target_entropy: null  # what a learned temperature aims for; null is -1 for each action value

@@ -10,7 +10,6 @@ policy:
   learn_std: false
 algo:
   _target_: rlrun.parts.TD3
-  warmup_steps: 10_000
   policy_delay: 2  # critic updates for each one of the policy and the targets
   action_noise: 0.1  # the standard deviation of exploration; the bounds are at -1 and 1
   target_noise: 0.2  # that of the noise on a target's action

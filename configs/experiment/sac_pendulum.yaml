@@ -8,6 +8,7 @@ defaults:
 total_steps: 100_000
 env:
   max_episode_length: 200
+  normalize_obs: false
 policy:
   activation: tanh
 algo:

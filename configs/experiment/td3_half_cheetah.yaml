@@ -7,6 +7,7 @@ defaults:
 
 env:
   max_episode_length: 1000
+  normalize_obs: false
 policy:
   activation: tanh
 algo:

@@ -1,4 +1,5 @@
 # @package _global_
+env:
+  normalize_obs: false
 algo:
   lr: 1.0e-3  # as in the TD3 paper
-  warmup_steps: 5000
