@@ -7,6 +7,7 @@ The first pays for staying alive and the second for dying, whatever the expert d
 Kostrikov et al. (2019), a termination leads to an absorbing state that D judges like any other.
 """
 
+import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -59,6 +60,8 @@ class Adversarial(PolicyGradient):
             max_grad_norm=None,
         )
         self._optimiser.attach(self.discriminator.parameters(), "algo")
+        if self.absorbing and self.discount < 1:
+            self.rewards.expect(2 * -math.log(_RAREST) / (1 - self.discount))
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         batch = sampler.collect(self.policy.actor(), self.batch_size)

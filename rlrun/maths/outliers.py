@@ -23,7 +23,7 @@ class Outliers:
     def __init__(
         self, size: int, *, factor: float, least_scale: float = 0.0, about_zero: bool = False
     ) -> None:
-        self._factor, self._least_scale, self._about_zero = factor, least_scale, about_zero
+        self._factor, self.least_scale, self._about_zero = factor, least_scale, about_zero
         self._kept = np.zeros((0, size))
         self._passed = np.zeros((0, size))  # the least and greatest that `screen` has let through
         self._no_columns = np.zeros(size, bool)
@@ -70,7 +70,7 @@ class Outliers:
             return
         distance = np.sort(np.abs(self._kept - self.centre), axis=0)[::-1]
         moved = (distance > _ROUNDING * np.abs(self.centre) + _NEGLIGIBLE).sum(axis=0)
-        median = np.maximum(distance[moved // 2, np.arange(size)], self._least_scale)
+        median = np.maximum(distance[moved // 2, np.arange(size)], self.least_scale)
         blind_limit = _BLIND_LIMIT * self.scale
         believable = (median <= blind_limit) | ((distance > blind_limit).sum(axis=0) > FEW)
         self._known = (moved >= _ENOUGH) & believable

@@ -68,6 +68,10 @@ class RewardScaler:
     def _wild(self, reward: Array) -> Array:
         return np.abs(reward) > float(self.outliers.limit[0])
 
+    def expect(self, size: float) -> None:
+        """Rewards of up to this size are real, however rare."""
+        self.outliers.least_scale = max(_LEAST_SCALE, size / _WILD)
+
     def screen(self, reward: Array) -> None:
         """Look for wild ones among new rewards [N], before anything learns from them."""
         _, spoiled = self.outliers.screen(self.clipped(reward)[:, None])

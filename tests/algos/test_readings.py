@@ -112,6 +112,12 @@ def test_the_explorer_and_the_fused_update_keep_up_with_the_statistics():
     assert results[0] == pytest.approx(results[1], rel=1e-3)
 
 
+def test_what_gail_pays_for_a_termination_is_not_wild():
+    words = *gauge(), f"algo.expert={gauges}:follow", "algo.discount=0.9999", "n_epochs=3"
+    result = cli("algo=gail", *words, "batch_size=45", "sampler.n_envs=1", "run_dir=run")
+    assert (result.status, "wild" in result.err) == (0, False)
+
+
 def moments_of(rows, batch_size, space=None):
     space = space or Box(-np.inf, np.inf, rows.shape[1:])
     inputs = Preprocessor(ObservationCodec(space, ActionCodec(Discrete(2), 1.0)), normalize=True)
