@@ -1,7 +1,7 @@
 """Atari 2600 games, played as Machado et al. (2018) advise: whole games, with sticky actions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import gymnasium as gym
@@ -28,7 +28,10 @@ def find_game(name: str) -> EnvSpec:
     ale = require("ale_py", "atari")
     require("cv2", "atari")
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or it prints a banner
-    return find_spec(name, namespace="ALE")
+    spec = find_spec(name, namespace="ALE")
+    if spec.entry_point != "ale_py.env:AtariEnv":
+        return spec
+    return replace(spec, entry_point="rlrun.envs.suites.emulator:Emulator")
 
 
 @dataclass(kw_only=True)
@@ -55,9 +58,11 @@ class Atari(EnvFactory):
         env = self.create(self.find(), self.kwargs | emulator)
         ale = env.get_wrapper_attr("ale")
         env.observation_space = gym.spaces.Box(0, 255, ale.getScreenDims(), np.uint8)
+        # Backgammon and VideoCheckers have no idle action, and wait for the player anyway.
+        can_idle = env.get_wrapper_attr("get_action_meanings")()[0] == "NOOP"
         env = gym.wrappers.AtariPreprocessing(
             env,
-            noop_max=self.noop_max,
+            noop_max=self.noop_max if can_idle else 0,
             frame_skip=self.frame_skip,
             screen_size=self.screen_size,
         )

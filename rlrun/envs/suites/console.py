@@ -26,6 +26,8 @@ def console(
         env: Env = FrameSkip(retro.make(game, **options), skip, stickiness)
     except (TypeError, ValueError, AssertionError, AttributeError) as error:
         raise InputError(f"{game} cannot be made with env.kwargs {arguments}: {error!r}") from None
+    rate = env.metadata["video.frames_per_second"]  # as the old Gym named it
+    env.metadata = {"render_modes": env.metadata["render_modes"], "render_fps": rate}
     env = gym.wrappers.ResizeObservation(env, (screen_size, screen_size))
     return gym.wrappers.GrayscaleObservation(env)
 

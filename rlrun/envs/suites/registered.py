@@ -2,8 +2,10 @@
 
 import io
 import warnings
+from collections import ChainMap
 from contextlib import redirect_stderr
 from dataclasses import dataclass
+from typing import Any
 
 import mujoco
 from gymnasium.envs.registration import EnvSpec
@@ -11,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from rlrun.envs.factory import EnvFactory, mujoco_version
 from rlrun.envs.locate import find_spec
 from rlrun.envs.suites.extras import install_command, require
+from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
 
 _BREAKS_FETCH = (3, 12)  # the first MuJoCo on which it crashes
@@ -25,6 +28,13 @@ class DmControl(EnvFactory):
         require("dm_control.suite", "dm-control")
         require("shimmy", "dm-control")
         return find_spec(self.id, namespace="dm_control")
+
+    def create(self, spec: EnvSpec, arguments: dict[str, Any]) -> Env:
+        """Shimmy's `render_fps` holds a step's milliseconds, in a dict that all its tasks share."""
+        env = super().create(spec, arguments)
+        task: Any = env.unwrapped
+        task.metadata = ChainMap({"render_fps": 1 / task.dt}, task.metadata)
+        return env
 
 
 @dataclass(kw_only=True)

@@ -1,10 +1,12 @@
 """Each suite's real package. Fetch is in test_mujoco3.py, and Meta-World in its own file."""
 
+import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
 
 import rlrun
+from rlrun.envs.suites.atari import find_game
 from tests.support import (
     assembled,
     assert_resumes_exactly,
@@ -172,3 +174,44 @@ def test_the_seed_fixes_every_bsuite_experiment_whatever_came_before():
 )
 def test_bad_input(words, advice):
     assert advice in refused(*words.split())
+
+
+@pytest.mark.parametrize("game", ["Breakout", "MontezumaRevenge", "Pong"])
+def test_a_seeded_atari_reset_loads_no_rom_and_plays_as_ale_does(game, monkeypatch):
+    import ale_py
+
+    def episode(env, seed):
+        actions = np.random.default_rng(seed).integers(env.action_space.n, size=100)
+        return [env.reset(seed=seed), *map(env.step, actions)]
+
+    ours, theirs = gym.make(find_game(game)), gym.make(f"ALE/{game}-v5")
+    wanted = [episode(theirs, seed) for seed in (1, 2, 1)]
+    monkeypatch.delattr(ale_py.AtariEnv, "load_game")
+    np.testing.assert_equal([episode(ours, seed) for seed in (1, 2, 1)], wanted)
+
+
+@pytest.mark.parametrize("game", ["Backgammon", "VideoCheckers"])
+def test_a_game_with_no_idle_action_trains(game):
+    run = train("env=atari", f"env.id={game}", *SMALL_CNN, *BRIEF, "n_epochs=1")
+    assert column(run, "steps") == [32]
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds_a_step"),
+    [
+        (["env=atari", *SMALL_CNN], 4 / 60),
+        (["env=multi", "env.tasks=[ALE/Pong-v5]", "env.kwargs.obs_type=ram"], 4 / 60),
+        (["env=dm_control", "env.id=walker-walk"], 0.025),
+        (["env=retro", "env.frame_skip=4", *SMALL_CNN], 4 / 60),
+    ],
+    ids=["atari", "multi", "dm_control", "retro"],
+)
+def test_a_video_lasts_as_long_as_its_episode(words, seconds_a_step):
+    import imageio_ffmpeg
+
+    run = train(*words, *BRIEF, "n_epochs=1")
+    process = start("eval", run, "--video=out.mp4")
+    _, err = process.communicate()
+    assert process.returncode == 0, err
+    _, seconds = imageio_ffmpeg.count_frames_and_secs("out.mp4")
+    assert seconds == pytest.approx(26 * seconds_a_step, abs=0.1)  # 25 steps and the reset
