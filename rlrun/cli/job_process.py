@@ -38,7 +38,7 @@ T = TypeVar("T")
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GPU_DRIVERS = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 # From outside, so that it happens however we end, and even if a simulator has hung in native code.
-_CLEAR_UP = 'read -r _; kill -s KILL -- "-$1" 2>/dev/null'
+_CLEAR_UP = 'trap "" TERM USR1 USR2; read -r _; kill -s KILL -- "-$1" 2>/dev/null'
 
 
 def in_own_process(

@@ -4,9 +4,10 @@ import logging
 import os
 import signal
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,8 @@ from rlrun.run.signals import handling, stop_at_once
 
 T = TypeVar("T")
 
+_GPUS = "CUDA_VISIBLE_DEVICES"
+
 
 def runs_elsewhere(config: DictConfig) -> bool:
     """Whether the launcher's jobs go to other machines, as on Slurm or a Ray cluster."""
@@ -35,6 +38,7 @@ class Launcher:
     kind: str  # the name of its class
     machine: Machine | None  # if the jobs run beside the sweep, in other processes
     ray_options: dict[str, Any]
+    gpus: dict[str, str] = field(default_factory=dict)  # the sweep's own choice, as a variable
 
     @staticmethod
     def of(config: DictConfig, folder: Path, batch: int) -> "Launcher":
@@ -52,7 +56,8 @@ class Launcher:
             each = config.ray.remote.get("num_cpus") or 1
             at_once = max(1, int((ray_options.get("num_cpus") or cores) // each))
         machine = Machine(folder.absolute() / ".locks", min(at_once, batch)) if at_once else None
-        return Launcher(kind, machine, ray_options)
+        gpus = {_GPUS: os.environ[_GPUS]} if _GPUS in os.environ else {}
+        return Launcher(kind, machine, ray_options, gpus)
 
     @property
     def shares_screen(self) -> bool:
@@ -98,21 +103,30 @@ class Launcher:
             raise
 
     def _until(self, notice: signal.Signals, job: Callable[[], T]) -> T:
-        noticed = []
+        """In the job's own process."""
+        noticed = threading.Event()
 
-        def stop(number: int, frame: object) -> None:
-            noticed.append(number)
-            signal.raise_signal(signal.SIGTERM)
+        def listen() -> None:
+            signal.sigwait([notice])
+            noticed.set()
+            signal.pthread_kill(main, signal.SIGTERM)
 
-        with handling({notice: stop}):
-            while not noticed:
-                try:
-                    return job()
-                except Stopped as stopped:
-                    # Slurm sends SIGTERM ahead of a pre-emption. A job that left now would be lost.
-                    early = stopped.signal_number == signal.SIGTERM
-                    if not early or (self.machine and self.machine.is_stopping()):
-                        raise
+        # Slurm gives notice to every process. Those that the job starts inherit a block, and
+        # would not inherit a handler.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [notice])
+        main = threading.get_ident()
+        threading.Thread(target=listen, daemon=True).start()
+        if self.kind == "LocalLauncher" and not os.environ.get(_GPUS):
+            os.environ.pop(_GPUS, None)  # submitit hides them all, unless gpus_per_node is set
+            os.environ.update(self.gpus)
+        while not noticed.is_set():
+            try:
+                return job()
+            except Stopped as stopped:
+                # Slurm sends SIGTERM ahead of a pre-emption. A job that left now would be lost.
+                early = stopped.signal_number == signal.SIGTERM
+                if not early or (self.machine and self.machine.is_stopping()):
+                    raise
         raise Stopped(notice)
 
 
@@ -129,13 +143,14 @@ def _variables_restored() -> Iterator[None]:
 @contextmanager
 def _private_ray(options: dict[str, Any]) -> Iterator[None]:
     """The instance that `sampler=ray` would start. Hydra's launcher uses one that is running."""
-    from rlrun.sampling.workers.ray_driver import Private
+    from rlrun.sampling.workers.ray_driver import Private, restore_home
 
     # Not under TMPDIR, which can be too long for the sockets that Ray makes inside.
     place = os.environ.get("RAY_TMPDIR", "/tmp")
     with tempfile.TemporaryDirectory("", "rlrun-", place, ignore_cleanup_errors=True) as folder:
         cpus = options.get("num_cpus") or len(usable_cores())
         private = Private(cpus).prepare(Path(folder))
+        private["runtime_env"] |= options.get("runtime_env") or {}
         os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # jobs' lines differ only in their numbers
 
         import ray  # only now, because it reads the variables as it is imported
@@ -143,6 +158,7 @@ def _private_ray(options: dict[str, Any]) -> Iterator[None]:
         with handling({signal.SIGTERM: stop_at_once}):
             try:
                 ray.init(**{"logging_level": logging.ERROR} | options | private)
+                restore_home()
                 yield
             finally:
                 ray.shutdown()

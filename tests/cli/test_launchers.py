@@ -16,17 +16,21 @@ from tests.support import assert_same_run, cli, column, start, table, train
 
 # A local file that reads a relative path. While `hold` exists it dawdles, and says where it runs.
 ENV = """
-import os, time
+import os, subprocess, time
 from pathlib import Path
 from gymnasium.envs.classic_control import CartPoleEnv
 
 class Pole(CartPoleEnv):
+    simulator = None
+
     def __init__(self):
         super().__init__()
         self.gravity = float(Path("gravity").read_text())
 
     def step(self, action):
         if Path("hold").exists():
+            Pole.simulator = Pole.simulator or subprocess.Popen(["sleep", "600"])
+            assert Pole.simulator.poll() is None
             Path(f"pid-{os.getpid()}").touch()
             time.sleep(0.04)
         return super().step(action)
@@ -110,9 +114,11 @@ def test_a_job_that_submitit_requeues_saves_and_continues():
         resumes = lambda: Path("S/seed-3/run.log").read_text().count("Resuming from S")  # noqa: E731
         job.send_signal(signal.SIGTERM)  # as Slurm does ahead of a pre-emption
         wait_for(lambda: resumes() == 1, process)
-        job.send_signal(signal.SIGUSR2)
+        for member in (job.parent(), job, *job.children()):  # Slurm's notice goes to them all
+            member.send_signal(signal.SIGUSR2)
         wait_for(lambda: resumes() == 2, process)
         assert not is_alive(job)
+        assert Path("S/seed-3/run.log").read_text().count("Stopped.") == 2
         Path("hold").unlink()
         assert process.wait() == 0, Path("output").read_text()
     assert_same_run("S/seed-3", train(*WORDS, "seed=3"))
@@ -153,9 +159,10 @@ def test_the_ray_launcher_keeps_to_loopback_and_equals_standalone_runs():
         homes, listening = set(), set()
         for child in children:
             with suppress(psutil.NoSuchProcess):
-                homes.add(child.environ().get("HOME"))
+                if child.name() in ("raylet", "gcs_server"):
+                    homes.add(child.environ()["HOME"])
                 listening |= {c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"}
-        (home,) = homes - {None}  # a process that sets its title overwrites its variables
+        (home,) = homes
         assert Path(home, "ray_bootstrap_config.yaml").exists()  # or Ray asks the clouds
         assert listening
         assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
@@ -164,3 +171,44 @@ def test_the_ray_launcher_keeps_to_loopback_and_equals_standalone_runs():
     wait_for(lambda: not any(map(is_alive, children)))
     assert not Path(home).exists()
     assert_same_run("S/seed-1", train(*WORDS, "seed=1"))
+
+
+# Writes what it finds in its process to a new file in the home folder.
+TELLING = """
+import os
+from pathlib import Path
+from pole import Pole
+
+class Telling(Pole):
+    def step(self, action):
+        if Path("S/seed-0/run.json").exists():
+            Path("~/told").expanduser().write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
+        return super().step(action)
+"""
+
+
+def told(*words, **variables):
+    Path("telling.py").write_text(TELLING)
+    Path("home").mkdir()
+    variables = os.environ | {"HOME": str(Path("home").resolve())} | variables
+    words = [*WORDS, "env.id=telling.py:Telling", "n_epochs=1", *words]
+    with start("-m", *words, "seed=choice(0)", "run_dir=S", env=variables) as process:
+        _, err = process.communicate()
+    assert process.returncode == 0, err
+    return Path("home/told").read_text()
+
+
+@pytest.mark.long
+def test_submitit_local_shows_its_jobs_the_gpus_of_the_sweep():
+    assert told("hydra/launcher=submitit_local", CUDA_VISIBLE_DEVICES="2,3") == "2,3"
+
+
+@pytest.mark.ray
+def test_a_job_on_a_private_ray_may_reserve_a_gpu_and_has_the_real_home():
+    gpus = [f"+hydra.launcher.ray.{part}.num_gpus=1" for part in ("init", "remote")]
+    assert told("hydra/launcher=ray", *gpus, CUDA_VISIBLE_DEVICES="2,3") == "2"
+
+
+@pytest.mark.ray
+def test_a_worker_on_a_private_ray_has_the_real_home():
+    assert told("sampler=ray", "sampler.n_workers=1", CUDA_VISIBLE_DEVICES="2,3") == "2,3"

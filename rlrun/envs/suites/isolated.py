@@ -78,6 +78,6 @@ def _serve(connection: Connection) -> None:
 
 if __name__ == "__main__":
     # A cluster signals every process of a job, and the run needs this one to finish its epoch.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):  # the last is Slurm's notice
+        signal.signal(number, signal.SIG_IGN)
     _serve(pipe_to_parent())

@@ -76,10 +76,11 @@ class Launcher:
             self.open()
         ticket = next(self._tickets)
         ours, theirs = _pair(timeout)
-        with theirs, suppress(OSError):  # if the helper has gone, so has this worker
+        with theirs, suppress(EOFError, OSError):  # if the helper has gone, so has this worker
             self._control.send((ticket, timeout, replacement))
             with _socket_of(self._control) as control:
                 socket.send_fds(control, [b"."], [theirs.fileno()])
+            self._control.recv()  # macOS can lose a socket that is closed before it has arrived
         return ticket, ours
 
     def stop(self, ticket: int) -> str:
@@ -119,6 +120,7 @@ def serve(control: Connection, host: Host, greeting: object) -> None:
     learner, workers = os.getppid(), {}
     # Job schedulers signal every process. Workers can be replaced, as long as this one stays.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's notice; workers inherit this
     os.set_inheritable(control.fileno(), False)
     try:
         control.send(greeting)
@@ -132,6 +134,7 @@ def serve(control: Connection, host: Host, greeting: object) -> None:
                     if not handles:
                         break
                     os.set_inheritable(handles[0], False)
+                    control.send("arrived")
                     workers[ticket] = host.start(Connection(handles[0]), timeout, replacement)
                 case ticket if ticket in workers:
                     control.send(host.stop(workers.pop(ticket)))

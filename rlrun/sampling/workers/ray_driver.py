@@ -18,6 +18,7 @@ from rlrun.errors import RunError
 from rlrun.sampling.workers.launcher import EXIT_SECONDS, WORKER_VARIABLES, serve
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
+_USERS_HOME = "RLRUN_USERS_HOME"
 # From outside, so that it happens however this process ends, and only once Ray has stopped writing.
 _CLEAR_UP = 'trap "" TERM; read -r _; kill -s KILL -- "-$1" 2>/dev/null; rm -rf -- "$2"'
 
@@ -30,6 +31,7 @@ class Private:
         """Returns the arguments of `ray.init`."""
         for name in [name for name in os.environ if name.startswith("RAY_AUTH_")]:
             del os.environ[name]  # they are meant for some cluster, whose token others may hold
+        os.environ[_USERS_HOME] = os.environ.get("HOME", "")
         # Every user of this machine can reach loopback, and could run code here without a token.
         os.environ.update(loopback_only(folder), RAY_AUTH_MODE="token")
         token = Path.home() / ".ray/auth_token"  # Ray would make one too, but announce it
@@ -39,10 +41,10 @@ class Private:
         return {
             "address": "local",  # whatever RAY_ADDRESS says
             "num_cpus": self.cpus,
-            "num_gpus": 0,
             "include_dashboard": False,
             "_node_ip_address": "127.0.0.1",
             "_temp_dir": str(folder),
+            "runtime_env": {"worker_process_setup_hook": f"{__name__}.restore_home"},
         }
 
 
@@ -66,7 +68,7 @@ def loopback_only(folder: Path) -> dict[str, str]:
 
     Even with usage statistics off, Ray asks the clouds' metadata addresses where it is, unless its
     home holds a bootstrap file. So it gets a home in `folder`, with links to all that the real one
-    holds, for environments that read from there.
+    holds, since Python may find its packages there.
     """
     home = folder / "home"
     home.mkdir()
@@ -80,6 +82,14 @@ def loopback_only(folder: Path) -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps Ray to loopback
     }
+
+
+def restore_home() -> None:
+    """Once Ray has started in a process. What the user's code writes under `~` must outlast it."""
+    if (home := os.environ.pop(_USERS_HOME, None)) == "":
+        del os.environ["HOME"]
+    elif home:
+        os.environ["HOME"] = home
 
 
 def main(control: Connection) -> NoReturn:

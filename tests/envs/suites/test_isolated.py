@@ -29,7 +29,7 @@ def test_it_acts_as_the_environment_does_and_outlasts_the_runs_signals(env):
         plain.action_space,
     )
     np.testing.assert_equal(env.reset(seed=3), plain.reset(seed=3))
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         os.kill(env._process.pid, number)
         np.testing.assert_equal(env.step(1), plain.step(1))
 
