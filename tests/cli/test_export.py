@@ -147,4 +147,4 @@ def test_bad_input_and_a_missing_extra_are_named(monkeypatch):
     assert "end in .onnx" in refused("export", run, "--out", run / "config.yaml")
     assert "Not a directory" in refused("export", run, "--out", run / "run.json/policy.onnx")
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    assert "pip install 'rlrun[export]'" in refused("export", run, "--out=policy.onnx")
+    assert "pip install 'onnx>=" in refused("export", run, "--out=policy.onnx")

@@ -153,7 +153,7 @@ def test_the_settings_that_vary_reach_tensorboard_and_outlast_a_resume():
 
 def test_a_sweep_that_lacks_something_says_what_to_add(monkeypatch):
     monkeypatch.setitem(plugins._EXTRAS, "hydra/launcher/absent", "joblib")
-    assert "pip install 'rlrun[joblib]'" in refused("-m", *small("hydra/launcher=absent"))
+    assert "pip install 'hydra-joblib-launcher" in refused("-m", *small("hydra/launcher=absent"))
     assert "add eval.every" in refused("-m", *small("objective=eval/return_mean"))
     assert "needs hydra/sweeper=optuna" in refused("-m", *small("algo.discount=interval(0.5,1)"))
 

@@ -70,8 +70,8 @@ def test_what_cannot_be_shown_is_refused(monkeypatch):
     assert "Use --video" in refused("eval", run, "--render")
     assert "needs a display" in refused(*small(FADE, "plot=true"))
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
-    assert "rlrun[video]" in refused("eval", run, "--video", "out.mp4")
-    assert "rlrun[video]" in refused(*small(FADE, "log.video_every=1"))
+    assert "pip install 'imageio-ffmpeg" in refused("eval", run, "--video", "out.mp4")
+    assert "pip install 'imageio-ffmpeg" in refused(*small(FADE, "log.video_every=1"))
 
 
 @pytest.mark.long

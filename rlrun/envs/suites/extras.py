@@ -1,7 +1,10 @@
 """Importing a package that only one of rlrun's extras installs."""
 
 import importlib
+import importlib.metadata
+import importlib.util
 import shlex
+import shutil
 import sys
 import warnings
 from types import ModuleType
@@ -10,7 +13,13 @@ from rlrun.errors import InputError
 
 
 def install_command(extra: str) -> str:
-    return shlex.join([sys.executable, "-m", "pip", "install", f"rlrun[{extra}]"])
+    """It names the extra's own packages, since rlrun is on no index and its source may be gone."""
+    lines = (line.partition(";") for line in importlib.metadata.requires("rlrun") or [])
+    packages = [package for package, _, marker in lines if marker.strip() == f'extra == "{extra}"']
+    installer = [sys.executable, "-m", "pip", "install"]
+    if not importlib.util.find_spec("pip") and shutil.which("uv"):  # whose environments have none
+        installer = ["uv", "pip", "install", "--python", sys.executable]
+    return shlex.join([*installer, *packages])
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -12,6 +12,7 @@ from pathlib import Path
 from rlrun.envs.batched.awake import usable_cores
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError, RunError
 from rlrun.sampling.workers.launcher import Launcher
 from rlrun.sampling.workers.pool import Crew, Pool
@@ -38,7 +39,7 @@ class RaySampler(Pool):
         send_files: bool,
     ) -> None:
         if not importlib.util.find_spec("ray"):
-            raise InputError("sampler=ray needs Ray: pip install 'rlrun[ray]'")
+            raise InputError(f"sampler=ray needs Ray. To install it:\n  {install_command('ray')}")
         workplace = Workplace.here()
         if address is None:
             cores = len(usable_cores())

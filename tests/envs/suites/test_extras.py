@@ -1,7 +1,9 @@
+import shlex
 import sys
 import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support import ROOT, refused
 
@@ -23,5 +25,10 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["option
 )
 def test_a_missing_extra_gives_its_install_command(monkeypatch, env, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"-m pip install 'rlrun[{extra}]'" in refused(f"env={env}")
-    assert extra in EXTRAS
+    python, *words = shlex.split(refused(f"env={env}").splitlines()[-1])
+    assert (python, words[:3]) == (sys.executable, ["-m", "pip", "install"])
+    assert set(map(Requirement, words[3:])) == set(map(Requirement, EXTRAS[extra]))
+
+
+def test_no_extra_that_a_message_names_needs_rlrun_from_an_index():
+    assert [name for name, packages in EXTRAS.items() if "rlrun" in str(packages)] == ["dev"]

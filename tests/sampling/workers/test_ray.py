@@ -202,7 +202,7 @@ def test_what_is_no_address_is_refused(address):
 
 def test_without_ray_the_remedy_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "rlrun[ray]" in refused("env=cartpole", "sampler=ray")
+    assert "pip install 'ray>=" in refused("env=cartpole", "sampler=ray")
 
 
 def test_rays_home_is_private_but_shows_the_users_files(tmp_path, monkeypatch):
