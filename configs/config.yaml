@@ -22,6 +22,7 @@ run_dir: null  # where the run goes; by default a new folder under runs/
 resume: null  # a run, or one of its checkpoints, to go on with
 init_from: null  # a run, or one of its checkpoints, whose networks to start from
 trust: false  # allow the code outside rlrun that a resumed run, an expert or a frozen policy names
+code: null  # on a resume: saved for the run's copy of your files, or current to take your edits
 
 device: auto  # cpu, or cuda for a GPU; auto is the CPU
 threads: 1  # for torch and BLAS; another number gives other bits

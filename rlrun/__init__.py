@@ -7,6 +7,8 @@ Editors and type checkers read the same names from `__init__.pyi`.
 import importlib
 from typing import Any
 
+from rlrun.errors import check_system
+
 __version__ = "0.3.0"
 
 _MODULES = {
@@ -24,4 +26,6 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'rlrun' has no attribute {name!r}")
+    if _MODULES[name] != "errors":
+        check_system()
     return getattr(importlib.import_module(f"rlrun.{_MODULES[name]}"), name)

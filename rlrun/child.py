@@ -5,20 +5,31 @@ daemonic worker have children.
 """
 
 import os
+import pickle
 import subprocess
 import sys
+import tempfile
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
+from rlrun.importer import active_code
+
 
 def start_child(module: str) -> tuple[subprocess.Popen[bytes], Connection]:
-    """The process, and our end of the pipe. The module finds its own with `pipe_to_parent`."""
+    """The process, and our end of the pipe. The module finds its own with `pipe_to_parent`.
+
+    From that call on, it imports the same version of the user's code as this process does.
+    """
     ours, theirs = Pipe()
-    with theirs:
+    # A file, since a pipe would hold too little until the child had started.
+    with theirs, tempfile.TemporaryFile() as code:
+        pickle.dump(active_code(), code)
+        code.seek(0)
+        handles = [theirs.fileno(), code.fileno()]
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+            [sys.executable, "-P", "-m", module, *map(str, handles)],
             stdin=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
+            pass_fds=handles,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             process_group=0,  # out of reach of Ctrl-C, even while it starts
         )
@@ -26,4 +37,8 @@ def start_child(module: str) -> tuple[subprocess.Popen[bytes], Connection]:
 
 
 def pipe_to_parent() -> Connection:
-    return Connection(int(sys.argv[1]))
+    pipe, inherited = map(int, sys.argv[1:3])
+    with os.fdopen(inherited, "rb") as file:
+        if code := pickle.load(file):
+            code.take_over()
+    return Connection(pipe)

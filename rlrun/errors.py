@@ -1,6 +1,7 @@
 """The ways a command ends badly, each with its exit status."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 
@@ -27,6 +28,15 @@ class Stopped(KeyboardInterrupt):
         super().__init__(signal_number)
         self.signal_number = signal_number
         self.exit_status = 128 + signal_number
+
+
+def check_system() -> None:
+    """Before any import that Windows lacks."""
+    if sys.platform.startswith("win"):
+        raise InputError(
+            "rlrun runs on Linux and macOS. On Windows, install and run it inside WSL, which "
+            "`wsl --install` sets up."
+        )
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

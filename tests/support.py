@@ -52,7 +52,7 @@ def assembled(*words):
     """The algorithm, sampler and environment factory of a run that has not begun."""
     loader = make_hydra(None).config_loader
     config = resolved(loader.load_configuration("config", list(words), RunMode.RUN))
-    for key in ("resume", "trust", "run_dir"):
+    for key in ("resume", "trust", "code", "run_dir"):
         del config[key]
     with assemble(config) as loop:
         yield loop.algorithm, loop._parts["sampler"], loop._evaluator.env

@@ -33,7 +33,8 @@ log = logging.getLogger(__name__)
 
 def read_settings(config: Config) -> RunSettings:
     """Their numbers go back into `config` as they were understood."""
-    own = {key: value for key, value in config.items() if key not in (*GROUPS, "init_from")}
+    others = (*GROUPS, "init_from", "code")
+    own = {key: value for key, value in config.items() if key not in others}
     settings = construct(RunSettings, "", own, {})
     config |= own
     return settings

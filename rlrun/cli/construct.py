@@ -6,7 +6,6 @@ decorator or config class, and a user's own part gets the same messages as a bui
 
 import dataclasses
 import functools
-import importlib
 import inspect
 import re
 import typing
@@ -18,6 +17,8 @@ import pydantic
 from rlrun import parts
 from rlrun.cli.keys import Config, as_override, unknown_key
 from rlrun.errors import InputError, suggest
+from rlrun.importer import import_module
+from rlrun.secrets import references, revealed
 from rlrun.types import Settings
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ def locate(name: object, key: str) -> Any:
     if module == parts.__name__ and part not in parts.MODULES:
         raise InputError(f"{key}: there is no {name}. {suggest(part, parts.MODULES, module + '.')}")
     try:
-        found = getattr(importlib.import_module(module), part)
+        found = getattr(import_module(module), part)
     except (ModuleNotFoundError, AttributeError, ValueError) as error:
         raise InputError(
             f"{key}: cannot import {name} ({error}). Modules are looked for in the working "
@@ -69,7 +70,7 @@ def construct(
     if unknown and not takes_any:
         raise unknown_key(f"{prefix}{unknown[0]}", [prefix + key for key in accepted])
     arguments = _arguments(target, prefix, config, offered)
-    return target(**arguments, **{key: config[key] for key in unknown})
+    return target(**arguments, **{key: revealed(config[key]) for key in unknown})
 
 
 def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -102,8 +103,10 @@ def _arguments(
         elif _is_shared(kind):
             arguments[name] = kind(**_arguments(kind, prefix, config, offered))
         elif name in config:
-            arguments[name] = check(prefix + name, config[name], kind)
-            if isinstance(arguments[name], int | float):
+            # Not a copy unless need be, since a section's numbers are written back too.
+            given = revealed(config[name]) if references(config[name]) else config[name]
+            arguments[name] = check(prefix + name, given, kind)
+            if isinstance(arguments[name], int | float) and given is config[name]:
                 config[name] = arguments[name]
         elif parameter.default is parameter.empty:
             raise InputError(f"{prefix}{name} needs a value: add +{prefix}{name}=...")

@@ -2,14 +2,19 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+from rlrun.cli.history import code_record
 from rlrun.cli.keys import Config
-from rlrun.cli.trust import admit
+from rlrun.cli.trust import admit, outside_code
 from rlrun.errors import InputError
 from rlrun.files import sync
+from rlrun.run.code import RunCode, Version
 from rlrun.run.directory import COPIES, RunDirectory
+from rlrun.secrets import read_variables
 
 
 @dataclass
@@ -20,6 +25,7 @@ class Copies:
     trusted: bool = False
     remedy: str = "trust=true"
     import_path: Sequence[str] = ()  # where the user's own code is
+    code: Version | None = None  # which version of an expert's code the user has asked for
     gathered: dict[Path, bytes] = field(default_factory=dict)
     need_trust: bool = False  # whether a copy names code outside rlrun
 
@@ -33,6 +39,34 @@ class Copies:
 
     def admit(self, run: RunDirectory, config: Config) -> None:
         admit(run, config, trusted=self.trusted, remedy=self.remedy)
+        read_variables(config)
+
+    def code_of(
+        self,
+        run: RunDirectory,
+        epoch: int | None,
+        config: Config,
+        wanted: Version | Literal["frozen"],
+    ) -> RunCode:
+        """The code that made a checkpoint of `run`, for building the parts in `config`."""
+        self.admit(run, config)
+        return RunCode.open(
+            run.path,
+            code_record(run, epoch),
+            wanted,
+            trusted=self.trusted,
+            names_code=bool(outside_code(config)),
+            import_path=self.import_path or [str(Path.cwd())],
+            remedy=self.remedy,
+        )
+
+    def borrowing_code(
+        self, run: RunDirectory, epoch: int, config: Config
+    ) -> AbstractContextManager[None]:
+        """Puts the code of another run in force, if the parts in `config` need it."""
+        if not outside_code(config):
+            return nullcontext()
+        return self.code_of(run, epoch, config, "frozen").code.active()
 
     def write(self, run: RunDirectory) -> None:
         if self.run == run:

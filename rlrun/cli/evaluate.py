@@ -16,6 +16,7 @@ from rlrun.cli.construct import check
 from rlrun.cli.saved import Saved, open_saved
 from rlrun.errors import InputError, Stopped
 from rlrun.run.checkpoints import Which
+from rlrun.run.code import Version
 from rlrun.run.display import number, task_lines
 from rlrun.run.messages import counted, printable, showing_messages
 from rlrun.run.settings import Episodes
@@ -33,8 +34,7 @@ def _evaluation(saved: Saved) -> Callable[[Evaluator], Metrics]:
     """What the run did to evaluate. The algorithm is built only if it took part in that."""
     if not saved.run.record().get("evaluates_itself"):
         return lambda evaluator: evaluator(saved.policy)
-    config = saved.run.config()
-    config["sampler"] = {}  # which is not built, and so needs no trust
+    config = saved.config | {"sampler": {}}  # which is not built, and so needs no trust
     saved.copies.admit(saved.run, config)
     algorithm = make_algorithm(config, saved.settings, saved.policy, saved.env, saved.copies)
     saved.checkpoint.load_networks(algorithm.networks())
@@ -71,6 +71,7 @@ def evaluate(
     seed: str | None,
     stochastic: bool,
     trust: bool,
+    code: Version | None,
     as_json: bool,
     video: Path | None,
     render: bool,
@@ -88,7 +89,7 @@ def evaluate(
         if video or render:
             count = count or 1
             prepare_drawing()
-        saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
+        saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust", code=code)
         if save_episodes and saved.env.trial_episodes:
             raise InputError(
                 "--save-episodes cannot hold trials of several episodes, and this run has "
@@ -103,7 +104,8 @@ def evaluate(
             stochastic=stochastic or saved.settings.eval.stochastic,
             recording=recording if save_episodes else None,
         )
-        with numerics(saved.settings):
+        video = video and saved.code.reach(video)
+        with saved.code.active(), numerics(saved.settings):
             evaluation = _evaluation(saved)
             with _watching(saved, evaluator, video, render) as watched:
                 result = evaluation(watched)

@@ -10,7 +10,9 @@ from pydantic import PositiveInt
 
 from rlrun.algos.go_explore import BEST_TRAJECTORY
 from rlrun.cli.copies import Copies
+from rlrun.cli.keys import Config
 from rlrun.cli.policies import count_envs, make_policy
+from rlrun.cli.resume import config_for_acting
 from rlrun.cli.trust import extend_import_path, for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
@@ -19,6 +21,7 @@ from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.maths.seeds import Stream, derive_seed
+from rlrun.paths import typed_path
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import CHECKPOINTS, RunDirectory
 from rlrun.run.settings import Episodes
@@ -67,7 +70,7 @@ class Expert:
     def _gather(self) -> Demonstrations:
         if self.expert is None:
             raise InputError(f"algo.expert needs a value: add algo.expert=... {_KINDS}")
-        path = Path(self.expert).expanduser()
+        path = typed_path(self.expert, "algo.expert")
         # `os.path`, since the methods of Path raise for some bad names.
         if os.path.isfile(path / METADATA):  # noqa: PTH113
             return read_dataset(path)
@@ -106,6 +109,16 @@ class Expert:
                 f"The policy in {run.path} does not act alone. Save its episodes with rlrun eval "
                 "--save-episodes, and give algo.expert that file."
             )
+        epoch = self._checkpoints(run, epoch)[0].epoch
+        config = config_for_acting(run, epoch)
+        code = self.copies.code_of(run, epoch, for_acting(config), self.copies.code or "saved").code
+        folder = RunDirectory(code.reach(run.path))
+        with code.active():
+            return self._from_policy(folder, epoch, config, str(run.path))
+
+    def _from_policy(
+        self, run: RunDirectory, epoch: int, config: Config, name: str
+    ) -> Demonstrations:
         checkpoints = self._checkpoints(run, epoch)
         policy, env = make_policy(config, self.seed, replace(self.copies, run=run))
         n_envs = count_envs(config)
@@ -115,7 +128,7 @@ class Expert:
             checkpoints[turn].load_networks({"policy": policy})
             with closing(env.group(min(n_envs, episodes), policy.spaces)) as envs:
                 batches.append(self._play(policy.actor(), envs, episodes, turn, stochastic))
-        demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, str(run.path))
+        demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, name)
         if env.id != self.env.id:
             demonstrations.shown(self.spaces)  # a refusal says more than the warning
             log.warning("The expert learned in %s, and this is %s.", env.id, self.env.id)

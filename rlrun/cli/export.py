@@ -10,6 +10,7 @@ from rlrun.analysis.output import check_output
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
 from rlrun.files import write_whole
+from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import showing_messages
 
@@ -21,7 +22,9 @@ log = logging.getLogger(__name__)
 _PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 
 
-def export(path: Path, *, out: Path, checkpoint: "Which | None", trust: bool) -> None:
+def export(
+    path: Path, *, out: Path, checkpoint: "Which | None", trust: bool, code: Version | None
+) -> None:
     RunDirectory.find(path)
     check_output(out, [".onnx"])
     if missing := [name for name in _PACKAGES if not find_spec(name)]:
@@ -36,13 +39,13 @@ def export(path: Path, *, out: Path, checkpoint: "Which | None", trust: bool) ->
     from rlrun.cli.saved import open_saved
 
     with showing_messages():
-        saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust")
+        saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust", code=code)
         about = {
             "rlrun_version": rlrun.__version__,
             "epoch": str(saved.checkpoint.epoch),
             "steps": str(saved.checkpoint.steps),
         }
-        with numerics(saved.settings):
+        with saved.code.active(), numerics(saved.settings):
             result = convert(saved.policy, saved.env, saved.settings.seed, about)
         write_whole(out, result.content)
 

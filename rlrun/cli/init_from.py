@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.off_policy import OffPolicy
 from rlrun.cli import keys
+from rlrun.cli.history import made_by
 from rlrun.cli.keys import Config
 from rlrun.errors import InputError
 from rlrun.run.checkpoints import Checkpoints
@@ -40,7 +41,7 @@ _RESTARTED = {
 def initialise(algorithm: Algorithm, config: Config) -> None:
     """Reads only data from the other run, so it needs no trust."""
     run, epoch = RunDirectory.find(Path(str(config["init_from"])))
-    there, here = keys.flatten(run.config()), keys.flatten(config)
+    there, here = keys.flatten(made_by(run, epoch)), keys.flatten(config)
     changed = {key for key in there if key in here and there[key] != here[key]}
     if "policy.squash" in changed and isinstance(algorithm, OffPolicy):
         raise InputError(

@@ -10,10 +10,15 @@ from omegaconf import DictConfig
 from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
 from rlrun.cli.earlier import with_earlier_defaults
+from rlrun.cli.history import code_record
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Choices, Config
 from rlrun.cli.loader import BEGIN_WITH_DEFAULTS, Loader, resolved
 from rlrun.cli.overlay import give_way
+from rlrun.cli.trust import outside_code, refuse
 from rlrun.errors import InputError
+from rlrun.importer import UserCode
+from rlrun.paths import typed_path
+from rlrun.run.code import RunCode, Version
 from rlrun.run.directory import RunDirectory
 
 
@@ -25,6 +30,7 @@ class Job:
     import_path: list[str]  # where the user's own code is
     run_dir: Path | None
     trusted: bool  # to import the code that saved runs name
+    code: Version | None = None  # which version of the user's files, if the user has said
     source: RunDirectory | None = None  # for `resume=`: the run,
     source_epoch: int | None = None  # and the checkpoint, if one was named
     swept: Config | None = None  # in a sweep: the settings that vary there
@@ -32,7 +38,27 @@ class Job:
 
     def copies(self, run: RunDirectory | None) -> Copies:
         """Of the `run` that this job continues, if it does."""
-        return Copies(run, self.trusted, import_path=self.import_path)
+        return Copies(run, self.trusted, import_path=self.import_path, code=self.code)
+
+    def epoch_in(self, run: RunDirectory) -> int | None:
+        """The checkpoint to go on from, if one was named. A fork that exists has its own."""
+        return self.source_epoch if self.source and self.source.path.samefile(run.path) else None
+
+    def open_code(self, run: RunDirectory | None) -> RunCode:
+        """The user's code, for a job that continues `run`, if it does."""
+        names_code = bool(outside_code(self.config))
+        import_path = self.import_path * names_code
+        if run is None:
+            return RunCode(UserCode(import_path=import_path))
+        epoch = self.epoch_in(run)
+        return RunCode.open(
+            run.path,
+            code_record(run, None if [epoch] == run.epochs()[-1:] else epoch),
+            self.code,
+            trusted=self.trusted,
+            names_code=names_code,
+            import_path=import_path,
+        )
 
     @staticmethod
     def composed(
@@ -49,8 +75,12 @@ class Job:
         if plain.pop("resume", None) is not None:
             raise InputError("Give resume= on the command line, not in a YAML file.")
         trusted = check("trust", plain.pop("trust", False), bool)
+        code = check("code", plain.pop("code", None), Version | None)
+        if plain.get("init_from") is not None:
+            typed_path(plain["init_from"], "init_from")
+        typed = outside_code(plain)
         if (run_dir := plain.pop("run_dir", None)) is not None:
-            folder = folder or Path(str(run_dir)).expanduser()
+            folder = folder or typed_path(run_dir, "run_dir")
         choices = {
             group: str(runtime.choices[group])
             for group in (*GROUPS, *OPTIONAL_GROUPS)
@@ -59,6 +89,9 @@ class Job:
         give_way(plain, choices, loader, folder)
         if folder:
             plain, choices = with_earlier_defaults(RunDirectory(folder), plain, choices, loader)
+        # With those two steps, a saved config may have had its say.
+        if not trusted and (saved := [name for name in outside_code(plain) if name not in typed]):
+            refuse(RunDirectory(folder or Path(plain["init_from"])), saved, "trust=true")
         folders = [source.path for source in runtime.config_sources if source.schema == "file"]
         return Job(
             config=plain,
@@ -67,4 +100,5 @@ class Job:
             import_path=[str(Path.cwd()), *folders, *saved_path],
             run_dir=folder,
             trusted=trusted,
+            code=code,
         )

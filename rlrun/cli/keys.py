@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from rlrun.errors import InputError, nearest, suggest
+from rlrun.secrets import MASK, masked
 
 Config = dict[str, Any]
 Choices = dict[str, str]  # the file chosen from each group
@@ -62,14 +63,23 @@ def outdated_by(given: Config, earlier: Config, source: str) -> list[str]:
 
 
 def differences(old: Config, new: Config) -> dict[str, tuple[str, str]]:
-    """Each key that differs, with its old and new value as text."""
+    """Each key that differs, with its old and new value as text. A new password is no change."""
     before, after = flatten(old), flatten(new)
     changes = {}
     for key in before | after:
         a, b = before.get(key, {}), after.get(key, {})  # no arguments are the same as none
-        if a != b and as_text(a) != as_text(b):  # so 1 equals 1.0 and "1", and NaN itself
-            changes[key] = ("unset" if a == {} else as_text(a), "unset" if b == {} else as_text(b))
+        if a == b or as_text(a) == as_text(b):  # so 1 equals 1.0 and "1", and NaN itself
+            continue
+        there, here = (masked({key: value})[key] for value in (a, b))
+        secret_text = masked({key: ""})[key] == MASK and str in (type(a), type(b))
+        if {} not in (a, b) and (secret_text or (there == here and isinstance(a, str | list))):
+            continue
+        changes[key] = (_or_unset(there), _or_unset(here))
     return changes
+
+
+def _or_unset(value: Any) -> str:
+    return "unset" if value == {} else as_text(value)
 
 
 def as_text(value: Any) -> str:
@@ -80,7 +90,7 @@ def as_text(value: Any) -> str:
 
 
 def as_override(key: str, value: Any) -> str:
-    return shlex.quote(f"{key}={as_text(value)}")
+    return shlex.quote(f"{key}={as_text(masked({key: value})[key])}")
 
 
 def unknown_key(key: str, among: Iterable[str]) -> InputError:

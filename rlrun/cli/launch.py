@@ -2,77 +2,103 @@
 
 import errno
 import logging
+import os
 import shlex
-from contextlib import ExitStack, suppress
+import uuid
+from contextlib import ExitStack, chdir, suppress
+from dataclasses import replace
 from pathlib import Path
+from traceback import format_exception
 from typing import NoReturn
 
 from rlrun.cli import keys
 from rlrun.cli.assembly import assemble
 from rlrun.cli.earlier import first_release
+from rlrun.cli.history import going_on, made_by
 from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
+from rlrun.cli.overrides import shown
 from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import (
     announce_changes,
     announce_skipping,
+    check_edits_stay,
     fixed_differences,
     holds_another_run,
     learning_differences,
 )
-from rlrun.cli.trust import extend_import_path, outside_code
+from rlrun.cli.trust import outside_code
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
-from rlrun.run.directory import RunDirectory, new_folder, slug, writable
+from rlrun.run.code import CodeStore, RunCode
+from rlrun.run.directory import RUNS, RunDirectory, new_folder, slug, writable
 from rlrun.run.journal import copy_logs
 from rlrun.run.loop import Loop
 from rlrun.run.messages import log_to, showing_messages
+from rlrun.run.origin import Origin
+from rlrun.secrets import masked, read_variables, redacted, redacting_errors
 
 log = logging.getLogger(__name__)
 
 
 def launch(job: Job) -> Path:
     """Train to the end of the budget, and return the run's folder."""
-    with showing_messages(label=job.label), ExitStack() as stack:
-        if outside_code(job.config):
-            extend_import_path(job.import_path)
-        run, source = _destination(job), job.source
-        if run and run.exists():
+    with showing_messages(label=job.label), redacting_errors(), ExitStack() as stack:
+        read_variables(job.config)
+        run, here = _destination(job), Path.cwd()
+        if exists := bool(run and run.exists()):
+            assert run
             stack.enter_context(run.locked())
-            source, checkpoint = run, _own_checkpoint(job, run)
-        else:
-            checkpoint = _source_checkpoint(job, source) if source else None
+            _check_same_run(job, run)
+        source = run if exists else job.source
+        code = job.open_code(source)
+        # The run's code works in the directory where it was launched, which may not be this one.
+        run, source = (r and RunDirectory(code.code.reach(r.path)) for r in (run, source))
+        runs, in_place = code.code.reach(RUNS), run if exists else None
+        checkpoint = _source_checkpoint(job, source) if source else None
+        job = replace(job, source=job.source and RunDirectory(code.code.reach(job.source.path)))
+        stack.enter_context(code.code.active())
 
         copies = job.copies(source)
         loop = stack.enter_context(assemble(job.config, copies))
+        code.settle()
         needs_trust = copies.need_trust or bool(outside_code(job.config))
         initialised = checkpoint is None and job.config.get("init_from") is not None
-        in_place = run if run is source else None
-        if checkpoint:
+        origin = Origin(job.config, code.version)
+        if source and checkpoint:
             if finished := _restore(job, loop, checkpoint, in_place):
                 return finished.path
+            origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
         elif initialised:
             initialise(loop.algorithm, job.config)
 
-        run = run or RunDirectory(new_folder(_name(job)))
+        run = run or RunDirectory(new_folder(_name(job), runs))
         if not in_place:
             stack.enter_context(run.locked())
             _check_vacant(run)
         _introduce(job, loop, run, source, checkpoint)
+        kept = _kept(loop, source, checkpoint, origin) if source and checkpoint else []
         with writable(run.path):
             copies.write(run)
-            _fill_folder(job, loop, run, source, checkpoint)
+            _fill_folder(job, loop, run, source, checkpoint, code, origin, kept)
         log_to(run.path / "run.log")
+
+        def before_saving() -> Origin:
+            code.write(run.path)
+            return origin
+
         try:
-            loop.run(run, save_first=initialised, live=not job.label)
+            loop.run(run, before_saving, save_first=initialised, live=not job.label)
         except BaseException as error:
-            _end_badly(error, loop, run, needs_trust)
+            with chdir(here):
+                _end_badly(error, loop, run, code, needs_trust)
         run.note(status="finished", stopped_by=loop.stopped_by)
         if loop.stopped_by:
             log.info("Reached %s.", loop.stopped_by)
         log.info("Finished: %s.", loop.result())
         trust = " --trust" * needs_trust
-        log.info("Evaluate it with: %s eval %s%s", program(), as_argument(run.path), trust)
+        with chdir(here):
+            log.info("Evaluate it with: %s eval %s%s", program(), as_argument(run.path), trust)
         return run.path
 
 
@@ -98,15 +124,31 @@ def _check_vacant(run: RunDirectory) -> None:
         raise InputError(f"{run.path} already holds something else. Choose another run_dir.")
 
 
-def _own_checkpoint(job: Job, run: RunDirectory) -> Checkpoint | None:
-    if differences := fixed_differences(run.config(), job.config):
+def _check_same_run(job: Job, run: RunDirectory) -> None:
+    """For a run that is already where the job is to go."""
+    if job.source and not job.source.path.samefile(run.path) and not _is_fork(job, run):
+        raise holds_another_run(run, f"it is not this fork of {job.source.path}")
+    if differences := fixed_differences(made_by(run, None), job.config):
         raise holds_another_run(run, differences)
-    return _source_checkpoint(job, run) if run == job.source else Checkpoints(run).last()
+    if not (job.source and job.source.path.samefile(run.path)):
+        check_edits_stay(run, job.config)
+
+
+def _is_fork(job: Job, run: RunDirectory) -> bool:
+    """Whether this same command made `run`, and is now being repeated."""
+    same_start = run.record().get("forked_from") == _fork_mark(job)
+    return same_start and not learning_differences(run.config(), job.config)
+
+
+def _fork_mark(job: Job) -> list[object]:
+    assert job.source
+    record = job.source.record()
+    return [record.get("id") or record.get("command"), job.source_epoch]
 
 
 def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
-    checkpoints = Checkpoints(source)
-    return checkpoints.last() if job.source_epoch is None else checkpoints.find(job.source_epoch)
+    checkpoints, epoch = Checkpoints(source), job.epoch_in(source)
+    return checkpoints.last() if epoch is None else checkpoints.find(epoch)
 
 
 def _restore(
@@ -149,7 +191,7 @@ def _leaves_finished(job: Job, run: RunDirectory, ended: str) -> bool:
     """For a run with no training left. A sweep's words are meant for its other jobs too."""
     finished = run.record().get("status") == "finished"
     if job.swept is None:
-        if keys.differences(run.config(), job.config):
+        if keys.differences(made_by(run, None), job.config):
             raise InputError(ended)
         if finished:
             log.info("This run has finished. %s", ended)
@@ -187,7 +229,24 @@ def _introduce(
     log.info("Writing to %s", run.path)
     if source:
         log.info("Resuming from %s.", start.path if start else "the start: nothing was saved yet")
-        announce_changes(source.config(), job.config)
+        announce_changes(made_by(source, start and start.epoch), job.config)
+
+
+def _kept(loop: Loop, source: RunDirectory, start: Checkpoint, origin: Origin) -> list[int]:
+    """The epochs that are never to be pruned, whatever the run does from here on."""
+    record, settings = source.record(), made_by(source, start.epoch)["checkpoint"]
+    kept = set(record.get("kept", ()))
+    if record.get("status") == "finished":
+        kept |= {*source.epochs()[-1:], start.best_epoch}
+    before, now = settings.get("keep"), loop.settings.checkpoint.keep
+    if now != "all" and (before == "all" or (isinstance(before, int) and before > now)):
+        kept.update(source.epochs())
+    changed = {k for e in origin.history if e["epoch"] == start.epoch for k in e["changes"]}
+    if start.best_epoch is not None and changed & {"code", "eval.episodes", "eval.stochastic"}:
+        kept.add(start.best_epoch)
+        loop.forget_best()
+        log.info("Epoch %d stays, but best now counts only later evaluations.", start.best_epoch)
+    return sorted(epoch for epoch in kept if epoch is not None and epoch <= start.epoch)
 
 
 def _fill_folder(
@@ -196,34 +255,58 @@ def _fill_folder(
     run: RunDirectory,
     source: RunDirectory | None,
     checkpoint: Checkpoint | None,
+    code: RunCode,
+    origin: Origin,
+    kept: list[int],
 ) -> None:
     """A fork takes its source's checkpoint and logs. Every run gets its config and its record."""
     earlier = source.record() if source else {}
-    if source and checkpoint and source is not run:
+    if source and checkpoint and source != run:
+        CodeStore(source.path).copy_to(run.path)
         Checkpoints(run).adopt(checkpoint)
         copy_logs(source.path, run.path)
-    command = shlex.join(["rlrun", *job.command])
+    code.write(run.path)
+    command = shlex.join(["rlrun", *map(shown, job.command)])
+    own = earlier if source == run else {"forked_from": _fork_mark(job) if job.source else None}
+    names_code = bool(outside_code(job.config))
     record = {
+        "id": own.get("id") or uuid.uuid4().hex,
+        "forked_from": own.get("forked_from"),
         "command": earlier.get("command", command),
         "resumed_by": [*earlier.get("resumed_by", []), command] if source else [],
         "first_release": first_release(earlier),
         "choices": job.choices,
-        "import_path": list(dict.fromkeys(job.import_path)) if outside_code(job.config) else [],
-        "swept": job.swept or earlier.get("swept", {}),
+        "import_path": list(dict.fromkeys(code.code.import_path)) if names_code else [],
+        "swept": masked(job.swept) or earlier.get("swept", {}),
         "has_saved": checkpoint is not None,
         "evaluates_itself": loop.algorithm.evaluates_itself,
+        "kept": kept,
     }
-    run.describe(job.config, record)
+    if names_code or code.version or _names_a_file(job.config["env"]):
+        record |= code.whereabouts(run.path)
+    run.describe(job.config, record | origin.as_json())
 
 
-def _end_badly(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bool) -> NoReturn:
+def _names_a_file(section: object) -> bool:
+    if isinstance(section, dict | list):
+        return any(map(_names_a_file, section.values() if isinstance(section, dict) else section))
+    return isinstance(section, str) and not section.startswith("/") and os.path.lexists(section)
+
+
+def _end_badly(
+    error: BaseException, loop: Loop, run: RunDirectory, code: RunCode, needs_trust: bool
+) -> NoReturn:
     """Record why the run ended, and pass the error on with what to do next."""
-    stopped = isinstance(error, KeyboardInterrupt)
+    loop.check_folder()
+    stopped, where = isinstance(error, KeyboardInterrupt), "".join(format_exception(error))
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if full or isinstance(error, InputError):  # too late to count as bad input
         error = RunError(f"Could not write to {run.path}: {error}" if full else str(error))
     with suppress(OSError, InputError):
-        run.note(status="stopped" if stopped else "failed", error=None if stopped else str(error))
+        if stopped:
+            run.note(status="stopped", error=None)
+        else:
+            run.note(status="failed", error=redacted(str(error)), failed_in=code.named_in(where))
     command = resume_command(run.path, needs_trust=needs_trust)
     error.add_note(f"{loop.standing()} To go on:\n  {command}")
     log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)

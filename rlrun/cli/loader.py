@@ -4,9 +4,10 @@ Hydra has no public hook between the files that it merges, so this extends its l
 launchers compose each job through the same loader, and so follow the same rules.
 """
 
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -32,6 +33,8 @@ from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
 from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.sources import Sources
 from rlrun.errors import InputError, suggest
+from rlrun.paths import typed_path
+from rlrun.secrets import holds_a_secret, remember
 
 BUILT_IN = "pkg://rlrun.configs"
 BEGIN_WITH_DEFAULTS = (
@@ -43,7 +46,7 @@ def make_hydra(config_dir: str | None) -> Hydra:
     version.setbase("1.3")
     search_path = create_config_search_path(BUILT_IN)
     if config_dir is not None:
-        if not (folder := Path(config_dir).resolve()).is_dir():
+        if not (folder := typed_path(config_dir, "--config-dir").resolve()).is_dir():
             raise InputError(f"--config-dir: there is no folder {config_dir}.")
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
     return Hydra("rlrun", Loader(search_path))
@@ -63,11 +66,38 @@ def config_errors() -> Iterator[None]:
 
 
 def resolved(config: DictConfig) -> Config:
-    """A composed config as plain data, without Hydra's own section."""
-    with config_errors():
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    """A composed config as plain data, without Hydra's own section.
+
+    A secret from the environment stays a reference, until a constructor needs its value.
+    """
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    with config_errors(), secrets_as_references(own):
         plain: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    remember(plain)
     return plain
+
+
+@contextmanager
+def secrets_as_references(config: DictConfig) -> Iterator[None]:
+    """Meanwhile, each variable that gives `config` a secret holds the reference to itself."""
+    names = set(re.findall(r"oc\.env:\s*['\"]?(\w+)", str(OmegaConf.to_container(config))))
+    hidden = {}
+    if names:
+        values = {key: _resolved_value(config, key) for key in config if key != "hydra"}
+        hidden = {name: os.environ[name] for name in names if holds_a_secret(name, values)}
+    os.environ.update({name: f"${{oc.env:{name}}}" for name in hidden})
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def _resolved_value(config: DictConfig, key: Any) -> Any:
+    """None if it cannot be resolved, which is reported once the secrets are hidden."""
+    with suppress(OmegaConfBaseException):
+        value = config[key]
+        return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+    return None
 
 
 class Loader(ConfigLoaderImpl):

@@ -2,14 +2,15 @@
 
 import argparse
 import faulthandler
-import os
 import signal
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import rlrun
-from rlrun.errors import InputError, RunError, Stopped
+from rlrun.cli.flags import refuse_repeats
+from rlrun.errors import InputError, RunError, Stopped, check_system
+from rlrun.paths import typed_path
 from rlrun.run.messages import explain
 from rlrun.run.signals import exit_as_failure, handling, stop_at_once
 
@@ -22,6 +23,7 @@ rlrun trains reinforcement-learning agents.
   rlrun experiment=trpo_swimmer                  follow a named recipe
   rlrun -m algo=ppo,trpo env=hopper seed=0,1,2   sweep over every combination
   rlrun resume=DIR [n_epochs=800]                go on with a run, exactly
+  rlrun resume=DIR code=current                  go on with your edited files
   rlrun algo=ppo env=hopper init_from=DIR        start from a run's networks
   rlrun eval DIR                                 measure a trained policy
   rlrun report DIR... [--out curves.png]         rank runs and draw their curves
@@ -52,27 +54,37 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
 
+    def options(self, words: list[str]) -> dict[str, Any]:
+        refuse_repeats(self)
+        return vars(self.parse_intermixed_args(words))
+
+    def add_code_flags(self) -> None:
+        add = self.add_argument
+        add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
+        add("--code", choices=["saved", "current"], help="the run's copy of your files, or yours")
+
 
 def _path(text: str) -> Path:
-    if not text:
-        raise argparse.ArgumentTypeError("it is empty. Is a shell variable unset?")
-    return Path(os.path.expanduser(text))  # noqa: PTH111, since Path's raises for an unknown user
+    try:
+        return typed_path(text, "it")
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _eval(words: list[str]) -> None:
     parser = _Parser("rlrun eval", description="Play episodes with a trained policy.")
     add = parser.add_argument
-    add("path", metavar="DIR", type=Path, help="a run, or one of its checkpoints")
+    add("path", metavar="DIR", type=_path, help="a run, or one of its checkpoints")
     add("--checkpoint", metavar="last|best|N", help="the default is last")
     add("--episodes", metavar="N", help="the default is the run's eval.episodes")
     add("--seed", metavar="N", help="play other episodes than the run's own seed gives")
     add("--stochastic", action="store_true", help="sample actions, in place of the likeliest")
     add("--json", dest="as_json", action="store_true", help="print the result as JSON")
-    add("--video", metavar="FILE", type=Path, help="record the episodes, as .mp4 or .gif")
+    add("--video", metavar="FILE", type=_path, help="record the episodes, as .mp4 or .gif")
     add("--render", action="store_true", help="show the episodes in a window")
     add("--save-episodes", metavar="FILE", type=_path, help="as .npz, to give as algo.expert")
-    add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
-    options = vars(parser.parse_args(words))
+    parser.add_code_flags()
+    options = parser.options(words)
 
     from rlrun.run.directory import RunDirectory
 
@@ -106,7 +118,7 @@ def _report(words: list[str]) -> None:
     add("--x", choices=["steps", "time"], default="steps", help="what the curves are drawn over")
     add("--smooth", metavar="N", type=int, default=1, help="average the curves over N rows")
     add("--json", dest="as_json", action="store_true", help="print the groups as JSON")
-    options = vars(parser.parse_intermixed_args(words))
+    options = parser.options(words)
 
     from rlrun.cli.report import report
 
@@ -119,8 +131,8 @@ def _export(words: list[str]) -> None:
     add("path", metavar="DIR", type=_path, help="a run, or one of its checkpoints")
     add("--out", metavar="FILE", type=_path, required=True, help="such as policy.onnx")
     add("--checkpoint", metavar="last|best|N", help="the default is last")
-    add("--trust", action="store_true", help="allow the code that the run names outside rlrun")
-    options = vars(parser.parse_args(words))
+    parser.add_code_flags()
+    options = parser.options(words)
 
     from rlrun.cli.export import export
 
@@ -131,8 +143,8 @@ def _export(words: list[str]) -> None:
 def _list(words: list[str]) -> None:
     parser = _Parser("rlrun list", description="Show the choices in each group.")
     parser.add_argument("group", metavar="GROUP", nargs="?")
-    parser.add_argument("--config-dir", metavar="DIR", type=Path, help="include your own files")
-    options = vars(parser.parse_args(words))
+    parser.add_argument("--config-dir", metavar="DIR", type=_path, help="include your own files")
+    options = parser.options(words)
 
     from rlrun.cli.listing import list_choices
 
@@ -158,6 +170,7 @@ def main(words: list[str] | None = None) -> int:
     if not faulthandler.is_enabled():
         faulthandler.enable(2)  # shows where a simulator crashed; sys.stderr may be no real file
     try:
+        check_system()
         with handling({signal.SIGINT: stop_at_once, signal.SIGTERM: stop_at_once}):
             _dispatch(sys.argv[1:] if words is None else words)
     except (Exception, Stopped) as error:

@@ -9,6 +9,7 @@ from hydra.errors import HydraException
 
 from rlrun.cli.keys import OPTIONAL_GROUPS
 from rlrun.errors import InputError, nearest
+from rlrun.secrets import masked, redacted
 
 _SWEEPABLE_PATH_KEYS = ("init_from", "env.id", "env.policy", "algo.expert", "algo.cell_function")
 _PATH_KEYS = ("resume", "run_dir", *_SWEEPABLE_PATH_KEYS)
@@ -24,13 +25,30 @@ def quote_paths(words: Sequence[str], *, sweep: bool) -> list[str]:
     result = []
     for word in words:
         key, equals, value = word.partition("=")
+        if key in _PATH_KEYS and equals and not value.strip("'\""):
+            raise InputError(f"{key}= needs a value. Is a shell variable unset?")
         if key in _PATH_KEYS and equals and value != "null" and not value.startswith(("'", '"')):
-            if not value:
-                raise InputError(f"{key}= needs a value. Is a shell variable unset?")
             several = sweep and key in _SWEEPABLE_PATH_KEYS and not Path(value).exists()
             word = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
         result.append(word)
     return result
+
+
+def as_config(words: Sequence[str]) -> dict[str, str]:
+    """Each key with the text after it, whether or not Hydra can read that."""
+    return {
+        key.lstrip("+~"): value.strip("'\"")
+        for key, _, value in (word.partition("=") for word in words)
+        if value not in ("", "null", "true", "false")
+    }
+
+
+def shown(word: str) -> str:
+    """`word` without any secret that was typed in it."""
+    typed = as_config([word])
+    if (hidden := masked(typed)) != typed:
+        word = "{}={}".format(word.partition("=")[0], *hidden.values())
+    return redacted(word)
 
 
 def parse(words: Sequence[str]) -> list[Override]:

@@ -10,6 +10,7 @@ from pydantic import PositiveFloat
 
 from rlrun.cli.construct import build, check
 from rlrun.cli.copies import Copies
+from rlrun.cli.history import made_by
 from rlrun.cli.keys import Config, as_override
 from rlrun.cli.trust import outside_code
 from rlrun.envs.embedded import Embedded, Frozen
@@ -22,6 +23,7 @@ from rlrun.nets.network_policy import NetworkPolicy
 from rlrun.nets.policy import Policy
 from rlrun.nets.rewards import RewardScaler
 from rlrun.run.checkpoints import Checkpoints
+from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
 from rlrun.sampling.local import EnvCount
 
@@ -70,7 +72,7 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
         )
     copy = copies.find(_FROZEN)
     run, epoch = RunDirectory.find(copy or Path(env.policy))
-    config = run.config()
+    config = made_by(run, epoch)
     units = {key: config["env"].get(key) for key in ("normalize_obs", "action_scale")}
     used = {"policy": config["policy"], "env": units}
     copies.admit(run, used)
@@ -89,7 +91,8 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
         scale,
         previous_action=_sees_previous_action(config),
     )
-    policy = _network(config, spaces)
+    with copies.borrowing_code(run, checkpoint.epoch, used):
+        policy = _network(config, spaces)
     if not policy.has_likeliest_action:
         raise InputError(f"env.policy: the policy in {run.path} is random. Name a trained one.")
     try:
@@ -102,7 +105,8 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
         ) from None
     frozen = Frozen(policy.actor(), spaces)
     if copy is None:
-        for path in (run.path / "config.yaml", run.path / "run.json", *checkpoint.network_files()):
+        files = checkpoint.network_files() + CodeStore(run.path).files() * bool(outside_code(used))
+        for path in (run.path / "config.yaml", run.path / "run.json", *files):
             copies.gathered[_FROZEN / path.relative_to(run.path)] = path.read_bytes()
         log.info("Actions are the last %d inputs of %s.", frozen.latent_size, checkpoint.path)
     return frozen

@@ -3,19 +3,25 @@
 import logging
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.types import Override
+from omegaconf import OmegaConf
 
 from rlrun.cli import keys
 from rlrun.cli.construct import check
+from rlrun.cli.history import edited_keys, made_by, with_edits
 from rlrun.cli.job import Job
 from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
-from rlrun.cli.loader import Loader
+from rlrun.cli.loader import Loader, resolved
 from rlrun.cli.overrides import turns_off
 from rlrun.cli.trust import admit
 from rlrun.errors import InputError
 from rlrun.parts import INTERCHANGEABLE_SAMPLERS
+from rlrun.paths import typed_path
+from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
+from rlrun.secrets import remember
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +38,8 @@ _FIXED = [
     *("algo.buffer_size", "algo.critic_*_sizes", "algo.critic_activation", "algo.cell*"),
     *("algo.expert*", "algo.discriminator_hidden_sizes", "algo.discriminator_activation"),
 ]
+# A policy can also be played under other conditions than it learned in.
+_CONDITIONS = ("env.kwargs", "env.max_episode_length")
 _CHANGE_BITS = ("threads", "device", "fused", "sampler._target_", "sampler.n_workers")
 
 
@@ -42,10 +50,10 @@ def _may_change(key: str) -> bool:
     return among(_MAY_CHANGE) and not among(_FIXED)
 
 
-def fixed_differences(saved: Config, config: Config) -> str:
+def fixed_differences(saved: Config, config: Config, free: tuple[str, ...] = ()) -> str:
     """How the two differ in ways that make them different runs; empty if they do not."""
     changes = keys.differences(saved, config)
-    fixed = [key for key in changes if not _may_change(key)]
+    fixed = [key for key in changes if not (_may_change(key) or key.startswith(free))]
     if "sampler._target_" in fixed and all(
         name in INTERCHANGEABLE_SAMPLERS.values() for name in changes["sampler._target_"]
     ):
@@ -69,6 +77,37 @@ def holds_another_run(run: RunDirectory, differences: str) -> InputError:
     return InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
 
 
+def config_for_acting(run: RunDirectory, epoch: int) -> Config:
+    """The config that made a checkpoint, with the edits to config.yaml that its policy allows."""
+    made, config = made_by(run, epoch), with_edits(run, epoch)
+    if differences := fixed_differences(made, config, _CONDITIONS):
+        raise _edit_refusal(differences, run)
+    if changes := keys.differences(made, config):
+        log.warning("%s has been edited: %s.", run.path / "config.yaml", _listing(changes))
+    return config
+
+
+def check_edits_stay(run: RunDirectory, config: Config) -> None:
+    """For a command that composes a whole config, and so would write over config.yaml."""
+    changes = keys.differences(run.config(), config)
+    if undone := _first_few(sorted(edited_keys(run) & changes.keys()), changes):
+        raise InputError(
+            f"{run.path / 'config.yaml'} has been edited, and this command says otherwise: "
+            f"{undone}. To take the edit, use resume=. Or else undo it."
+        )
+
+
+def _edit_refusal(differences: str, run: RunDirectory) -> InputError:
+    return InputError(
+        f"An edit to {run.path / 'config.yaml'} cannot change what the run is: in its checkpoint, "
+        f"{differences}. Undo that, or start a new run from its networks with init_from=."
+    )
+
+
+def _listing(changes: dict[str, tuple[str, str]]) -> str:
+    return ", ".join(f"{key} from {old} to {new}" for key, (old, new) in changes.items())
+
+
 def announce_skipping(run: RunDirectory, config: Config) -> None:
     changes = keys.differences(run.config(), config)
     kept = ", ".join(f"{key}={old}" for key, (old, _) in changes.items() if old != "unset")
@@ -77,8 +116,7 @@ def announce_skipping(run: RunDirectory, config: Config) -> None:
 
 def announce_changes(saved: Config, config: Config) -> None:
     if changes := keys.differences(saved, config):
-        listing = (f"{key} from {old} to {new}" for key, (old, new) in changes.items())
-        log.info("Changed %s.", ", ".join(listing))
+        log.info("Changed %s.", _listing(changes))
     if moved := [key.removesuffix("._target_") for key in _CHANGE_BITS if key in changes]:
         log.warning("With another %s, the run goes on, but maybe not with the same bits.", moved[0])
     schedules = [
@@ -98,13 +136,21 @@ def resumed_job(overrides: list[Override], loader: Loader, command: list[str]) -
             raise InputError(f"With resume=, {override.input_line} must be a single key=value.")
         loader.check_choice(override)
     given: Config = {override.key_or_group: override.value() for override in overrides}
-    run, epoch = RunDirectory.find(Path(str(given.pop("resume"))))
-    record, config = run.record(), run.config()
+    remember(given)
+    given |= {key: _from_variables(key, v) for key, v in given.items() if "${oc.env:" in str(v)}
+    run, epoch = RunDirectory.find(typed_path(given.pop("resume"), "resume"))
+    older = epoch not in (None, *run.epochs()[-1:])
+    record, config = run.record(), with_edits(run, epoch) if older else run.config()
+    code = check("code", given.pop("code", None), Version | None)
     trusted = check("trust", given.pop("trust", False), bool)
     admit(run, config, trusted=trusted, remedy="trust=true")
     run_dir = given.pop("run_dir", None)
 
-    choices = dict(record.get("choices", {}))
+    made, choices = made_by(run, epoch), dict(record.get("choices", {}))
+    edited = fixed_differences(made, config)
+    if older and config["sampler"]["_target_"] != run.config()["sampler"]["_target_"]:
+        names = {target: name for name, target in INTERCHANGEABLE_SAMPLERS.items()}
+        choices["sampler"] = names.get(config["sampler"]["_target_"], "custom")
     for group in [group for group in (*GROUPS, *OPTIONAL_GROUPS) if group in given]:
         if (choice := given.pop(group)) == choices.get(group):
             continue
@@ -117,18 +163,24 @@ def resumed_job(overrides: list[Override], loader: Loader, command: list[str]) -
         choices[group] = choice
     added = [o.key_or_group for o in overrides if o.is_add() or o.is_force_add()]
     _apply(keys.flatten(given), config, added)
-    if differences := fixed_differences(run.config(), config):
-        raise _refusal(differences, run)
+    if differences := fixed_differences(made, config):
+        raise (_edit_refusal if differences == edited else _refusal)(differences, run)
     return Job(
         config=config,
         choices=choices,
         command=command,
-        import_path=[str(Path.cwd()), *record.get("import_path", [])],
-        run_dir=None if run_dir is None else Path(str(run_dir)).expanduser(),
+        import_path=[str(Path.cwd())],
+        run_dir=None if run_dir is None else typed_path(run_dir, "run_dir"),
         trusted=trusted,
+        code=code,
         source=run,
         source_epoch=epoch,
     )
+
+
+def _from_variables(key: str, value: Any) -> Any:
+    """A value that the user has typed now, and that reads the environment."""
+    return resolved(OmegaConf.create({key: value}))[key]
 
 
 def _apply(given: Config, config: Config, added: list[str]) -> None:
@@ -137,7 +189,7 @@ def _apply(given: Config, config: Config, added: list[str]) -> None:
         keys.assign(config, key, None)
     for key, value in given.items():
         if key not in known and key not in added and not keys.is_open(key):
-            raise keys.unknown_key(key, [*known, "run_dir", "trust"])
+            raise keys.unknown_key(key, [*known, "run_dir", "trust", "code"])
         keys.assign(config, key, value)
 
 

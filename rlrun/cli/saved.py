@@ -1,21 +1,28 @@
 """Opening what a run has learned, for `rlrun eval`, `rlrun export` and `rlrun.load_policy`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlrun.analysis.trained import TrainedPolicy
+from rlrun.analysis.with_code import PolicyWithCode
 from rlrun.cli.assembly import numerics, read_settings
 from rlrun.cli.construct import check
 from rlrun.cli.copies import Copies
+from rlrun.cli.keys import Config
 from rlrun.cli.policies import count_envs, make_policy
-from rlrun.cli.trust import for_acting
+from rlrun.cli.resume import config_for_acting
+from rlrun.cli.trust import admit, for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
+from rlrun.importer import UserCode
 from rlrun.nets.policy import Policy
+from rlrun.paths import typed_path
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
+from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
 from rlrun.run.settings import RunSettings
+from rlrun.secrets import redacting_errors
 
 
 @dataclass(frozen=True)
@@ -27,32 +34,53 @@ class Saved:
     checkpoint: Checkpoint
     run: RunDirectory
     copies: Copies
+    config: Config
+    code: UserCode
 
 
-def open_saved(path: Path, which: Which | None, *, trusted: bool, remedy: str) -> Saved:
+def open_saved(
+    path: Path, which: Which | None, *, trusted: bool, remedy: str, code: Version | None = None
+) -> Saved:
+    """Whatever then makes or steps its environments must do so with `Saved.code` active."""
     run, epoch = RunDirectory.find(path)
     if which is None:
         which = "last" if epoch is None else epoch
     elif epoch is not None:
         raise InputError(f"{path} is already one checkpoint, so do not choose another.")
-    config, copies = run.config(), Copies(run, trusted, remedy)
-    copies.admit(run, for_acting(config))
+    admit(run, for_acting(run.config()), trusted=trusted, remedy=remedy)
     checkpoint = Checkpoints(run, networks_only=True).find(check("checkpoint", which, Which))
+    config, copies = config_for_acting(run, checkpoint.epoch), Copies(run, trusted, remedy)
+    wanted = check("code", code or "saved", Version)
+    own = copies.code_of(run, checkpoint.epoch, for_acting(config), wanted)
+    run = copies.run = RunDirectory(own.code.reach(run.path))
+    checkpoint = replace(checkpoint, path=own.code.reach(checkpoint.path))
     settings = read_settings(config)
-    with numerics(settings):
+    with own.code.active(), numerics(settings):
         policy, env = make_policy(config, settings.seed, copies)
-    checkpoint.load_networks({"policy": policy})
+        own.settle()
+        checkpoint.load_networks({"policy": policy})
     n_envs = count_envs(config)
-    return Saved(policy, env, settings, n_envs, checkpoint, run, copies)
+    return Saved(policy, env, settings, n_envs, checkpoint, run, copies, config, own.code)
 
 
 def load_policy(
-    path: str | os.PathLike[str], *, checkpoint: Which | None = None, trust: bool = False
+    path: str | os.PathLike[str],
+    *,
+    checkpoint: Which | None = None,
+    trust: bool = False,
+    code: Version = "saved",
 ) -> TrainedPolicy:
     """The policy of a run, or of one of its checkpoints.
 
     `checkpoint` is "last" (the default), "best" or an epoch. `trust` allows importing the code that
-    the run names outside rlrun.
+    the run names outside rlrun. That is the run's own copy, or with `code="current"` the files as
+    they are now.
     """
-    saved = open_saved(Path(path), checkpoint, trusted=trust, remedy="trust=True")
-    return TrainedPolicy(saved.policy, saved.env, saved.settings.seed)
+    with redacting_errors():
+        folder = typed_path(os.fspath(path), "The path")
+        saved = open_saved(folder, checkpoint, trusted=trust, remedy="trust=True", code=code)
+    parts = saved.policy, saved.env, saved.settings.seed
+    if not saved.code.used and saved.code.directory == Path.cwd():
+        return TrainedPolicy(*parts)
+    with saved.code.active():
+        return PolicyWithCode(saved.code, *parts)

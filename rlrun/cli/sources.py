@@ -6,7 +6,7 @@ import re
 from functools import cache
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import yaml
 from hydra._internal.config_repository import ConfigRepository
@@ -64,6 +64,7 @@ class UserFiles(FileConfigSource):
             raise InputError(f"{path} is not valid YAML: {error}") from None
         if not isinstance(config, DictConfig):
             raise InputError(f"{path} must hold keys and values, not a list.")
+        config = OmegaConf.create(_nested(OmegaConf.to_container(config), path))
         if config_path.startswith(("experiment/", "tuned/")) and header["package"] is None:
             header["package"] = "_global_"  # a recipe or overlay can mean nothing else
         return ConfigResult(self.provider, self.full_path(), config, header)
@@ -73,3 +74,27 @@ class UserFiles(FileConfigSource):
         if not super().is_config(config_path) and misnamed.is_file():
             raise InputError(f"Hydra reads only names that end in .yaml, so rename {misnamed}.")
         return super().is_config(config_path)
+
+
+def _nested(section: Any, path: Path) -> dict[Any, Any]:
+    """With `algo.lr: 1` read as it is on the command line. Some dictionaries take any name."""
+    nested: dict[Any, Any] = {}
+    for key, value in section.items():
+        *parents, name = key.split(".") if isinstance(key, str) else [key]
+        takes_any = any(str(part).endswith(("kwargs", "params")) for part in (*parents, name))
+        if isinstance(value, dict) and not takes_any:
+            value = _nested(value, path)
+        for parent in reversed([*parents, name]):
+            value = {parent: value}
+        _merge(nested, value, path)
+    return nested
+
+
+def _merge(section: dict[Any, Any], more: dict[Any, Any], path: Path, prefix: str = "") -> None:
+    for key, value in more.items():
+        if isinstance(section.get(key), dict) and isinstance(value, dict):
+            _merge(section[key], value, path, f"{prefix}{key}.")
+        elif section.get(key) is None:
+            section[key] = value
+        elif value is not None:
+            raise InputError(f"{path} sets {prefix}{key} twice. Keep only one.")

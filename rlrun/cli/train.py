@@ -1,9 +1,11 @@
 """`rlrun key=value ...`: one run, a resume or a sweep, and Hydra's own flags."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,14 +13,19 @@ import yaml
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
 from hydra.types import RunMode
+from omegaconf import OmegaConf
 
+from rlrun.cli.flags import refuse_repeats
 from rlrun.cli.job import Job
-from rlrun.cli.loader import Loader, config_errors, make_hydra
-from rlrun.cli.overrides import parse, quote_paths
+from rlrun.cli.loader import Loader, config_errors, make_hydra, secrets_as_references
+from rlrun.cli.overrides import as_config, parse, quote_paths
 from rlrun.cli.resume import resumed_job
 from rlrun.cli.sweep_record import RECORD, SweepRecord, resumed_sweep
 from rlrun.errors import InputError
+from rlrun.paths import typed_path
+from rlrun.secrets import masked, redacted, redacting_errors, remember
 
 
 def train(overrides: Sequence[str]) -> Path:
@@ -29,7 +36,8 @@ def train(overrides: Sequence[str]) -> Path:
     """
     if isinstance(overrides, str):
         raise InputError(f"Give the words as a list: rlrun.train({overrides.split()}).")
-    folder = command(list(map(str, overrides)))
+    with redacting_errors():
+        folder = command(list(map(str, overrides)))
     if folder is None:
         raise InputError("Those flags only print, so nothing was trained.")
     return folder
@@ -38,7 +46,13 @@ def train(overrides: Sequence[str]) -> Path:
 def command(words: list[str]) -> Path | None:
     parser = get_args_parser()
     parser.prog, parser.error = "rlrun", _refuse  # type: ignore[method-assign]
+    refuse_repeats(parser)
+    remember(as_config(words))
     flags = parser.parse_intermixed_args(words)
+    if flags.config_name is not None:
+        flags.config_name = str(typed_path(flags.config_name, "--config-name"))
+    if flags.config_dir is not None:
+        flags.config_dir = str(typed_path(flags.config_dir, "--config-dir"))
     if flags.config_path or flags.experimental_rerun:
         raise InputError("Use --config-dir for your own files, and resume= to run again.")
     name, config_dir = flags.config_name or "config", flags.config_dir
@@ -52,7 +66,7 @@ def command(words: list[str]) -> Path | None:
         raise InputError("rlrun chooses its own folders and stays where it starts. Use run_dir=.")
 
     import_path: list[str] = []
-    resume = Path(str(given["resume"])).expanduser() if given.get("resume") is not None else None
+    resume = typed_path(given["resume"], "resume") if given.get("resume") is not None else None
     if resume and os.path.isfile(resume / RECORD):  # noqa: PTH113  (Path.is_file can raise)
         if flags.config_name or flags.config_dir or flags.cfg:
             raise InputError(
@@ -69,7 +83,7 @@ def command(words: list[str]) -> Path | None:
             raise InputError("resume= takes its config from the run: drop -m and --config-name.")
         job = resumed_job(parsed, hydra.config_loader, words)
         if flags.cfg:
-            yaml.safe_dump(job.config, sys.stdout, sort_keys=False, allow_unicode=True)
+            yaml.safe_dump(masked(job.config), sys.stdout, sort_keys=False, allow_unicode=True)
             return None
     elif _only_prints(hydra, parser, flags, name, overrides):
         return None
@@ -103,10 +117,8 @@ def _only_prints(
         if flags.hydra_help:
             flags.overrides = []  # this help is composed from Hydra's config alone
             hydra.hydra_help(name, parser, flags)
-        elif flags.cfg:
-            hydra.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
-        elif flags.info:
-            hydra.show_info(flags.info, name, overrides)
+        elif flags.cfg or flags.info:
+            _show(hydra, flags, name, overrides)
         elif flags.shell_completion:
             if not overrides:
                 raise InputError('For completion, run: eval "$(rlrun -sc install=bash)"')
@@ -114,6 +126,25 @@ def _only_prints(
         else:
             return False
     return True
+
+
+def _show(hydra: Hydra, flags: argparse.Namespace, name: str, overrides: list[str]) -> None:
+    """What Hydra would print, without the secrets."""
+    config = OmegaConf.create()
+    with suppress(InputError, HydraException):  # Hydra can still list its plugins, or will say why
+        config = hydra.compose_config(name, overrides, RunMode.RUN, validate_sweep_overrides=False)
+    remember(OmegaConf.to_container(config))
+    with secrets_as_references(config), redirect_stdout(io.StringIO()) as printed:
+        if flags.cfg:
+            hydra.show_cfg(name, overrides, flags.cfg, flags.package, flags.resolve)
+        else:
+            hydra.show_info(flags.info, name, overrides)
+    text = printed.getvalue()
+    if flags.cfg:
+        content = yaml.safe_load(text)
+        if (hidden := masked({flags.package: content})[flags.package]) != content:
+            text = yaml.safe_dump(hidden, sort_keys=False, allow_unicode=True)
+    print(redacted(text), end="")
 
 
 def _refuse(message: str) -> NoReturn:

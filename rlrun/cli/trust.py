@@ -2,20 +2,20 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from rlrun import parts
-from rlrun.cli.keys import GROUPS, Config
+from rlrun.cli.keys import GROUPS, Config, flatten
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
+from rlrun.secrets import references
 
 _OWN = [f"{parts.__name__}.{name}" for name in parts.MODULES]
 _ONLY_IN_TRAINING = ("algo", "baseline", "sampler")
 
 
 def outside_code(config: Config) -> list[str]:
-    """Each place where the config names code other than rlrun's own."""
+    """Each place where the config names code other than rlrun's own, or reads a variable."""
     found: list[str] = []
     for key, section in config.items():
         if key in GROUPS and section.get("_target_") in _OWN:
@@ -33,6 +33,11 @@ def outside_code(config: Config) -> list[str]:
         found.append(f"algo.cell_function: {function}")
     if address := config.get("sampler", {}).get("address"):  # a cluster answers in pickles
         found.append(f"sampler.address: {address}")
+    found += [
+        f"{key}: ${{oc.env:{name}}}"
+        for key, value in flatten(config).items()
+        for name in references(value)
+    ]
     return found
 
 
@@ -53,16 +58,19 @@ def _targets(key: str, value: Any) -> Iterator[str]:
 
 
 def admit(run: RunDirectory, config: Config, *, trusted: bool, remedy: str) -> None:
-    """Refuse a saved config that names outside code, or else make that code importable."""
-    if not (names := outside_code(config)):
-        return
+    """Refuse a saved config that names outside code, unless it is trusted."""
     if not trusted:
+        refuse(run, outside_code(config), remedy)
+
+
+def refuse(run: RunDirectory, names: list[str], remedy: str) -> None:
+    if names:
         listing = "".join(f"\n  {name!r}" for name in names)
+        reads = ", or environment variables that it would read" * bool(references(names))
         raise InputError(
-            f"{run.path} names code outside rlrun, which opening it would run:{listing}\n"
+            f"{run.path} names code outside rlrun, which opening it would run{reads}:{listing}\n"
             f"If you trust it, add {remedy}."
         )
-    extend_import_path([str(Path.cwd()), *run.record().get("import_path", [])])
 
 
 def extend_import_path(folders: Iterable[str]) -> None:

@@ -1,12 +1,9 @@
 """Finding what a config names: the Gymnasium spec of an `env.id`, or a user's function."""
 
-import importlib
-import importlib.util
 import inspect
 import re
-import sys
-import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +14,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 import rlrun.envs.builtin  # noqa: F401  (registers the built-in tasks)
 from rlrun.envs.probe import OLD_API
 from rlrun.errors import InputError, nearest, suggest
+from rlrun.importer import find_file, import_file, import_module, own_version
 
 OLD_ATARI = "-ram|NoFrameskip|Deterministic"  # what ids said before ALE/Game-v5
 # Ids that a suite's package registers, and the env= that imports it.
@@ -87,7 +85,7 @@ def _load_module(name: str, key: str, example: str) -> ModuleType:
     try:
         if source.endswith(".py"):
             return _load_file(source, key)
-        return importlib.import_module(source)
+        return import_module(source)
     except ModuleNotFoundError as error:
         if error.name == "gym":
             raise InputError(f"{source} imports the old `gym` package. {OLD_API}") from None
@@ -95,24 +93,9 @@ def _load_module(name: str, key: str, example: str) -> ModuleType:
 
 
 def _load_file(source: str, key: str) -> ModuleType:
-    """Import a file, looking in the working directory and then along Python's path."""
-    candidates = (Path(root, Path(source).expanduser()) for root in (".", *sys.path))
-    path = next((candidate.resolve() for candidate in candidates if candidate.is_file()), None)
-    if path is None:
+    if (path := find_file(source)) is None:
         raise InputError(f"{key}: there is no file {source} in {Path.cwd()}. Check the path.")
-    name = f"rlrun_env_{zlib.crc32(bytes(path)):08x}"
-    if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # for the files beside it
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+    return import_file(path)
 
 
 def _registered(env_id: str) -> EnvSpec:
@@ -125,7 +108,8 @@ def _registered(env_id: str) -> EnvSpec:
     newest = get_env_id(namespace, name, find_highest_version(namespace, name))
     spec = gym.registry.get(newest if version is None else env_id)
     if spec and not _is_retired(spec):
-        return spec
+        entry_point = own_version(spec.entry_point)
+        return spec if entry_point is spec.entry_point else replace(spec, entry_point=entry_point)
     suite = suite_of(env_id)
     if newest in gym.registry and newest != env_id:
         choice = suite or "gym"

@@ -12,13 +12,13 @@ from typing import Any, Literal
 from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, sync
 from rlrun.run import plain
-from rlrun.run.directory import CHECKPOINTS, FORMAT_VERSION, RunDirectory, check_format
+from rlrun.run.directory import CHECKPOINTS, FORMAT_VERSION, MANIFEST, RunDirectory, check_format
+from rlrun.run.origin import Origin
 from rlrun.types import State, Stateful
 
 log = logging.getLogger(__name__)
 
 Which = int | Literal["last", "best"]
-_MANIFEST = "manifest.json"
 
 
 class Damaged(Exception):
@@ -36,13 +36,14 @@ class Checkpoint:
     @staticmethod
     def at(path: Path) -> "Checkpoint":
         try:
-            manifest = json.loads((path / _MANIFEST).read_bytes())
+            manifest = json.loads((path / MANIFEST).read_bytes())
             check_format(manifest.pop("format_version"), path)
+            manifest.pop("origin", None)  # which `origin_of` reads
             return Checkpoint(path, **manifest)
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            raise Damaged(f"its {_MANIFEST} cannot be read") from None
+            raise Damaged(f"its {MANIFEST} cannot be read") from None
 
     def verify(self, names: Iterable[str]) -> None:
         for name in names:
@@ -55,7 +56,7 @@ class Checkpoint:
 
     def network_files(self) -> list[Path]:
         """All that a copy needs, if it is never to be resumed."""
-        return [self.path / _MANIFEST, self.path / "networks.pt"]
+        return [self.path / MANIFEST, self.path / "networks.pt"]
 
     def load_networks(self, networks: Mapping[str, Stateful]) -> None:
         saved = self.read("networks")
@@ -64,7 +65,7 @@ class Checkpoint:
                 network.load_state_dict(saved[name])
             except (KeyError, RuntimeError):
                 raise InputError(
-                    f"The {name} network in {self.path} does not fit the run's config.yaml and its "
+                    f"The {name} network in {self.path} does not fit the run's config and its "
                     "environment. One of those has changed since; change it back."
                 ) from None
 
@@ -76,11 +77,10 @@ class Checkpoints:
         self._networks_only = networks_only
 
     def epochs(self) -> list[int]:
-        numbers = (path.name.removeprefix("epoch_") for path in self._folder.glob("epoch_*"))
-        return sorted(int(number) for number in numbers if number.isdecimal())
+        return self._run.epochs()
 
     def path(self, epoch: int) -> Path:
-        return self._folder / f"epoch_{epoch:06d}"
+        return self._run.checkpoint(epoch)
 
     def find(self, which: Which) -> Checkpoint:
         """A whole checkpoint, or else an `InputError` that says what there is."""
@@ -94,7 +94,8 @@ class Checkpoints:
             if last.best_epoch is None:
                 raise InputError(
                     f"{self._run.path} has no best checkpoint, because it was never evaluated "
-                    "while training (eval.every). Use the last one."
+                    "while training (eval.every), or not since its code or eval settings changed. "
+                    "Use the last one."
                 )
             which = last.best_epoch
         assert isinstance(which, int)
@@ -132,7 +133,14 @@ class Checkpoints:
         checkpoint.verify(["networks"] if self._networks_only else checkpoint.checksums)
         return checkpoint
 
-    def save(self, parts: Mapping[str, State], epoch: int, steps: int, best: int | None) -> None:
+    def save(
+        self,
+        parts: Mapping[str, State],
+        epoch: int,
+        steps: int,
+        best: int | None,
+        origin: Origin | None = None,
+    ) -> None:
         temporary = self._folder / f"saving{TEMPORARY}"
         shutil.rmtree(temporary, ignore_errors=True)
         temporary.mkdir(parents=True)
@@ -145,8 +153,9 @@ class Checkpoints:
                 "steps": steps,
                 "best_epoch": best,
                 "checksums": {name: _checksum(temporary / f"{name}.pt") for name in parts},
+                "origin": origin and origin.as_json(),
             }
-            (temporary / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+            (temporary / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
             for path in (*temporary.iterdir(), temporary):
                 sync(path)
             temporary.rename(self.path(epoch))
@@ -157,10 +166,10 @@ class Checkpoints:
             self._run.note(has_saved=True)
 
     def prune(self, keep: int | Literal["all"]) -> None:
-        """Keep the newest `keep`, and the best one as each of those knew it."""
+        """Keep the newest `keep`, the best as each of those knew it, and the record's `kept`."""
         if keep == "all":
             return
-        kept: set[int | None] = set()
+        kept: set[int | None] = set(self._run.record().get("kept", ()))
         for epoch in self.epochs()[-keep:]:
             try:
                 kept |= {epoch, Checkpoint.at(self.path(epoch)).best_epoch}

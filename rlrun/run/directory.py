@@ -17,13 +17,19 @@ import yaml
 import rlrun
 from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, replacing
+from rlrun.paths import typed_path
 from rlrun.run.upgrade import upgrade
+from rlrun.secrets import remember
 
 FORMAT_VERSION = 2  # of the whole folder, checkpoints included; see docs/checkpoints.md
 PROGRESS, EPISODES = "progress.csv", "episodes.csv"
 CHECKPOINTS, VIDEOS = "checkpoints", "videos"
+MANIFEST = "manifest.json"  # of a checkpoint
+SECTIONS = ("env", "policy", "baseline", "algo", "sampler")  # that every config has
+CODE = "code"  # the folder of the run's copy of the user's source
 COPIES = "copies"  # the folder of what a run has taken from elsewhere
 _PACKAGES = ("gymnasium", "hydra-core", "mujoco", "numpy", "torch")
+RUNS = Path("runs")
 _LOCK = ".lock"
 
 
@@ -32,13 +38,13 @@ def slug(text: str, length: int) -> str:
     return re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-.")[:length]
 
 
-def new_folder(name: str) -> Path:
+def new_folder(name: str, runs: Path = RUNS) -> Path:
     """Make `runs/NAME-1`, or the first of `runs/NAME-2`, ... that is free."""
-    with writable(Path("runs")):
-        Path("runs").mkdir(exist_ok=True)
+    with writable(runs):
+        runs.mkdir(exist_ok=True)
         for number in itertools.count(1):
             with suppress(FileExistsError):
-                (path := Path("runs", f"{name}-{number}")).mkdir()
+                (path := runs / f"{name}-{number}").mkdir()
                 break
     return path
 
@@ -68,7 +74,7 @@ class RunDirectory:
     @staticmethod
     def find(path: Path) -> tuple["RunDirectory", int | None]:
         """The run at `path`, or around it; and if `path` is a checkpoint, its epoch."""
-        path = path.expanduser()
+        path = typed_path(path, "The run")
         whole = path.resolve()
         named = re.fullmatch(r"epoch_(\d+)", whole.name)
         if named and whole.parent.name == CHECKPOINTS:
@@ -88,12 +94,30 @@ class RunDirectory:
     def exists(self) -> bool:
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
 
+    def epochs(self) -> list[int]:
+        """Of its checkpoints, whole or not."""
+        folders = (self.path / CHECKPOINTS).glob("epoch_*")
+        numbers = (path.name.removeprefix("epoch_") for path in folders)
+        return sorted(int(number) for number in numbers if number.isdecimal())
+
+    def checkpoint(self, epoch: int) -> Path:
+        return self.path / CHECKPOINTS / f"epoch_{epoch:06d}"
+
+    def identity(self) -> tuple[int, int] | None:
+        """What tells this folder from another that has taken its name."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino
+
     def is_vacant(self) -> bool:
         """Whether there is nothing here, or only what a launch leaves before it has a config."""
         if not self.path.is_dir():
             return not self.path.exists()
         names = {path.name for path in self.path.iterdir()}
-        leftovers = {_LOCK, COPIES, "run.json", "run.json" + TEMPORARY, "config.yaml" + TEMPORARY}
+        leftovers = {_LOCK, CODE, COPIES, "run.json"}
+        leftovers |= {"run.json" + TEMPORARY, "config.yaml" + TEMPORARY}
         return not names or (_LOCK in names and names <= leftovers)
 
     @contextmanager
@@ -115,8 +139,9 @@ class RunDirectory:
 
     def config(self) -> dict[str, Any]:
         self.record()  # a later release's config could mean anything
-        config = self._read("config.yaml", ("env", "policy", "baseline", "algo", "sampler"))
+        config = self._read("config.yaml", SECTIONS)
         upgrade(config)
+        remember(config)
         return config
 
     def record(self) -> dict[str, Any]:

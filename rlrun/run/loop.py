@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from contextlib import closing
 
 from rlrun.algos.algorithm import Algorithm
@@ -15,6 +16,7 @@ from rlrun.run.display import Display, number
 from rlrun.run.health import check_health
 from rlrun.run.journal import Journal
 from rlrun.run.messages import counted
+from rlrun.run.origin import Origin
 from rlrun.run.settings import RunSettings
 from rlrun.run.signals import StopRequest, exit_as_failure
 from rlrun.run.tally import Tally
@@ -62,6 +64,10 @@ class Loop:
             part.load_state_dict(checkpoint.read(name))
         self._saved_epoch, self.stopped_by = self._epoch, self._rule_met()
 
+    def forget_best(self) -> None:
+        """Later evaluations measure something else, and cannot be ranked with those so far."""
+        self._best_epoch, self._best_return = None, -math.inf
+
     def _seconds_left(self) -> float:
         return max(0.0, 60 * (self.settings.stop.minutes or math.inf) - self._journal.elapsed)
 
@@ -77,8 +83,14 @@ class Loop:
     def _ended(self) -> bool:
         return self.progress >= 1 or self.stopped_by is not None
 
-    def run(self, directory: RunDirectory, *, save_first: bool, live: bool) -> None:
-        """Train until the budget is spent or a rule of `stop` is met. A signal raises `Stopped`."""
+    def run(
+        self, directory: RunDirectory, origin: Callable[[], Origin], *, save_first: bool, live: bool
+    ) -> None:
+        """Train until the budget is spent or a rule of `stop` is met. A signal raises `Stopped`.
+
+        `origin` is asked before each checkpoint what made it.
+        """
+        self._origin, self._directory, self._identity = origin, directory, directory.identity()
         self._checkpoints, self._folder = Checkpoints(directory), directory.path
         self._checkpoints.set_aside_after(self._epoch)
         self._next_save = time.monotonic() + self.settings.checkpoint.every_seconds
@@ -114,6 +126,7 @@ class Loop:
         """Returns the row that it logged, if it did."""
         metrics = self.algorithm.epoch(self._tally, self.progress)
         self._epoch += 1
+        self.check_folder()
         if "return_recent" in metrics:  # to the tally, which `stop` and the checkpoint read too
             self._tally.set_recent_return(metrics.pop("return_recent"))
         metrics |= self.algorithm.policy.figures()
@@ -130,6 +143,14 @@ class Loop:
             return self._journal.write_row(self._epoch, evaluation)
         return None
 
+    def check_folder(self) -> None:
+        """Writing on would leave half a run under the old name, or spoil one that took it."""
+        if self._directory.identity() != self._identity:
+            raise RunError(
+                f"{self._folder} was moved or deleted while the run trained in it. "
+                f"{self.standing()} To go on, give its new place as resume=."
+            ) from None
+
     def _every(self, epochs: int | None) -> bool:
         return epochs is not None and self._epoch % epochs == 0
 
@@ -139,14 +160,14 @@ class Loop:
         return scheduled or self._best_epoch == self._epoch
 
     def _save(self) -> None:
+        self.check_folder()
         start = time.monotonic()
         networks = {name: net.state_dict() for name, net in self.algorithm.networks().items()}
         self.algorithm.write_results(self._folder)  # first, so that no finished run lacks them
         try:
             states = {name: part.state_dict() for name, part in self._parts.items()}
-            self._checkpoints.save(
-                {"networks": networks, **states}, self._epoch, self._tally.steps, self._best_epoch
-            )
+            where = self._epoch, self._tally.steps, self._best_epoch
+            self._checkpoints.save({"networks": networks, **states}, *where, self._origin())
         except OSError as error:
             raise RunError(f"Could not save epoch {self._epoch}: {error.strerror}.") from None
         self._saved_epoch = self._epoch

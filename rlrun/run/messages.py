@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import TextIO
 
 from rlrun.errors import InputError, RunError
+from rlrun.secrets import redacted
 
 _log = logging.getLogger("rlrun")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """`text` without characters that a terminal would take as commands, or cannot encode."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    """`text` without secrets, or characters that a terminal would obey or cannot encode."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], redacted(text))
 
 
 def counted(count: int, noun: str) -> str:

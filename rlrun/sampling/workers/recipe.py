@@ -14,6 +14,7 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.locate import find_spec
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
+from rlrun.importer import find_file
 from rlrun.sampling.workers.wire import dumps
 from rlrun.sampling.workers.workplace import Workplace
 
@@ -26,8 +27,7 @@ def _origin(env_id: str, workplace: Workplace) -> tuple[EnvSpec | None, Path | N
         with suppress(InputError):  # a suite may have ids of its own
             spec = find_spec(env_id)
     elif source.endswith(".py"):
-        places = (Path(root, Path(source).expanduser()) for root in (".", *sys.path))
-        file = next(place.resolve() for place in places if place.is_file())
+        file = find_file(source)
         for module in list(sys.modules.values()):
             if inspect.ismodule(module) and vars(module).get("__file__") == str(file):
                 cloudpickle.register_pickle_by_value(module)  # no import statement would find it

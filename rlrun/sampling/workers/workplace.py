@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlrun.errors import InputError
+from rlrun.importer import UserCode, active_code
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,16 @@ class Workplace:
     directory: Path
     import_path: list[Path]
     copies: dict[Path, Path] = field(default_factory=dict)  # where each sent folder goes
-    checksums: dict[Path, int | None] = field(default_factory=dict)  # of modules used in place
+    checksums: dict[Path, int | None] = field(default_factory=dict)  # of modules outside `code`
+    code: UserCode | None = None
 
     @staticmethod
     def here() -> "Workplace":
         import_path = [Path(folder).resolve() for folder in sys.path]
-        checksums = {file: _checksum(file) for files in _user_modules().values() for file in files}
-        return Workplace(Path.cwd(), import_path, checksums=checksums)
+        code = active_code()
+        files = {file for files in _user_modules().values() for file in files}
+        checksums = {file: _checksum(file) for file in files - set(code.sources if code else ())}
+        return Workplace(Path.cwd(), import_path, checksums=checksums, code=code)
 
     def copied(self) -> "Workplace":
         """With the working directory, and each folder of the user's modules, sent along."""
@@ -40,7 +44,8 @@ class Workplace:
         outermost = [f for f in folders if not any(other in f.parents for other in folders)]
         copies = {folder: Path(f"rlrun-{i}") for i, folder in enumerate(outermost)}
         moved = Workplace(self.directory, [], copies).moved
-        return Workplace(moved(self.directory), list(map(moved, used)), copies)
+        code = self.code and self.code.moved(moved)
+        return Workplace(moved(self.directory), list(map(moved, used)), copies, code=code)
 
     def has_user_code(self) -> bool:
         return bool(_user_folders(self.import_path))
@@ -73,6 +78,8 @@ class Workplace:
         sys.path += [path for p in self.import_path if (path := str(root / p)) not in sys.path]
         with suppress(OSError):  # another machine need not have it, if nothing there is used
             os.chdir(root / self.directory)
+        if self.code:
+            self.code.moved(root.joinpath).take_over()
         for file, checksum in self.checksums.items():
             if _checksum(file) not in (checksum, None):
                 log.warning(

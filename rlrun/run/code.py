@@ -1,0 +1,238 @@
+"""A run's copy of the user's source, and the choice between that and the files as they are now."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from rlrun.errors import InputError
+from rlrun.files import replacing, sync, write_whole
+from rlrun.importer import UserCode
+from rlrun.run.directory import CODE
+from rlrun.source import digest, fingerprint, read
+
+log = logging.getLogger(__name__)
+
+Version = Literal["saved", "current"]
+
+
+# How a command asks for the current code, by how it gives its trust.
+_CURRENT = {
+    "trust=true": "code=current",
+    "--trust": "--code=current",
+    "trust=True": 'code="current"',
+}
+
+
+@dataclass(frozen=True)
+class CodeStore:
+    """The `code` folder of a run or a sweep: sources, and an index of them for each version."""
+
+    owner: Path
+
+    def _index(self, version: str) -> Path:
+        return self.owner / CODE / f"{Path(version).name}.json"
+
+    def holds(self, version: str) -> bool:
+        return self._index(version).is_file()
+
+    def read(self, version: str) -> UserCode:
+        try:
+            index = json.loads(self._index(version).read_bytes())
+            sources = {
+                Path(file): (self.owner / CODE / Path(copy).name).read_bytes()
+                for file, copy in index["files"].items()
+            }
+            for file, copy in index["files"].items():
+                if copy != _copy_name(Path(file), sources[Path(file)]):
+                    raise ValueError(f"{copy} has been edited")
+            places = {name: Path(file) for name, file in index["modules"].items()}
+            return UserCode(Path(index["directory"]), index["import_path"], places, sources)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"The code in {self.owner / CODE} is damaged ({error}). Restore it from a copy, or "
+                "use your files as they are now with code=current."
+            ) from None
+
+    def write(self, version: str, code: UserCode) -> None:
+        copies = {file: _copy_name(file, source) for file, source in code.sources.items()}
+        index = {
+            "directory": str(code.directory),
+            "import_path": code.import_path,
+            "modules": {name: str(file) for name, file in code.places.items() if file in copies},
+            "files": {str(file): copy for file, copy in copies.items()},
+        }
+        text, path = json.dumps(index, indent=2) + "\n", self._index(version)
+        for file, copy in copies.items():
+            if read(path.with_name(copy)) != code.sources[file]:
+                write_whole(path.with_name(copy), code.sources[file])
+        if read(path) != text.encode() or not self.was_written_here(version):
+            with replacing(path) as out:
+                out.write(text)
+            path.with_suffix(".seal").write_text(_seal(path))
+            sync(path.parent)
+
+    def was_written_here(self, version: str) -> bool:
+        """By this user's rlrun, in this very file. No archive or copy can give a file its seal."""
+        path = self._index(version)
+        if not path.is_file() or path.stat().st_uid != os.getuid():
+            return False
+        return read(path.with_suffix(".seal")) == _seal(path).encode()
+
+    def files(self) -> list[Path]:
+        return [path for path in (self.owner / CODE).glob("*") if path.suffix in (".py", ".json")]
+
+    def copy_to(self, owner: Path) -> None:
+        for path in self.files():
+            (owner / CODE).mkdir(exist_ok=True)
+            shutil.copyfile(path, owner / CODE / path.name)
+
+
+def _copy_name(file: Path, source: bytes) -> str:
+    return f"{file.stem[:100]}.{hashlib.sha256(source).hexdigest()[:20]}.py"
+
+
+def _seal(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_ino} {status.st_ctime_ns}\n"
+
+
+@dataclass
+class RunCode:
+    """The code that one command uses."""
+
+    code: UserCode = field(default_factory=UserCode)
+    version: str | None = None  # its fingerprint; until `settle`, that of the saved code
+    saved: UserCode | None = None
+    foreign: bool = False  # whether `saved` is not trusted, and so only there to compare with
+    refusal: str | None = None  # of other code than that
+
+    @staticmethod
+    def open(
+        owner: Path,
+        record: Mapping[str, Any],
+        wanted: Version | Literal["frozen"] | None,
+        *,
+        trusted: bool,
+        names_code: bool,
+        import_path: Sequence[str] = (),
+        remedy: str = "trust=true",
+    ) -> "RunCode":
+        """The code of the run or sweep in `owner`, by the `code` and other fields of its record.
+
+        With nothing `wanted`, it is the saved code unless the run failed in a file since changed.
+        A "frozen" policy has no choice. `names_code` says whether the config names any outside rlrun.
+        """
+        store, version = CodeStore(owner), record.get("code") and str(record["code"])
+        saved = None
+        try:
+            saved = store.read(version) if version else None
+        except InputError:
+            if wanted != "current" and (names_code or trusted):
+                raise
+        present = UserCode(import_path=list(import_path))
+        if not (trusted or (version and store.was_written_here(version))):
+            if not names_code:  # so the directory can give it data, but never a module
+                present.directory = _home(owner, record, None)
+            refusal = (
+                f"Your files differ from the copy in {owner / CODE}, which was not made here. To "
+                f"run that copy, add {remedy}. To take your files, add {_CURRENT[remedy]}."
+            )
+            return RunCode(present, version, saved, True, None if wanted == "current" else refusal)
+
+        directory = _home(owner, record, saved)
+        if directory != Path.cwd():
+            log.info("Its code and data files are those of %s.", directory)
+        if saved is None:
+            folders = [*record.get("import_path", []), *import_path] if trusted else import_path
+            return RunCode(UserCode(directory, list(folders)), version)
+        saved = _moved(saved, directory)
+        code = UserCode(
+            directory, [*saved.import_path, *import_path], dict(saved.places), dict(saved.sources)
+        )
+        changed = [file for file, source in saved.sources.items() if _edited(file, source)]
+        mended = {file.name for file in changed}.intersection(record.get("failed_in") or ())
+        if wanted == "current" or (wanted is None and mended):
+            code.sources.clear()
+            if changed:
+                why = "" if wanted else ", since the run failed there"
+                log.info("Taking the edit to %s%s.", _listed(changed), why)
+        elif changed:
+            advice = f" To take the edit, add {_CURRENT[remedy]}." * (wanted != "frozen")
+            log.warning(
+                "%s has changed since %s took a copy, and that copy is used.%s",
+                *(_listed(changed), owner, advice),
+            )
+        return RunCode(code, version, saved)
+
+    def settle(self) -> None:
+        """Once the parts are built, and while the code is active: which version is this?"""
+        code = self.code
+        code.gather()
+        used = {file: code.sources[file] for file in code.used.values()}
+        known = set(map(digest, self.saved.sources.values())) if self.saved else set()
+        same = self.version and known.issuperset(map(digest, used.values()))
+        if not same:
+            if self.refusal and self.saved:
+                raise InputError(self.refusal)
+            self.version = fingerprint(used.values()) if used else None
+        if self.foreign or not same:
+            self.saved = None
+
+    def write(self, owner: Path) -> None:
+        """Again at any time, to add the modules that were imported since."""
+        code = self.code
+        if self.version is None:
+            return
+        code.gather()
+        places, sources = dict(code.used), {f: code.sources[f] for f in code.used.values()}
+        if self.saved:
+            places, sources = self.saved.places | places, self.saved.sources | sources
+        folders = list(dict.fromkeys(code.import_path))
+        if sources:
+            kept = replace(code, import_path=folders, places=places, sources=sources)
+            CodeStore(owner).write(self.version, kept)
+
+    def whereabouts(self, owner: Path) -> dict[str, str]:
+        """For the record. The second finds the directory again if it moves with `owner`."""
+        directory = self.code.directory
+        relative = os.path.relpath(directory, owner.resolve())
+        return {"directory": str(directory), "directory_from_here": relative}
+
+    def named_in(self, traceback: str) -> list[str]:
+        """By name alone, since a worker's copy of a file may lie elsewhere."""
+        return sorted({f.name for f in self.code.sources if f'/{f.name}", line' in traceback})
+
+
+def _home(owner: Path, record: Mapping[str, Any], saved: UserCode | None) -> Path:
+    """Where the run was launched. If that has gone: where it moved with the run, or else here."""
+    earlier = record.get("import_path") or [""]  # earlier releases put the directory first
+    if os.path.isdir(directory := str(record.get("directory") or earlier[0])):  # noqa: PTH112
+        return Path(directory).resolve()
+    if saved and "directory_from_here" in record:
+        beside = (owner.resolve() / str(record["directory_from_here"])).resolve()
+        files = _moved(saved, beside).sources
+        if any(file.is_relative_to(beside) and file.is_file() for file in files):
+            return beside
+    return Path.cwd()
+
+
+def _moved(code: UserCode, directory: Path) -> UserCode:
+    def move(path: Path) -> Path:
+        inside = path.is_relative_to(code.directory)
+        return directory / path.relative_to(code.directory) if inside else path
+
+    return code.moved(move)
+
+
+def _edited(file: Path, source: bytes) -> bool:
+    return (now := read(file)) is not None and digest(now) != digest(source)
+
+
+def _listed(files: list[Path]) -> str:
+    return ", ".join(map(str, files[:3])) + f" and {len(files) - 3} more" * (len(files) > 3)
