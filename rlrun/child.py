@@ -14,6 +14,8 @@ from multiprocessing.connection import Connection
 
 from rlrun.importer import active_code
 
+_CODE = "RLRUN_CODE_DESCRIPTOR"
+
 
 def start_child(module: str) -> tuple[subprocess.Popen[bytes], Connection]:
     """The process, and our end of the pipe. The module finds its own with `pipe_to_parent`.
@@ -25,20 +27,20 @@ def start_child(module: str) -> tuple[subprocess.Popen[bytes], Connection]:
     with theirs, tempfile.TemporaryFile() as code:
         pickle.dump(active_code(), code)
         code.seek(0)
-        handles = [theirs.fileno(), code.fileno()]
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *map(str, handles)],
+            [sys.executable, "-P", "-m", module, str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
-            pass_fds=handles,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            pass_fds=[theirs.fileno(), code.fileno()],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), _CODE: str(code.fileno())},
             process_group=0,  # out of reach of Ctrl-C, even while it starts
         )
     return process, ours
 
 
 def pipe_to_parent() -> Connection:
-    pipe, inherited = map(int, sys.argv[1:3])
-    with os.fdopen(inherited, "rb") as file:
-        if code := pickle.load(file):
-            code.take_over()
-    return Connection(pipe)
+    pipe = Connection(int(sys.argv[1]))
+    if descriptor := os.environ.pop(_CODE, None):
+        with os.fdopen(int(descriptor), "rb") as file:
+            if code := pickle.load(file):
+                code.take_over()
+    return pipe

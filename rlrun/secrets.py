@@ -72,6 +72,12 @@ def remember(config: Any) -> None:
     _values.update(_typed(config, masked(config)))
 
 
+def forget() -> None:
+    """Once a command has said its last, so that the next one's words are left alone."""
+    _values.clear()
+    _variables.clear()
+
+
 def _typed(config: Any, shown: Any) -> Iterator[str]:
     if isinstance(config, dict):
         config, shown = list(config.values()), list(shown.values())

@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt
 from rlrun.analysis.output import check_output
 from rlrun.cli.assembly import make_algorithm, numerics
 from rlrun.cli.construct import check
+from rlrun.cli.keys import Config
 from rlrun.cli.saved import Saved, open_saved
 from rlrun.errors import InputError, Stopped
 from rlrun.run.checkpoints import Which
@@ -34,7 +35,7 @@ def _evaluation(saved: Saved) -> Callable[[Evaluator], Metrics]:
     """What the run did to evaluate. The algorithm is built only if it took part in that."""
     if not saved.run.record().get("evaluates_itself"):
         return lambda evaluator: evaluator(saved.policy)
-    config = saved.config | {"sampler": {}}  # which is not built, and so needs no trust
+    config: Config = saved.config | {"sampler": {}}  # which is not built, and so needs no trust
     saved.copies.admit(saved.run, config)
     algorithm = make_algorithm(config, saved.settings, saved.policy, saved.env, saved.copies)
     saved.checkpoint.load_networks(algorithm.networks())

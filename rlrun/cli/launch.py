@@ -5,10 +5,10 @@ import logging
 import os
 import shlex
 import uuid
+from collections.abc import Callable
 from contextlib import ExitStack, chdir, suppress
 from dataclasses import replace
 from pathlib import Path
-from traceback import format_exception
 from typing import NoReturn
 
 from rlrun.cli import keys
@@ -30,7 +30,7 @@ from rlrun.cli.resume import (
 from rlrun.cli.trust import outside_code
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
-from rlrun.run.code import CodeStore, RunCode
+from rlrun.run.code import CodeStore, RunCode, files_in, whereabouts
 from rlrun.run.directory import RUNS, RunDirectory, new_folder, slug, writable
 from rlrun.run.journal import copy_logs
 from rlrun.run.loop import Loop
@@ -41,8 +41,11 @@ from rlrun.secrets import masked, read_variables, redacted, redacting_errors
 log = logging.getLogger(__name__)
 
 
-def launch(job: Job) -> Path:
-    """Train to the end of the budget, and return the run's folder."""
+def launch(job: Job, first_code: Callable[[], RunCode] | None = None) -> Path:
+    """Train to the end of the budget, and return the run's folder.
+
+    `first_code` gives the code for a new run, if that is not to be the files as they are.
+    """
     with showing_messages(label=job.label), redacting_errors(), ExitStack() as stack:
         read_variables(job.config)
         run, here = _destination(job), Path.cwd()
@@ -51,7 +54,7 @@ def launch(job: Job) -> Path:
             stack.enter_context(run.locked())
             _check_same_run(job, run)
         source = run if exists else job.source
-        code = job.open_code(source)
+        code = first_code() if first_code and not source else job.open_code(source)
         # The run's code works in the directory where it was launched, which may not be this one.
         run, source = (r and RunDirectory(code.code.reach(r.path)) for r in (run, source))
         runs, in_place = code.code.reach(RUNS), run if exists else None
@@ -91,7 +94,7 @@ def launch(job: Job) -> Path:
             loop.run(run, before_saving, save_first=initialised, live=not job.label)
         except BaseException as error:
             with chdir(here):
-                _end_badly(error, loop, run, code, needs_trust)
+                _end_badly(error, loop, run, needs_trust)
         run.note(status="finished", stopped_by=loop.stopped_by)
         if loop.stopped_by:
             log.info("Reached %s.", loop.stopped_by)
@@ -229,7 +232,7 @@ def _introduce(
     log.info("Writing to %s", run.path)
     if source:
         log.info("Resuming from %s.", start.path if start else "the start: nothing was saved yet")
-        announce_changes(made_by(source, start and start.epoch), job.config)
+        announce_changes(made_by(source, start.epoch if start else None), job.config)
 
 
 def _kept(loop: Loop, source: RunDirectory, start: Checkpoint, origin: Origin) -> list[int]:
@@ -283,7 +286,7 @@ def _fill_folder(
         "kept": kept,
     }
     if names_code or code.version or _names_a_file(job.config["env"]):
-        record |= code.whereabouts(run.path)
+        record |= whereabouts(code.code, run.path)
     run.describe(job.config, record | origin.as_json())
 
 
@@ -293,12 +296,10 @@ def _names_a_file(section: object) -> bool:
     return isinstance(section, str) and not section.startswith("/") and os.path.lexists(section)
 
 
-def _end_badly(
-    error: BaseException, loop: Loop, run: RunDirectory, code: RunCode, needs_trust: bool
-) -> NoReturn:
+def _end_badly(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bool) -> NoReturn:
     """Record why the run ended, and pass the error on with what to do next."""
     loop.check_folder()
-    stopped, where = isinstance(error, KeyboardInterrupt), "".join(format_exception(error))
+    stopped, where = isinstance(error, KeyboardInterrupt), files_in(error)
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if full or isinstance(error, InputError):  # too late to count as bad input
         error = RunError(f"Could not write to {run.path}: {error}" if full else str(error))
@@ -306,7 +307,7 @@ def _end_badly(
         if stopped:
             run.note(status="stopped", error=None)
         else:
-            run.note(status="failed", error=redacted(str(error)), failed_in=code.named_in(where))
+            run.note(status="failed", error=redacted(str(error)), failed_in=where)
     command = resume_command(run.path, needs_trust=needs_trust)
     error.add_note(f"{loop.standing()} To go on:\n  {command}")
     log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)

@@ -13,6 +13,7 @@ from rlrun.errors import InputError, RunError, Stopped, check_system
 from rlrun.paths import typed_path
 from rlrun.run.messages import explain
 from rlrun.run.signals import exit_as_failure, handling, stop_at_once
+from rlrun.secrets import forget
 
 HELP = """\
 rlrun trains reinforcement-learning agents.
@@ -176,4 +177,6 @@ def main(words: list[str] | None = None) -> int:
     except (Exception, Stopped) as error:
         explain(error)
         return error.exit_status if isinstance(error, InputError | RunError | Stopped) else 1
+    finally:
+        forget()
     return 0

@@ -10,8 +10,8 @@ from pydantic import PositiveFloat
 
 from rlrun.cli.construct import build, check
 from rlrun.cli.copies import Copies
-from rlrun.cli.history import made_by
 from rlrun.cli.keys import Config, as_override
+from rlrun.cli.resume import config_for_acting
 from rlrun.cli.trust import outside_code
 from rlrun.envs.embedded import Embedded, Frozen
 from rlrun.envs.factory import EnvFactory
@@ -72,7 +72,7 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
         )
     copy = copies.find(_FROZEN)
     run, epoch = RunDirectory.find(copy or Path(env.policy))
-    config = made_by(run, epoch)
+    config = config_for_acting(run, epoch)
     units = {key: config["env"].get(key) for key in ("normalize_obs", "action_scale")}
     used = {"policy": config["policy"], "env": units}
     copies.admit(run, used)

@@ -77,7 +77,7 @@ def holds_another_run(run: RunDirectory, differences: str) -> InputError:
     return InputError(f"{run.path} holds another run: {differences}. Choose another run_dir.")
 
 
-def config_for_acting(run: RunDirectory, epoch: int) -> Config:
+def config_for_acting(run: RunDirectory, epoch: int | None) -> Config:
     """The config that made a checkpoint, with the edits to config.yaml that its policy allows."""
     made, config = made_by(run, epoch), with_edits(run, epoch)
     if differences := fixed_differences(made, config, _CONDITIONS):

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,17 +24,23 @@ from rlrun.cli.loader import Loader, config_errors
 from rlrun.cli.overrides import parse, quoted
 from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import fixed_differences, holds_another_run
+from rlrun.cli.sweep_code import failures, joined, open_sweep_code, refreshed
 from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, early_failure, has_finished
 from rlrun.cli.sweep_record import RECORD, SweepRecord
-from rlrun.cli.trust import extend_import_path
+from rlrun.cli.trust import outside_code
 from rlrun.errors import InputError, RunError, TooLittleMemory
 from rlrun.files import TEMPORARY
+from rlrun.importer import UserCode
+from rlrun.paths import typed_path
+from rlrun.run.code import SWEEP, CodeStore, RunCode, whereabouts
 from rlrun.run.directory import RunDirectory, new_folder, writable
 from rlrun.run.messages import showing_messages
 from rlrun.run.standings import Standing, table
+from rlrun.secrets import read_variables, redacted
 
 log = logging.getLogger(__name__)
 
+_HYDRAS_RECORD = "multirun.yaml"
 MOST_JOBS = 10_000
 _CHECKED_JOBS = 50  # are built in advance, spread over the sweep, to find bad input early
 
@@ -47,7 +54,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
         params = [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
     latest = {o.key_or_group: o for o in parse([*params, *record.overrides])}
     naming = Naming(frozenset(key for key, o in latest.items() if not o.is_sweep_override()))
-    folder = None if run_dir is None else Path(str(run_dir)).expanduser()
+    folder = None if run_dir is None else typed_path(run_dir, "run_dir")
     swept = [key for key, o in latest.items() if o.is_sweep_override()]
     record = replace(record, swept=swept)
     if folder:
@@ -55,7 +62,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
     with showing_messages():
         plan = _plan(loader, list(latest.values()), is_grid=is_grid)
         elsewhere = runs_elsewhere(config.hydra.launcher)
-        _check_jobs(loader, record, plan, naming, folder if is_grid else None, elsewhere)
+        code = _check_jobs(loader, record, plan, naming, folder, elsewhere, is_grid=is_grid)
         folder = _prepare(folder)
         warn_of_earlier_jobs(folder)
         batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
@@ -65,12 +72,13 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
         try:
             with launcher.around_sweep():
                 with writable(folder):
-                    record.write(folder)
+                    _write(record, code, folder)
                 log.info("Writing the sweep to %s", folder)
                 task = SweepTask(folder, naming, loader, launcher, record.import_path)
                 try:
                     outcomes = _run(hydra, record, task)
                 finally:
+                    _redact(folder / _HYDRAS_RECORD)
                     standings = _standings(folder, names, outcomes, objective)
                     log.info("\n%s\n", table(standings, objective))
             _check_ending(standings)
@@ -115,39 +123,81 @@ def _check_jobs(
     naming: Naming,
     folder: Path | None,
     elsewhere: bool,
-) -> None:
+    *,
+    is_grid: bool,
+) -> UserCode | None:
+    """Returns the code for the jobs that have not begun, if there are any."""
+    first: RunCode | None = None
+    parts = []
     for words in plan[:: math.ceil(len(plan) / _CHECKED_JOBS)]:
         config = loader.load_configuration(record.config_name, words, RunMode.RUN)
         HydraConfig.instance().set_config(config)
-        run = RunDirectory(folder / naming.name(words)) if folder else None
+        run = RunDirectory(folder / naming.name(words)) if folder and is_grid else None
         job = Job.composed(config, words, loader, record.import_path, run.path if run else None)
         if run and _is_done(run, job):
             continue
-        check = partial(_check_job, job, run if run and run.exists() else None, elsewhere)
+        run = run if run and run.exists() else None
         try:
-            in_own_process(check, job.config, if_it_dies=lambda how: None)
+            if run is None:
+                first = first or open_sweep_code(folder, job, failures(folder))
+            check = partial(_check_job, job, run, None if run else first, elsewhere)
+            if part := in_own_process(check, job.config, if_it_dies=lambda how: None):
+                parts.append(part)
         except InputError as error:
             own = " ".join(f"{key}={value}" for key, value in naming.swept(words).items())
             raise InputError(f"In the job {own}:\n{error}" if own else str(error)) from None
+    if folder and not parts and CodeStore(folder).holds(SWEEP):  # for jobs that are added later
+        return refreshed(folder, job)
+    return joined(parts) if parts else None
 
 
-def _check_job(job: Job, run: RunDirectory | None, elsewhere: bool) -> None:
-    """Raises for bad input. A failure or a crash is for that job to report, in its turn."""
+def _check_job(
+    job: Job, run: RunDirectory | None, first: RunCode | None, elsewhere: bool
+) -> UserCode | None:
+    """Raises for bad input. A failure or a crash is for that job to report, in its turn.
+
+    Returns `first`, the code of a job that has not begun, with all that this one has imported.
+    """
     from rlrun.cli.assembly import assemble
 
-    extend_import_path(job.import_path)
     if elsewhere and job.config.get("device") == "cuda":
         job.config["device"] = "cpu"
-    try:
-        with showing_messages(quiet=True), assemble(job.config, job.copies(run)):
-            pass
-    except TooLittleMemory:
-        if not elsewhere:
-            raise
-    except InputError:
-        raise
-    except Exception:
-        pass
+    with showing_messages(quiet=True):
+        read_variables(job.config)
+        code = first or job.open_code(run)
+        code.code.import_path += job.import_path * bool(outside_code(job.config))
+        copies = job.copies(run and RunDirectory(code.code.reach(run.path)))
+        with code.code.active():
+            try:
+                with assemble(job.config, copies):
+                    code.settle()
+            except TooLittleMemory:
+                if not elsewhere:
+                    raise
+            except InputError:
+                raise
+            except Exception:
+                pass
+            code.code.gather()
+    return first.code if first else None
+
+
+def _write(record: SweepRecord, code: UserCode | None, folder: Path) -> None:
+    """The record goes first, since it makes the folder a sweep's."""
+    place: dict[str, str] = {}
+    with suppress(InputError):
+        place = SweepRecord.read(folder).whereabouts
+    if code and (code.sources or record.outside_code()):
+        place = whereabouts(code, folder)
+    replace(record, whereabouts=place).write(folder)
+    if code and code.sources:
+        CodeStore(folder).write(SWEEP, code)
+
+
+def _redact(path: Path) -> None:
+    with suppress(OSError):
+        if (text := redacted(whole := path.read_text(encoding="utf-8"))) != whole:
+            path.write_text(text, encoding="utf-8")
 
 
 def _is_done(run: RunDirectory, job: Job) -> bool:
@@ -169,7 +219,7 @@ def _prepare(folder: Path | None) -> Path:
     with writable(folder):
         folder.mkdir(parents=True, exist_ok=True)
         names = {path.name for path in folder.iterdir()} - {".locks", RECORD + TEMPORARY}
-    if names and not names & {RECORD, "multirun.yaml"}:
+    if names and not names & {RECORD, _HYDRAS_RECORD}:
         raise InputError(f"{folder} holds something other than a sweep. Choose another run_dir.")
     return folder
 

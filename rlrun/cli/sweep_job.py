@@ -4,6 +4,7 @@ import json
 import logging
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,11 +20,14 @@ from rlrun.cli.launchers import Launcher
 from rlrun.cli.loader import Loader
 from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.resume import announce_skipping, fixed_differences, learning_differences
+from rlrun.cli.sweep_code import open_sweep_code, record_of
 from rlrun.errors import InputError, RunError, Stopped, suggest
 from rlrun.files import replacing
+from rlrun.run.code import files_in
 from rlrun.run.directory import FORMAT_VERSION, RunDirectory, slug
 from rlrun.run.messages import explain, showing_messages
 from rlrun.run.standings import Standing
+from rlrun.secrets import masked, redacted
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +77,7 @@ class Naming:
             if key in (*GROUPS, *OPTIONAL_GROUPS):
                 label, text = "", f"no-{key}" if value == "null" else text
             whole.append(label + text)
+            text = masked({key: text})[key] if isinstance(value, str) else text
             drawn = isinstance(value, float) and len(text) > 12  # as a search draws them
             brief.append(f"{label}{value:.3g}" if drawn else label + text)
         text = "_".join(whole) or "job"
@@ -113,7 +118,6 @@ class SweepTask:
             return outcome
         except Exception as error:
             cause = _explained(error)
-        if cause:
             _record_failure(RunDirectory(folder), cause, even_if_begun=False)
         return replace(outcome, error=cause)
 
@@ -122,16 +126,22 @@ def _launch(job: Job) -> str | None:
     """In the job's own process. Returns the cause, if it failed."""
     from rlrun.cli.launch import launch
 
+    assert job.run_dir
+    run = RunDirectory(job.run_dir)
+    failed_in = record_of(run.path).get("failed_in", [])
+    asked = None if job.code == "current" else job.code  # the sweep's copy has taken that already
     try:
-        launch(job)
+        launch(job, partial(open_sweep_code, run.path.parent, replace(job, code=asked), failed_in))
     except Exception as error:
-        return _explained(error)
+        cause = _explained(error)
+        _record_failure(run, cause, even_if_begun=False, failed_in=files_in(error))
+        return cause
     return None
 
 
 def _explained(error: Exception) -> str:
     explain(error)
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+    return redacted(str(error)).strip().partition("\n")[0] or type(error).__name__
 
 
 def _died(job: Job, how: str) -> str:
@@ -141,9 +151,11 @@ def _died(job: Job, how: str) -> str:
     return how
 
 
-def _record_failure(run: RunDirectory, cause: str, *, even_if_begun: bool) -> None:
+def _record_failure(
+    run: RunDirectory, cause: str, *, even_if_begun: bool, failed_in: Sequence[str] = ()
+) -> None:
     """A job that had not begun gets a `run.json` alone, which leaves its folder vacant."""
-    failure = {"status": "failed", "error": cause}
+    failure = {"status": "failed", "error": cause, "failed_in": list(failed_in)}
     with suppress(InputError, OSError):  # such as a folder that another process is training in
         if run.exists() and even_if_begun:
             with run.locked():

@@ -9,10 +9,11 @@ from pathlib import Path
 import pydantic
 
 from rlrun.cli import keys
-from rlrun.cli.overrides import parse, quoted
+from rlrun.cli.overrides import as_config, parse, quoted
 from rlrun.errors import InputError
 from rlrun.files import replacing
 from rlrun.run.directory import FORMAT_VERSION, check_format
+from rlrun.secrets import remember
 
 RECORD = "sweep.json"
 _BUILT_IN = ("config", "ppo_search")
@@ -34,9 +35,10 @@ class SweepRecord:
     format_version: int = FORMAT_VERSION
     swept: list[str] | None = None  # the keys that name its jobs, in order
     import_path: list[str] = field(default_factory=list)  # where the user's own code is
+    whereabouts: dict[str, str] = field(default_factory=dict)  # of the directory where it began
 
     def write(self, folder: Path) -> None:
-        own = [word for word in self.overrides if not re.match(r"\W*(run_dir|trust)=", word)]
+        own = [word for word in self.overrides if not re.match(r"\W*(run_dir|trust|code)=", word)]
         places = [str(Path.cwd()), *self.import_path] if self.outside_code() else []
         saved = replace(self, overrides=own, import_path=list(dict.fromkeys(places)))
         with replacing(folder / RECORD) as file:
@@ -65,6 +67,7 @@ class SweepRecord:
                 f"{shlex.quote(f'run_dir={folder}')}."
             ) from None
         check_format(record.format_version, folder)
+        remember(as_config(record.overrides))
         return record
 
     def outside_code(self) -> list[str]:

@@ -4,7 +4,9 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,11 +16,12 @@ from rlrun.errors import InputError
 from rlrun.files import replacing, sync, write_whole
 from rlrun.importer import UserCode
 from rlrun.run.directory import CODE
-from rlrun.source import digest, fingerprint, read
+from rlrun.source import digest, fingerprint, is_installed, read
 
 log = logging.getLogger(__name__)
 
 Version = Literal["saved", "current"]
+SWEEP = "sweep"  # in place of a fingerprint, which each of its jobs takes of what it uses
 
 
 # How a command asks for the current code, by how it gives its trust.
@@ -126,14 +129,14 @@ class RunCode:
         """The code of the run or sweep in `owner`, by the `code` and other fields of its record.
 
         With nothing `wanted`, it is the saved code unless the run failed in a file since changed.
-        A "frozen" policy has no choice. `names_code` says whether the config names any outside rlrun.
+        A "frozen" policy has no choice. `names_code` says whether the config names outside code.
         """
         store, version = CodeStore(owner), record.get("code") and str(record["code"])
         saved = None
         try:
             saved = store.read(version) if version else None
         except InputError:
-            if wanted != "current" and (names_code or trusted):
+            if wanted != "current" and names_code:
                 raise
         present = UserCode(import_path=list(import_path))
         if not (trusted or (version and store.was_written_here(version))):
@@ -177,11 +180,11 @@ class RunCode:
         used = {file: code.sources[file] for file in code.used.values()}
         known = set(map(digest, self.saved.sources.values())) if self.saved else set()
         same = self.version and known.issuperset(map(digest, used.values()))
-        if not same:
-            if self.refusal and self.saved:
-                raise InputError(self.refusal)
-            self.version = fingerprint(used.values()) if used else None
-        if self.foreign or not same:
+        if not same and self.refusal and self.saved:
+            raise InputError(self.refusal)
+        if not same or self.version == SWEEP:
+            self.version, self.saved = fingerprint(used.values()) if used else None, None
+        elif self.foreign:
             self.saved = None
 
     def write(self, owner: Path) -> None:
@@ -198,15 +201,17 @@ class RunCode:
             kept = replace(code, import_path=folders, places=places, sources=sources)
             CodeStore(owner).write(self.version, kept)
 
-    def whereabouts(self, owner: Path) -> dict[str, str]:
-        """For the record. The second finds the directory again if it moves with `owner`."""
-        directory = self.code.directory
-        relative = os.path.relpath(directory, owner.resolve())
-        return {"directory": str(directory), "directory_from_here": relative}
 
-    def named_in(self, traceback: str) -> list[str]:
-        """By name alone, since a worker's copy of a file may lie elsewhere."""
-        return sorted({f.name for f in self.code.sources if f'/{f.name}", line' in traceback})
+def whereabouts(code: UserCode, owner: Path) -> dict[str, str]:
+    """For the record. The second finds the directory again if it moves with `owner`."""
+    relative = os.path.relpath(code.directory, owner.resolve())
+    return {"directory": str(code.directory), "directory_from_here": relative}
+
+
+def files_in(error: BaseException) -> list[str]:
+    """The user's files that it passed through, by name alone: a worker's may lie elsewhere."""
+    files = re.findall(r'File "(.+\.py)", line', "".join(traceback.format_exception(error)))
+    return sorted({Path(file).name for file in files if not is_installed(file)})
 
 
 def _home(owner: Path, record: Mapping[str, Any], saved: UserCode | None) -> Path:

@@ -91,6 +91,7 @@ def test_an_edit_is_named_and_left_out_until_it_is_asked_for():
     assert (column("fork", "return_mean"), record("fork")["code"]) == ([100] * 4, first)
 
 
+@pytest.mark.long
 def test_imports_are_kept_however_late_they_come():
     step = "import late; named = __import__('na' + 'med') if self.steps > 2 else late"
     pay("rates.base.RATE + late.RATE + named.RATE", "import rates.base", step)
@@ -115,6 +116,7 @@ def test_one_process_holds_two_versions():
     assert record("1")["code"] != record("2")["code"]
 
 
+@pytest.mark.long
 def test_a_module_that_the_program_imported_is_kept_too(monkeypatch):
     pay(1, name="imported_pay.py")
     sys.path.append(str(Path.cwd()))
@@ -150,6 +152,7 @@ def test_from_another_folder_a_run_has_its_own_files_and_the_user_theirs():
     assert paid("moved/run") == 3
 
 
+@pytest.mark.long
 def test_a_run_opens_where_its_files_are_gone():
     pay("RATE", "from ..rate import RATE", name="home/lab/envs/pay.py")
     write("home/lab/rate.py", "RATE = 7")
@@ -160,6 +163,7 @@ def test_a_run_opens_where_its_files_are_gone():
     assert (paid(), column("run", "return_mean")) == (7, [7, 7])
 
 
+@pytest.mark.long
 def test_a_run_that_failed_in_a_file_takes_the_edit():
     pay("1 / (self.steps < 12)")
     assert cli(*JOB, "n_epochs=2", "checkpoint.every=1").status == 1
@@ -169,6 +173,7 @@ def test_a_run_that_failed_in_a_file_takes_the_edit():
     assert column("run", "return_mean")[-1] == 2
 
 
+@pytest.mark.long
 def test_a_copy_from_elsewhere_needs_trust():
     pay(1, "import os; os.makedirs('ran', exist_ok=True)")
     train(*JOB, "run_dir=theirs")
@@ -183,6 +188,7 @@ def test_a_copy_from_elsewhere_needs_trust():
     assert "is damaged" in refused("eval", "run", "--trust")
 
 
+@pytest.mark.long
 def test_an_expert_plays_with_its_own_code():
     pay(1)
     train(*JOB)
@@ -201,6 +207,7 @@ def test_a_file_may_parse_arguments_as_it_is_imported(monkeypatch):
     assert column(train(*JOB), "return_mean") == [3]
 
 
+@pytest.mark.long
 def test_a_child_process_inherits_the_code():
     write("rate.py", "RATE = 2")
     write("child.py", "from rlrun.child import *; pipe_to_parent().send(__import__('rate').RATE)")
@@ -232,3 +239,44 @@ def test_an_export_runs_the_saved_code_and_holds_none_of_it():
     assert b"a phrase of mine" not in Path("p.onnx").read_bytes()
     assert cli("export", "run", "--trust", "--out=p.onnx", "--code=current").status == 1
     assert len(checkpoints("run")) == 1
+
+
+SWEEP = ["-m", *JOB, "run_dir=sweep"]
+
+
+def test_jobs_that_begin_after_an_edit_use_the_sweeps_copy():
+    pay(1, step="open(__file__, 'w').write('raise NotImplementedError')")
+    train(*SWEEP, "seed=0,1")
+    pay(100)
+    Path("away").mkdir()
+    with chdir("away"):
+        assert "code=current" in ok("resume=../sweep", "trust=true", "seed=0,1,2").err
+    pay(100)
+    ok(*SWEEP, "seed=0,1", "code=current")
+    pay(5)
+    ok(*SWEEP, "seed=0,3")
+    jobs = [f"sweep/seed-{seed}" for seed in range(4)]
+    assert [column(job, "return_mean") for job in jobs] == [[1], [1], [1], [100]]
+    assert [record(job)["code"] == record(jobs[0])["code"] for job in jobs[1:]] == [1, 1, 0]
+
+
+@pytest.mark.long
+def test_a_sweep_that_failed_in_a_file_takes_the_edit():
+    pay("1 / self.kwargs['rate']")
+    assert cli(*SWEEP, "env.kwargs.rate=1,0").status == 1
+    pay(2)
+    ok("resume=sweep", "trust=true")
+    assert [column(f"sweep/rate-{rate}", "return_mean") for rate in (1, 0)] == [[1], [2]]
+
+
+@pytest.mark.long
+def test_a_frozen_policy_runs_its_own_code_in_workers_too():
+    source = "from rlrun.parts import NetworkPolicy\nclass Mine(NetworkPolicy): pass\n"
+    write("mine.py", source)
+    small = ["n_epochs=1", "batch_size=16", "sampler.n_envs=4"]
+    train("experiment=trpo_multi_point", *small, "policy._target_=mine.Mine", "run_dir=base")
+    write("mine.py", "raise NotImplementedError")
+    words = ["env=embedded", "env.id=rlrun/Point-v0", "env.policy=base", "trust=true", *small]
+    train(*words, "run_dir=run", "sampler=process", "sampler.n_workers=1")
+    shutil.rmtree("base")
+    ok(*RESUME, "n_epochs=2")

@@ -51,4 +51,4 @@ def test_an_edited_network_shape_is_caught(command):
     run = train(*small("policy.hidden_sizes=[47]", "run_dir=run", env="cartpole"))
     config = run / "config.yaml"
     config.write_text(config.read_text().replace("- 47", "- 48"))
-    assert "does not fit" in refused(*command.format("run").split())
+    assert "policy.hidden_sizes is [47] there, not [48]" in refused(*command.format("run").split())

@@ -1,8 +1,8 @@
 """A checkpoint knows what made it, and going on loses none of that."""
 
-import shutil
 from pathlib import Path
 
+import pytest
 import yaml
 
 from rlrun.cli import keys
@@ -54,6 +54,7 @@ def test_an_edit_to_the_config_is_an_override():
     assert column("run", "lr")[-1] == record()["history"][0]["changes"]["algo.lr"][1] == 0.5
 
 
+@pytest.mark.long
 def test_a_fork_never_goes_into_another_run():
     train(*PLAIN, "n_epochs=2", "checkpoint.every=1")
     train(*PLAIN, "run_dir=other")
@@ -75,6 +76,7 @@ def test_what_was_finished_or_kept_stays():
     assert epochs() == [1, 2, 3, 7, 10, 11]
 
 
+@pytest.mark.long
 def test_best_does_not_mix_two_ways_to_evaluate():
     pay("self.kwargs.setdefault('rate', int(open('rate').read()))")
     Path("rate").write_text("9")
@@ -86,6 +88,7 @@ def test_best_does_not_mix_two_ways_to_evaluate():
     assert evaluate("run", "--checkpoint=best")["epoch"] == 3
 
 
+@pytest.mark.long
 def test_a_folder_that_is_moved_in_mid_run_is_named_and_whole():
     pay(1, "import os", "if self.steps == 12 and os.path.exists('run'): os.rename('run', 'moved')")
     result = cli(*JOB, "n_epochs=3", "checkpoint.every=1")
@@ -94,4 +97,3 @@ def test_a_folder_that_is_moved_in_mid_run_is_named_and_whole():
     assert not Path("run").exists()
     ok("resume=moved", "trust=true")
     assert column("moved", "epoch") == [1, 2, 3]
-    shutil.rmtree("moved")

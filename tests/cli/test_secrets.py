@@ -57,9 +57,21 @@ def test_a_saved_config_reads_no_variable_without_trust(monkeypatch):
         assert "${oc.env:MY_KEY}" in refused(*words)
 
 
+@pytest.mark.long
 def test_other_variables_are_saved_as_values(monkeypatch):
     monkeypatch.setenv("TASK_ID", "3")
     train(*JOB, "env.id=CartPole-v1", "seed=${oc.env:TASK_ID}")
     monkeypatch.delenv("TASK_ID")
     train("resume=run", "n_epochs=2")
     assert yaml.safe_load(Path("run/config.yaml").read_text())["seed"] == 3
+
+
+@pytest.mark.long
+def test_a_sweep_shows_no_secret(monkeypatch):
+    pay("len(self.kwargs['token'] + self.kwargs['api_key'])")
+    monkeypatch.setenv("MINE", "from-the-shell")
+    words = [f"env.kwargs.token={SECRET},{SECRET}-too", "env.kwargs.api_key=${oc.env:MINE}"]
+    shown = str(ok("-m", *JOB, *words))
+    assert SECRET not in shown + str(list(Path().rglob("*")))
+    assert (holders(), holders("from-the-shell")) == ({"config.yaml", "sweep.json"}, set())
+    assert sorted(column(job, "return_mean") for job in Path("run").glob("token*")) == [[29], [33]]

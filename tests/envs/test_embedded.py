@@ -6,7 +6,6 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-import yaml
 
 import rlrun
 from tests.support import (
@@ -74,9 +73,8 @@ def test_workers_give_the_same_run(policy):
 def test_only_the_frozen_policys_own_code_needs_trust():
     source = frozen("env.wrappers=[gymnasium.wrappers.FlattenObservation]")
     assert "--trust" not in cli(*EMBEDDED, "n_epochs=1").out
-    config = yaml.safe_load((source / "config.yaml").read_text())
-    config["policy"]["_target_"] = "rlrun.nets.network_policy.NetworkPolicy"
-    (source / "config.yaml").write_text(yaml.safe_dump(config))
+    shutil.rmtree(source)
+    frozen("policy._target_=rlrun.nets.network_policy.NetworkPolicy")
     assert "trust=true" in refused(*EMBEDDED)
     assert "eval run --trust" in cli(*EMBEDDED, "trust=true", "run_dir=run").out
     assert "--trust" in refused("eval", "run")

@@ -76,7 +76,9 @@ def test_the_best_checkpoint_outlives_pruning_and_a_resume():
     scores = column(run, "eval/return_mean")
     best = scores.index(max(scores)) + 1
     assert best < 12
-    assert [path.name for path in checkpoints(run)] == [f"epoch_{n:06d}" for n in (best, 12)]
+    finished = {6, scores.index(max(scores[:6])) + 1}  # the end and the best of the first budget
+    kept = sorted({*finished, best, 12})
+    assert [path.name for path in checkpoints(run)] == [f"epoch_{n:06d}" for n in kept]
     result = evaluate(run, "--checkpoint=best")
     assert (result["epoch"], result["return_mean"]) == (best, max(scores))
 

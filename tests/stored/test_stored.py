@@ -134,7 +134,7 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
     config = yaml.safe_load((run / "config.yaml").read_text())
     del config["policy"]["squash"], config["env"]["frame_stack"], config["log"]
     (run / "config.yaml").write_text(yaml.safe_dump(config))
-    assert "needs a value" in refused("eval", run)
+    assert "env.frame_stack is 1 there, not unset" in refused("eval", run)
 
     added = [
         Added("policy.squash", False, ("NetworkPolicy",)),

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import site
 import sys
 import zlib
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from rlrun.errors import InputError
 from rlrun.importer import UserCode, active_code
+from rlrun.source import is_installed
 
 log = logging.getLogger(__name__)
 
@@ -105,13 +105,8 @@ def _user_modules() -> dict[Path, list[Path]]:
             depth = name.count(".") + (path.stem == "__init__")
             for home in path.parents[depth : depth + 1]:
                 homes.setdefault(home, []).append(path)
-    places = [str(Path(os.__file__).parent), *site.getsitepackages(), site.getusersitepackages()]
-    installed = [Path(place).resolve() for place in places]
-    return {
-        folder: files
-        for home, files in homes.items()
-        if not any(map((folder := home.resolve()).is_relative_to, installed))
-    }
+    resolved = {home.resolve(): files for home, files in homes.items()}
+    return {folder: files for folder, files in resolved.items() if not is_installed(str(folder))}
 
 
 def _checksum(file: Path) -> int | None:

@@ -1,6 +1,5 @@
 """Workers that die, hang or fail."""
 
-import sys
 import time
 from pathlib import Path
 
@@ -101,20 +100,19 @@ def test_retries_are_bounded_and_the_run_can_go_on_from_its_checkpoint():
 
 @pytest.mark.parametrize("edited", ["mine.py", "gears.py"])
 @pytest.mark.long
-def test_a_file_that_was_edited_before_a_worker_was_replaced_is_named(edited):
+def test_a_worker_that_is_replaced_after_an_edit_has_the_first_version(edited):
     Path("gears.py").write_text("RATIO = 1\n")
     Path("mine.py").write_text(
         "import gears\nfrom tests.sampling.tasks import Troubled\n"
         "class Mine(Troubled):\n"
         "    def edit(self):\n"
-        f"        with open({edited!r}, 'a') as file: file.write('RATIO = 2')\n"
+        f"        with open({edited!r}, 'a') as file: file.write('1 / 0')\n"
         "        self.die()\n"
     )
     env = [*task("Troubled", trouble="edit", at=100), "env.id=mine.py:Mine"]
     result = cli(*JOB, *env, "run_dir=run")
-    del sys.modules["gears"]
-    assert result.status == 0 and result.err.count("has changed since the run began") == 1
-    assert f"{Path(edited).resolve()} has changed" in result.err
+    assert result.status == 0 and "A new one is doing its work again" in result.err
+    assert Path(edited).read_text().endswith("1 / 0")
 
 
 def test_an_exception_is_shown_with_the_users_traceback_and_not_retried():
