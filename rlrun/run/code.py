@@ -34,12 +34,17 @@ _CURRENT = {
 
 @dataclass(frozen=True)
 class CodeStore:
-    """The `code` folder of a run or a sweep: sources, and an index of them for each version."""
+    """The code that a run or a sweep has saved: sources, and an index of them for each version."""
 
     owner: Path
 
+    def _path(self, version: str, name: str) -> Path:
+        """A sweep's are hidden files, so that every folder in it is a job."""
+        name = Path(name).name
+        return self.owner / f".{CODE}.{name}" if version == SWEEP else self.owner / CODE / name
+
     def _index(self, version: str) -> Path:
-        return self.owner / CODE / f"{Path(version).name}.json"
+        return self._path(version, f"{version}.json")
 
     def holds(self, version: str) -> bool:
         return self._index(version).is_file()
@@ -48,7 +53,7 @@ class CodeStore:
         try:
             index = json.loads(self._index(version).read_bytes())
             sources = {
-                Path(file): (self.owner / CODE / Path(copy).name).read_bytes()
+                Path(file): self._path(version, copy).read_bytes()
                 for file, copy in index["files"].items()
             }
             for file, copy in index["files"].items():
@@ -58,7 +63,7 @@ class CodeStore:
             return UserCode(Path(index["directory"]), index["import_path"], places, sources)
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(
-                f"The code in {self.owner / CODE} is damaged ({error}). Restore it from a copy, or "
+                f"The code saved in {self.owner} is damaged ({error}). Restore it from a copy, or "
                 "use your files as they are now with code=current."
             ) from None
 
@@ -72,8 +77,8 @@ class CodeStore:
         }
         text, path = json.dumps(index, indent=2) + "\n", self._index(version)
         for file, copy in copies.items():
-            if read(path.with_name(copy)) != code.sources[file]:
-                write_whole(path.with_name(copy), code.sources[file])
+            if read(self._path(version, copy)) != code.sources[file]:
+                write_whole(self._path(version, copy), code.sources[file])
         if read(path) != text.encode() or not self.was_written_here(version):
             with replacing(path) as out:
                 out.write(text)
@@ -143,8 +148,8 @@ class RunCode:
             if not names_code:  # so the directory can give it data, but never a module
                 present.directory = _home(owner, record, None)
             refusal = (
-                f"Your files differ from the copy in {owner / CODE}, which was not made here. To "
-                f"run that copy, add {remedy}. To take your files, add {_CURRENT[remedy]}."
+                f"Your files differ from the copy in {owner}, which was not made "
+                f"here. To run that copy, add {remedy}. To take yours, add {_CURRENT[remedy]}."
             )
             return RunCode(present, version, saved, True, None if wanted == "current" else refusal)
 
