@@ -115,7 +115,7 @@ class Demonstrations:
             np.savez_compressed(file, **arrays)
             return file.getvalue()
 
-    def shown(self, spaces: Spaces) -> Shown:
+    def shown(self, spaces: Spaces, *, check_units: bool = True) -> Shown:
         """As rows for a policy with these spaces. Raises `InputError` if they do not fit."""
         codec = spaces.observation
         observations = self._members("observation", observations_of(codec, codec.empty(1)))
@@ -123,6 +123,8 @@ class Demonstrations:
         actions = self._members("action", bounds)
         for path, own in bounds.items():
             self._check_actions(path, actions[path], own)
+            if check_units:
+                self._check_units(path, actions[path], own)
         try:
             mask = self.arrays.get("action_mask") if codec.masked else None
             rows = observation_rows(codec, observations, mask)
@@ -156,6 +158,9 @@ class Demonstrations:
                 f"their {name} holds {actions[wrong][0]}, and the environment's is a whole number "
                 + _span(own)
             )
+
+    def _check_units(self, path: leaves.Path, actions: Array, own: Array) -> None:
+        name = name_of("action", path)
         if doubt := doubt_record(actions, own):
             self._other_units(name, doubt, "clip them to its bounds")
         unstated = name_of("action_bounds", path)
