@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import linecache
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -202,7 +203,22 @@ class UserCode:
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]
                 for imported in imports(self.sources[file]):
                     with suppress(ImportError, OSError, ValueError):
-                        self.note(importlib.util.resolve_name(imported, package))
+                        for other in self._matches(
+                            importlib.util.resolve_name(imported, package), file
+                        ):
+                            self.note(other)
+
+    def _matches(self, name: str, importer: Path) -> list[str]:
+        """The modules near `importer` that a name with a `*` fits. A bare `*` means none."""
+        if "*" not in name or not name.strip("*."):
+            return [name]
+        pattern = re.sub(r"\*+", "*", name).replace(".", "/") + ".py"
+        homes = {home(other, file) for other, file in self.used.items() if file == importer}
+        return [
+            ".".join(file.relative_to(folder).with_suffix("").parts).removesuffix(".__init__")
+            for folder in homes
+            for file in sorted(folder.glob(pattern))
+        ]
 
     def note(self, name: str) -> None:
         """Use the module and the packages around it, if they are the user's. Runs none of them."""

@@ -74,7 +74,10 @@ def fingerprint(sources: Iterable[bytes]) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def imports(source: bytes) -> list[str]:
-    """Every name that may be a module which it imports, now or later. Relative ones keep dots."""
+    """Every name that may be a module which it imports, now or later. Relative ones keep dots.
+
+    A name that is computed, as `f"levels.{n}"` is, comes with `*` for what is not yet known.
+    """
     names = []
     for node in ast.walk(_tree(source)):
         match node:
@@ -83,9 +86,20 @@ def imports(source: bytes) -> list[str]:
             case ast.ImportFrom():
                 parent = "." * node.level + (f"{node.module}." if node.module else "")
                 names += [parent + alias.name for alias in node.names]
-            case ast.Call(args=[ast.Constant(str(name)), *_]):
+            case ast.Call(args=[name, *_]):
                 if ast.unparse(node.func).endswith(("import_module", "__import__")):
-                    names.append(name)
+                    names.append(_pattern(name))
             case ast.keyword(arg="entry_point", value=ast.Constant(str(entry_point))):
                 names.append(entry_point.partition(":")[0])
     return names
+
+
+def _pattern(name: ast.expr) -> str:
+    match name:
+        case ast.Constant(str(text)):
+            return text
+        case ast.JoinedStr(parts):
+            return "".join(map(_pattern, parts))
+        case ast.BinOp(left, ast.Add(), right):
+            return _pattern(left) + _pattern(right)
+    return "*"

@@ -146,8 +146,8 @@ def _explained(error: Exception) -> str:
 
 def _died(job: Job, how: str) -> str:
     assert job.run_dir
-    explain(RunError(f"The job in {job.run_dir} failed. {how}"))
-    _record_failure(RunDirectory(job.run_dir), how, even_if_begun=True)
+    explain(error := RunError(f"The job in {job.run_dir} failed. {how}"))
+    _record_failure(RunDirectory(job.run_dir), how, even_if_begun=True, failed_in=files_in(error))
     return how
 
 

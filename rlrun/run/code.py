@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import shutil
+import signal
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,14 @@ log = logging.getLogger(__name__)
 Version = Literal["saved", "current"]
 SWEEP = "sweep"  # in place of a fingerprint, which each of its jobs takes of what it uses
 
+
+# A crash, or a bad value from a step, has no line to name. To be killed is not to crash.
+_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+_UNPLACED = re.compile(
+    rf"died of signal ({'|'.join(map(str, _FAULTS))}) |exited (early, )?with status"
+    r"|at step [\d,]+ of environment"
+)
+_ANY_FILE = "*"
 
 # How a command asks for the current code, by how it gives its trust.
 _CURRENT = {
@@ -164,7 +173,8 @@ class RunCode:
             directory, [*saved.import_path, *import_path], dict(saved.places), dict(saved.sources)
         )
         changed = [file for file, source in saved.sources.items() if _edited(file, source)]
-        mended = {file.name for file in changed}.intersection(record.get("failed_in") or ())
+        failed_in = record.get("failed_in") or ()
+        mended = any(file.name in failed_in or _ANY_FILE in failed_in for file in changed)
         if wanted == "current" or (wanted is None and mended):
             code.sources.clear()
             if changed:
@@ -215,7 +225,10 @@ def whereabouts(code: UserCode, owner: Path) -> dict[str, str]:
 
 def files_in(error: BaseException) -> list[str]:
     """The user's files that it passed through, by name alone: a worker's may lie elsewhere."""
-    files = re.findall(r'File "(.+\.py)", line', "".join(traceback.format_exception(error)))
+    text = "".join(traceback.format_exception(error))
+    if _UNPLACED.search(text):
+        return [_ANY_FILE]
+    files = re.findall(r'File "(.+\.py)", line', text)
     return sorted({Path(file).name for file in files if not is_installed(file)})
 
 

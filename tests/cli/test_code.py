@@ -93,7 +93,7 @@ def test_an_edit_is_named_and_left_out_until_it_is_asked_for():
 
 @pytest.mark.long
 def test_imports_are_kept_however_late_they_come():
-    step = "import late; named = __import__('na' + 'med') if self.steps > 2 else late"
+    step = "import late; named = __import__(str('named')) if self.steps > 2 else late"
     pay("rates.base.RATE + late.RATE + named.RATE", "import rates.base", step)
     for rate in (1, 100):
         for name in ("rates/base.py", "late.py", "named.py"):
@@ -174,6 +174,14 @@ def test_a_run_that_failed_in_a_file_takes_the_edit():
 
 
 @pytest.mark.long
+def test_a_run_that_failed_on_a_bad_reward_takes_the_edit():
+    pay("'nan' if self.steps > 4 else 1")
+    assert cli(*JOB).status == 1
+    pay(2)
+    assert column(train(*JOB), "return_mean") == [2]
+
+
+@pytest.mark.long
 def test_a_copy_from_elsewhere_needs_trust():
     pay(1, "import os; os.makedirs('ran', exist_ok=True)")
     train(*JOB, "run_dir=theirs")
@@ -221,11 +229,14 @@ def test_a_child_process_inherits_the_code():
 @pytest.mark.long
 @pytest.mark.parametrize("sampler", ["process", pytest.param("ray", marks=pytest.mark.ray)])
 def test_workers_have_the_saved_code(sampler):
-    pay("late.RATE if self.steps > 1 else 1", step="if self.steps > 1: import late")
-    write("late.py", "RATE = 1")
+    step = "if self.steps > 1: import late; level = __import__(f'level_{self.steps // 9}')"
+    pay("late.RATE * level.RATE if self.steps > 1 else 1", step=step)
+    for name in (names := ["late.py", "level_0.py", "level_1.py"]):
+        write(name, "RATE = 1")
     train(*JOB, f"sampler={sampler}", "sampler.n_workers=1")
     Path("pay.py").unlink()
-    write("late.py", "RATE = 2")
+    for name in names:
+        write(name, "RATE = 2")
     ok(*RESUME, "n_epochs=2")
     assert column("run", "return_mean") == [1, 1]
 
