@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from rlrun.cli.keys import GROUPS, assign
-from tests.support import ROOT, TINY, cli, column, refused
+from tests.support import ROOT, TINY, cli, column, refused, start, train
 
 HOSTILE = r'=1+1 </td><script>alert("é")</script> [red]x[/] :smile: $\frac$ &amp;'
 
@@ -429,3 +429,42 @@ def test_no_secret_is_shown_and_none_splits_a_group():
     )
     assert "hunter2" not in str([results, *(Path(name).read_text() for name in outputs)])
     assert sorted(group["seeds"] for group in groups()) == [1, 3]
+
+
+def test_a_run_that_was_resumed_with_another_rate_is_not_taken_for_a_run_at_that_rate():
+    words = ["algo=ppo", "env=cartpole", *TINY]
+    changed = train(*words, "algo.lr=1e-3", "run_dir=S/changed")
+    train(f"resume={changed}", "algo.lr=1e-9", "n_epochs=3", "checkpoint.keep=3")
+    real = train(*words, "algo.lr=1e-9", "n_epochs=3", "run_dir=S/real")
+    history = "algo.lr 0.001 -> 1e-09, n_epochs 2 -> 3 at epoch 2"
+    assert {group["settings"].get("history"): group["mean"] for group in groups()} == {
+        history: column(changed, "return_recent")[-1],
+        None: column(real, "return_recent")[-1],
+    }
+
+
+PAYING = """
+import gymnasium as gym
+
+class Paying(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, WAGE, True, False, {}  # a private remark
+"""
+
+
+@pytest.mark.long
+def test_seeds_from_before_and_after_an_edit_of_the_reward_are_not_averaged():
+    for seed, wage in enumerate(["1.0", "1.0 ", "100.0"]):
+        Path("paying.py").write_text(PAYING.replace("WAGE", wage))
+        words = ["env=gym", "env.id=paying.py:Paying", f"seed={seed}", f"run_dir=S/{seed}"]
+        with start(*words, *TINY) as process:
+            assert (process.communicate()[1], process.returncode) == ("", 0)
+    found = groups("--out=p.html")
+    assert [(group["mean"], group["seeds"]) for group in found] == [(100, 1), (1, 2)]
+    assert found[0]["settings"]["code"] != found[1]["settings"]["code"]
+    assert "private remark" not in Path("p.html").read_text()
