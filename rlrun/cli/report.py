@@ -23,8 +23,9 @@ from rlrun.errors import InputError, suggest
 from rlrun.files import write_whole
 from rlrun.run.directory import CHECKPOINTS, COPIES, PROGRESS, RunDirectory, slug
 from rlrun.run.messages import showing_messages
+from rlrun.run.origin import last_run_config
 from rlrun.run.progress import read_progress
-from rlrun.secrets import MASK, masked
+from rlrun.secrets import MASK, masked, redacted
 
 log = logging.getLogger(__name__)
 
@@ -132,6 +133,7 @@ def _run_folders(path: Path, skipped: list[str]) -> Iterator[Path]:
 
 def _read_run(run: RunDirectory, shown: Path, metric: str) -> tuple[Run, list[str]]:
     record, config = run.record(), run.config()
+    config = last_run_config(run) or config  # without any edit that is yet to run
     choices = record.get("choices")
     if not isinstance(choices, dict):
         raise InputError("its run.json has no choices.")
@@ -157,6 +159,7 @@ def _read_run(run: RunDirectory, shown: Path, metric: str) -> tuple[Run, list[st
     if metric in progress.names:
         rows = progress.columns(["steps", "time/elapsed", metric])
     curve = Curve(*rows[np.isfinite(rows).all(axis=1)].T)
+    shown = shown.parent / redacted(shown.name)  # now that its config has made its secrets known
     found = Run(shown, config["seed"], settings, history, typed, swept, stopped_by, finished, curve)
     return found, progress.names
 

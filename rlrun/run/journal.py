@@ -14,7 +14,7 @@ from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
 from rlrun.run.tables import ORIGINALS, Row, Table, original
 from rlrun.run.tally import Tally
 from rlrun.sampling.episodes import Episode
-from rlrun.secrets import masked
+from rlrun.secrets import masked, redacted
 from rlrun.types import Metrics, State
 
 _ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
@@ -65,7 +65,8 @@ class Journal:
             self._lost_until = self._tally.steps
         self._board = Board(folder, self._progress.rows(), self._elapsed_before, self._lost_until)
         if swept:
-            self._board.add_settings(masked(swept), "/".join(folder.resolve().parts[-2:]))
+            shown = {k: redacted(v) if isinstance(v, str) else v for k, v in masked(swept).items()}
+            self._board.add_settings(shown, redacted("/".join(folder.resolve().parts[-2:])))
         self._videos = folder / VIDEOS
         for path in sorted(self._videos.glob(f"step_{'[0-9]' * 12}.gif")):
             if (steps := int(path.stem.removeprefix("step_"))) > self._tally.steps:

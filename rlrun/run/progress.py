@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from rlrun.errors import InputError
-from rlrun.run.directory import CHECKPOINTS, PROGRESS, RunDirectory
+from rlrun.run.directory import PROGRESS, RunDirectory
 from rlrun.run.tables import original
 from rlrun.types import Array
 
@@ -82,8 +82,7 @@ def read_progress(run: RunDirectory, *, finished: bool) -> Progress:
 
 def _end(run: RunDirectory) -> tuple[str, int]:
     """A column, and the least that a finished run's last row has there."""
-    saved = (path.name.removeprefix("epoch_") for path in (run.path / CHECKPOINTS).glob("epoch_*"))
-    if epochs := [int(epoch) for epoch in saved if epoch.isdecimal()]:
+    if epochs := run.epochs():
         return "epoch", max(epochs)
     budget = {} if run.record().get("stopped_by") else run.config()
     for name, key in (("epoch", "n_epochs"), ("steps", "total_steps")):

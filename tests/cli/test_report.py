@@ -436,6 +436,9 @@ def test_a_run_that_was_resumed_with_another_rate_is_not_taken_for_a_run_at_that
     changed = train(*words, "algo.lr=1e-3", "run_dir=S/changed")
     train(f"resume={changed}", "algo.lr=1e-9", "n_epochs=3", "checkpoint.keep=3")
     real = train(*words, "algo.lr=1e-9", "n_epochs=3", "run_dir=S/real")
+    config = real / "config.yaml"  # an edit that no resume has yet applied
+    config.write_text(config.read_text().replace("n_epochs: 3", "n_epochs: 30"))
+    assert not any("n_epochs" in label for label in labels())
     history = "algo.lr 0.001 -> 1e-09, n_epochs 2 -> 3 at epoch 2"
     assert {group["settings"].get("history"): group["mean"] for group in groups()} == {
         history: column(changed, "return_recent")[-1],
@@ -468,3 +471,14 @@ def test_seeds_from_before_and_after_an_edit_of_the_reward_are_not_averaged():
     assert [(group["mean"], group["seeds"]) for group in found] == [(100, 1), (1, 2)]
     assert found[0]["settings"]["code"] != found[1]["settings"]["code"]
     assert "private remark" not in Path("p.html").read_text()
+
+
+@pytest.mark.long
+def test_a_secret_inside_a_swept_list_reaches_neither_a_report_nor_tensorboard():
+    Path("login.py").write_text("def wrap(env, password):\n    return env\n")
+    values = ",".join(f"[{{_target_:login.wrap,password:hunter2{end}}}]" for end in "ab")
+    with start("-m", "env=cartpole", *TINY, f"env.wrappers={values}", "run_dir=S") as process:
+        assert (process.communicate()[1], process.returncode) == ("", 0)
+    events = [path.read_bytes() for path in Path("S").glob("*/events.*")]
+    assert len(events) == 2
+    assert "hunter2" not in str([cli("report", "S", "--json"), events])
