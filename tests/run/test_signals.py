@@ -13,6 +13,7 @@ from signal import SIGINT, SIGKILL, SIGTERM
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from rlrun.envs.factory import mujoco_version
 from rlrun.run import signals
 from tests.run.helpers import BATCHED_STEP, SERIAL_STEP, STEPS, before_call, signalled, small
 from tests.support import assert_same_run, checkpoints, cli, column, start, table, train
@@ -55,7 +56,7 @@ def at_step(monkeypatch):
 def test_a_process_stopped_in_mid_episode_resumes_exactly(algo, env, number):
     words = small("n_epochs=10", "checkpoint.every=5", "eval.episodes=2", env=env, algo=algo)
     words += ["algo.lr_schedule=linear"] * (algo != "trpo")
-    step = BATCHED_STEP if env == "hopper" else SERIAL_STEP
+    step = BATCHED_STEP if env == "hopper" and mujoco_version() >= (3, 17) else SERIAL_STEP
     stopped = signalled(step, 7 * STEPS + 11, number, *words, "run_dir=run")
 
     if number == SIGKILL:

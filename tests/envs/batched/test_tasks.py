@@ -14,9 +14,12 @@ import pytest
 from rlrun.envs.batched.awake import cores_awake, usable_cores
 from rlrun.envs.batched.group import BatchedEnvs
 from rlrun.envs.batched.tasks import TASKS
+from rlrun.envs.factory import mujoco_version
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.tasks import with_tasks
 from tests.support import TINY, assembled, assert_resumes_exactly, column, train
+
+needs_batch = pytest.mark.skipif(mujoco_version() < (3, 17), reason="MuJoCo has no batch module")
 
 SIZE, HORIZON = 3, 40
 VARIANTS = [
@@ -40,6 +43,7 @@ def group(env_id, *words):
         return env.group(SIZE, algorithm.policy.spaces), env
 
 
+@needs_batch
 @pytest.mark.parametrize(("env_id", "kwargs"), [*((name, "") for name in TASKS), *VARIANTS])
 def test_a_batched_task_equals_gymnasium_across_resets(env_id, kwargs):
     envs, factory = group(env_id, f"env.kwargs={{{kwargs}}}", f"env.max_episode_length={HORIZON}")
@@ -91,6 +95,7 @@ def test_what_the_batch_does_not_cover_goes_through_gymnasium(word):
     assert isinstance(group("Hopper-v5", word)[0], SerialEnvs)
 
 
+@needs_batch
 def test_the_profiler_is_off_only_while_a_batch_steps():
     envs, factory = group("Hopper-v5")
     env = factory.make().unwrapped
