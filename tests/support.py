@@ -9,6 +9,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 import torch
 from hydra.types import RunMode
 
@@ -16,11 +17,14 @@ import rlrun
 from rlrun.cli.assembly import assemble
 from rlrun.cli.loader import make_hydra, resolved
 from rlrun.cli.main import main
+from rlrun.envs.factory import mujoco_version
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "rlrun"]
 # For a run that is over in a moment. Later words override these.
 TINY = ["n_epochs=2", "batch_size=96", "sampler.n_envs=3"]
+
+needs_batch = pytest.mark.skipif(mujoco_version() < (3, 17), reason="MuJoCo has no batch module")
 
 
 class Result(NamedTuple):

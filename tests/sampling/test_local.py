@@ -7,7 +7,7 @@ import pytest
 from rlrun.sampling import local
 from rlrun.types import BatchSize
 from tests.sampling.support import task
-from tests.support import assembled
+from tests.support import assembled, needs_batch
 
 WALK = task("Walk")
 
@@ -20,7 +20,9 @@ WALK = task("Walk")
         (WALK, 4, 800, 0.15, 0.01, 0),  # a quick environment
         (WALK, 1, 80, 0.4, 0.1, 0),
         ([*WALK, "sampler.n_envs=1"], 4, 80, 0.4, 0.1, 0),
-        (["env=swimmer"], 4, 8, 0.4, 0.1, 0),  # already on every core
+        pytest.param(
+            ["env=swimmer"], 4, 8, 0.4, 0.1, 0, marks=needs_batch
+        ),  # already on every core
     ],
 )
 def test_workers_are_suggested_once_and_only_where_they_would_help(

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from rlrun.cli.sweep_record import SweepRecord
+from rlrun.envs.factory import mujoco_version
 from rlrun.run import upgrade
 from rlrun.run.upgrade import Added
 from tests.run.helpers import small
@@ -57,6 +58,8 @@ def test_a_stored_run_gives_what_its_own_release_gave(release, name):
     found = behaviour(shutil.copytree(release / name, Path("run")))
     expected = EXPECTED[release]["runs"][name]
     assert found["evaluation"] == nearly(expected["evaluation"])
+    if name == "trpo" and mujoco_version() < (3, 17):
+        pytest.skip("its episodes were saved by the batched path, which this MuJoCo lacks")
     if f"{release.name}/{name}" not in WENT_ON_WRONGLY:
         assert {key: found["next_row"][key] for key in expected["next_row"]} == nearly(
             expected["next_row"]

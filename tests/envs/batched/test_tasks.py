@@ -14,12 +14,9 @@ import pytest
 from rlrun.envs.batched.awake import cores_awake, usable_cores
 from rlrun.envs.batched.group import BatchedEnvs
 from rlrun.envs.batched.tasks import TASKS
-from rlrun.envs.factory import mujoco_version
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.tasks import with_tasks
-from tests.support import TINY, assembled, assert_resumes_exactly, column, train
-
-needs_batch = pytest.mark.skipif(mujoco_version() < (3, 17), reason="MuJoCo has no batch module")
+from tests.support import TINY, assembled, assert_resumes_exactly, column, needs_batch, train
 
 SIZE, HORIZON = 3, 40
 VARIANTS = [
