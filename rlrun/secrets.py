@@ -72,6 +72,10 @@ def remember(config: Any) -> None:
     _values.update(_typed(config, masked(config)))
 
 
+def known_secrets() -> frozenset[str]:
+    return frozenset(_values)
+
+
 def forget() -> None:
     """Once a command has said its last, so that the next one's words are left alone."""
     _values.clear()

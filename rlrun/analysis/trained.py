@@ -6,6 +6,8 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.leaves import at
+from rlrun.envs.masks import mask_path
 from rlrun.nets.policy import Policy
 
 
@@ -23,8 +25,8 @@ class TrainedPolicy:
         self.reset()
 
     def make_env(self) -> gym.Env[Any, Any]:
-        """The environment that it was trained in, with the same wrappers."""
-        return self._env.make()
+        """The environment that it was trained in, as the checkpoint left it."""
+        return self._env.make_guest()
 
     def reset(self) -> None:
         self._state = np.zeros((1, self._actor.state_size), np.float32)
@@ -46,7 +48,9 @@ class TrainedPolicy:
                 "truncated) after each step, and reset() at the start of each trial."
             )
         self._fed = False
-        spaces.observation.encode(observation, info or {}, self._row[0])
+        spaces.observation.encode(
+            observation, self._with_mask(observation, info or {}), self._row[0]
+        )
         sample = stochastic or not self.network.has_likeliest_action
         noise = self._actor.draw_noise(self._rng, 1) if sample else None
         action, self._state = self._actor.act(self._row, self._state, noise)
@@ -54,3 +58,16 @@ class TrainedPolicy:
         return spaces.action.decode(action)[0]
 
     __call__ = act
+
+    def _with_mask(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+        """For an environment of the caller's own making, whose mask is not in its `info`."""
+        codec, source = self.network.spaces.observation, self._env.findings.masks
+        mask = info.get("action_mask", info.get("action_masks"))
+        if mask is None and codec.masked and source in ("method", "observation"):
+            if source == "method" or not (path := mask_path(codec.space)):
+                raise ValueError(
+                    'This policy needs its action mask. Give it as info["action_mask"], as the '
+                    "environment from make_env() does."
+                )
+            mask = at(observation, path)[-1 if self._env.frame_stack > 1 else slice(None)]
+        return {"action_mask": mask} if codec.masked else info

@@ -35,6 +35,12 @@ class _WithCode(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._code = code
 
+    def __getattr__(self, name: str) -> Any:
+        """Such as a family's `set_task`."""
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         with self._code.active():
             return self.env.reset(seed=seed, options=options)

@@ -111,8 +111,9 @@ def assemble(config: Config, copies: Copies | None = None) -> Iterator[Loop]:
                 env=env,
                 seed=settings.seed,
                 n_envs=sampler.n_envs,
-                episodes=settings.eval.episodes,
+                episodes=env.findings.whole_rounds(settings.eval.episodes),
                 stochastic=settings.eval.stochastic,
+                sampler=sampler,
             )
             audience = Audience(settings, algorithm, evaluator)
             yield Loop(settings, algorithm, sampler, evaluator, audience)

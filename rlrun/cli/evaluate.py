@@ -97,11 +97,12 @@ def evaluate(
                 f"env.trial_episodes={saved.env.trial_episodes}. Drop the flag."
             )
         recording = Recording()
+        count = count or saved.settings.eval.episodes
         evaluator = Evaluator(
             env=saved.env,
             seed=saved.settings.seed if seed is None else check("--seed", seed, NonNegativeInt),
             n_envs=saved.n_envs,
-            episodes=count or saved.settings.eval.episodes,
+            episodes=count if video or render else saved.env.findings.whole_rounds(count),
             stochastic=stochastic or saved.settings.eval.stochastic,
             recording=recording if save_episodes else None,
         )

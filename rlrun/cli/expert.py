@@ -24,6 +24,7 @@ from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.paths import typed_path
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import CHECKPOINTS, RunDirectory
+from rlrun.run.environment import as_left_by
 from rlrun.run.settings import Episodes
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.demonstrations import Demonstrations, Shown, load_demonstrations
@@ -61,7 +62,7 @@ class Expert:
         # So that the run goes the same way from its copy as from the source.
         with GlobalGenerators().borrowed(self._seed(0)):
             demonstrations = load_demonstrations(copy) if copy else self._gather()
-        shown = demonstrations.shown(self.spaces)
+        shown = demonstrations.shown(self.spaces, check_units=copy is None)
         if copy is None:
             self.copies.gathered[Path(_COPY)] = demonstrations.content()
         log.info("Expert: %s, from %s.", demonstrations, demonstrations.source)
@@ -88,7 +89,7 @@ class Expert:
 
     def _from_function(self, name: str) -> Demonstrations:
         extend_import_path(self.copies.import_path)
-        with closing(self.env.make()) as env:
+        with closing(self.env.make_guest()) as env:
             script = Scripted(env, self.spaces, name, "algo.expert")
             batch = self._play(script, SerialEnvs([script], self.spaces), self.expert_episodes, 0)
         return Demonstrations.of(batch, self.spaces, name)
@@ -126,7 +127,8 @@ class Expert:
         shares, batches = BatchSize(episodes=self.expert_episodes), []
         for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
             checkpoints[turn].load_networks({"policy": policy})
-            with closing(env.group(min(n_envs, episodes), policy.spaces)) as envs:
+            left = as_left_by(checkpoints[turn], env)
+            with closing(left.group(min(n_envs, episodes), policy.spaces)) as envs:
                 batches.append(self._play(policy.actor(), envs, episodes, turn, stochastic))
         demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, name)
         if env.id != self.env.id:

@@ -80,6 +80,7 @@ def initialise(algorithm: Algorithm, config: Config) -> None:
 
 def _fits(network: nn.Module, state: Mapping[str, Tensor]) -> bool:
     def shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
-        return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+        needed = (name for name in tensors if not name.endswith("epsilon"))  # only tiny units have
+        return {name: tuple(tensors[name].shape) for name in needed}
 
     return shapes(network.state_dict()) == shapes(state)

@@ -7,7 +7,7 @@ import shlex
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, chdir, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -28,6 +28,8 @@ from rlrun.cli.resume import (
     learning_differences,
 )
 from rlrun.cli.trust import outside_code
+from rlrun.envs.findings import Findings
+from rlrun.envs.probe import NeedsMasks
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.code import CodeStore, RunCode, files_in, whereabouts
@@ -46,6 +48,13 @@ def launch(job: Job, first_code: Callable[[], RunCode] | None = None) -> Path:
 
     `first_code` gives the code for a new run, if that is not to be the files as they are.
     """
+    try:
+        return _launch(job, first_code, None)
+    except NeedsMasks as late:
+        return _launch(job, first_code, late.findings)
+
+
+def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findings | None) -> Path:
     with showing_messages(label=job.label), redacting_errors(), ExitStack() as stack:
         read_variables(job.config)
         run, here = _destination(job), Path.cwd()
@@ -62,7 +71,7 @@ def launch(job: Job, first_code: Callable[[], RunCode] | None = None) -> Path:
         job = replace(job, source=job.source and RunDirectory(code.code.reach(job.source.path)))
         stack.enter_context(code.code.active())
 
-        copies = job.copies(source)
+        copies = replace(job.copies(source), findings=findings)
         loop = stack.enter_context(assemble(job.config, copies))
         code.settle()
         needs_trust = copies.need_trust or bool(outside_code(job.config))
@@ -74,6 +83,7 @@ def launch(job: Job, first_code: Callable[[], RunCode] | None = None) -> Path:
             origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
         elif initialised:
             initialise(loop.algorithm, job.config)
+        loop.try_environment(code.version)  # last, so that nothing that is refused takes a step
 
         run = run or RunDirectory(new_folder(_name(job), runs))
         if not in_place:
@@ -284,6 +294,7 @@ def _fill_folder(
         "has_saved": checkpoint is not None,
         "evaluates_itself": loop.algorithm.evaluates_itself,
         "kept": kept,
+        "environment": asdict(loop.findings),
     }
     if names_code or code.version or _names_a_file(job.config["env"]):
         record |= whereabouts(code.code, run.path)

@@ -15,6 +15,7 @@ from rlrun.cli.resume import config_for_acting
 from rlrun.cli.trust import outside_code
 from rlrun.envs.embedded import Embedded, Frozen
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.findings import Findings
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
@@ -25,6 +26,7 @@ from rlrun.nets.rewards import RewardScaler
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
+from rlrun.run.environment import findings_of
 from rlrun.sampling.local import EnvCount
 
 log = logging.getLogger(__name__)
@@ -36,12 +38,13 @@ _FROZEN = "frozen"  # among a run's copies: a run folder with one checkpoint's n
 def make_policy(config: Config, seed: int, copies: Copies) -> tuple[Policy, EnvFactory]:
     """An untrained policy, and the environments that it is for."""
     own = {k: v for k, v in config["env"].items() if k not in (*REWARD_KEYS, "normalize_obs")}
-    env = build("env", own, {"frozen": None})
+    findings = copies.findings or findings_of(copies.run)
+    env = build("env", own, {"frozen": None, "findings": findings, "carried": None, "specs": {}})
     if isinstance(env, Embedded):
         env = replace(env, frozen=_frozen(env, copies))
     spaces = env.probe(previous_action=_sees_previous_action(config))
-    torch.manual_seed(derive_seed(seed, Stream.WEIGHTS))
-    return _network(config, spaces), env
+    torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
+    return _network(config, spaces, findings), env
 
 
 def count_envs(config: Config) -> int:
@@ -53,10 +56,10 @@ def _sees_previous_action(config: Config) -> bool:
     return check("policy.previous_action", config["policy"].get("previous_action", False), bool)
 
 
-def _network(config: Config, spaces: Spaces) -> Policy:
+def _network(config: Config, spaces: Spaces, findings: Findings) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = {key: value for key, value in config["policy"].items() if key != "previous_action"}
-    inputs = Preprocessor(spaces.observation, normalize)
+    inputs = Preprocessor(spaces.observation, normalize or findings.normalized)
     policy: Policy = build("policy", own, {"spaces": spaces, "inputs": inputs})
     if type(policy) is NetworkPolicy:
         policy.fused = config.get("fused", True)
@@ -72,7 +75,8 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
         )
     copy = copies.find(_FROZEN)
     run, epoch = RunDirectory.find(copy or Path(env.policy))
-    config = config_for_acting(run, epoch)
+    config, findings = config_for_acting(run, epoch), findings_of(run)
+    env.findings.adapts = findings.adapts  # so that it sees what it learned from
     units = {key: config["env"].get(key) for key in ("normalize_obs", "action_scale")}
     used = {"policy": config["policy"], "env": units}
     copies.admit(run, used)
@@ -92,7 +96,7 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
         previous_action=_sees_previous_action(config),
     )
     with copies.borrowing_code(run, checkpoint.epoch, used):
-        policy = _network(config, spaces)
+        policy = _network(config, spaces, findings)
     if not policy.has_likeliest_action:
         raise InputError(f"env.policy: the policy in {run.path} is random. Name a trained one.")
     try:

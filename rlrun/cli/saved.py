@@ -21,6 +21,7 @@ from rlrun.paths import typed_path
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
+from rlrun.run.environment import as_left_by
 from rlrun.run.settings import RunSettings
 from rlrun.secrets import redacting_errors
 
@@ -59,7 +60,7 @@ def open_saved(
         policy, env = make_policy(config, settings.seed, copies)
         own.settle()
         checkpoint.load_networks({"policy": policy})
-    n_envs = count_envs(config)
+    env, n_envs = as_left_by(checkpoint, env), count_envs(config)
     return Saved(policy, env, settings, n_envs, checkpoint, run, copies, config, own.code)
 
 

@@ -58,26 +58,29 @@ class Naming:
     fixed: frozenset[str]  # the keys that the whole sweep shares
 
     def swept(self, words: list[str]) -> Config:
-        """The settings that set a job apart, as numbers or text."""
-        values = {
+        """The settings that set a job apart, as numbers or text, with no secret."""
+        values = masked(self._values(words))
+        return {key: v if isinstance(v, int | float) else as_text(v) for key, v in values.items()}
+
+    def _values(self, words: list[str]) -> Config:
+        return {
             override.key_or_group: None if turns_off(override) else override.value()
             for override in parse(words)
             if override.key_or_group not in self.fixed and not override.is_hydra_override()
         }
-        return {key: v if isinstance(v, int | float) else as_text(v) for key, v in values.items()}
 
     def name(self, words: list[str]) -> str:
         """Such as `ppo_lr-0.001_seed-2`. If that was cut or cleaned, a checksum follows."""
-        swept = self.swept(words)
+        swept, typed = self.swept(words), self._values(words)
         endings = Counter(key.rpartition(".")[2] for key in swept)
         whole, brief = [], []
         for key, value in swept.items():
             ending, text = key.rpartition(".")[2], as_text(value)
-            label = f"{ending if endings[ending] == 1 else key}-"
+            label, full = f"{ending if endings[ending] == 1 else key}-", as_text(typed[key])
             if key in (*GROUPS, *OPTIONAL_GROUPS):
                 label, text = "", f"no-{key}" if value == "null" else text
-            whole.append(label + text)
-            text = masked({key: text})[key] if isinstance(value, str) else text
+                full = text
+            whole.append(label + full)
             drawn = isinstance(value, float) and len(text) > 12  # as a search draws them
             brief.append(f"{label}{value:.3g}" if drawn else label + text)
         text = "_".join(whole) or "job"

@@ -43,7 +43,7 @@ class Embedded(EnvFactory):
         env = super().make_wrapped()
         return Latent(env, self.frozen, self.latent_bound) if self.frozen else env
 
-    def _can_batch(self, env: Env) -> bool:
+    def _may_batch(self) -> bool:
         return False
 
     def frozen_spaces(self, inputs: int, scale: float | None, *, previous_action: bool) -> Spaces:

@@ -4,9 +4,9 @@ import functools
 import inspect
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import gymnasium as gym
@@ -16,24 +16,35 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
 from rlrun.envs.actions import ActionCodec
+from rlrun.envs.arguments import with_dataclasses
 from rlrun.envs.batched.group import BatchedEnvs
 from rlrun.envs.batched.tasks import TASKS
+from rlrun.envs.checks import OLD_API, AsDeclared, Checked, check_first_calls, check_spaces
+from rlrun.envs.findings import Findings, MaskSource
+from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import EnvGroup
+from rlrun.envs.guest import guest
 from rlrun.envs.locate import find_spec
+from rlrun.envs.masks import Masks, mask_source
+from rlrun.envs.normalizers import hand_over_observations, with_raw_rewards
 from rlrun.envs.observations import ObservationCodec
-from rlrun.envs.probe import OLD_API, check_spaces, first_step
+from rlrun.envs.processes import IsolatedEnvs
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks import tasked_of, with_tasks
+from rlrun.envs.tasks import Tasked, tasked_of, with_tasks
 from rlrun.envs.trials import Trials
-from rlrun.envs.wrappers import Env, FrameSkip, with_own_observations, wrapped
+from rlrun.envs.wrappers import Env, FrameSkip, layers, with_own_observations, wrapped
 from rlrun.errors import InputError, RunError, suggest
-from rlrun.types import Task
+from rlrun.types import State, Task
 
 log = logging.getLogger(__name__)
 
 _NOT_BATCHED = {"xml_file", "render_mode"}  # arguments that only Gymnasium's own classes cover
-_BATCHED_MODULES = ("gymnasium.envs.mujoco", "rlrun.envs.builtin")
+_BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, Checked, Tasked)
+_STOCK = (
+    *("gymnasium.envs.", "rlrun.envs.", "ale_py.", "bsuite.", "gymnasium_robotics."),
+    *("minigrid.", "shimmy."),
+)
 
 
 @dataclass(kw_only=True)
@@ -53,11 +64,20 @@ class EnvFactory:
     batched: bool
     replay_on_resume: bool
     test_tasks: bool = False  # see `testing`
+    findings: Findings = field(default_factory=Findings)
+    # For playing beside or after training: what each of its environments had come to.
+    carried: Sequence[State | None] | None = None
+    specs: Mapping[str, EnvSpec] = field(default_factory=dict)  # see `portable`
 
     def make(self) -> Env:
         """One Gymnasium environment, with all its wrappers. A family draws its own tasks."""
         mujoco.set_mju_user_warning(_log_mujoco_warning)
         return with_tasks(self.make_wrapped(), test=self.test_tasks)
+
+    def make_guest(self, index: int = 0) -> Env:
+        """One that begins where training has left its own, and that changes nothing for those."""
+        env, carried = self.make(), self.carried and self.carried[index % len(self.carried)]
+        return guest(env, self.findings, carried or None)
 
     def make_wrapped(self) -> Env:
         env = self.make_base()
@@ -67,11 +87,42 @@ class EnvFactory:
             env = with_own_observations(env)
         for index, wrapper in enumerate(self.wrappers):
             env = wrapped(env, wrapper, f"env.wrappers[{index}]")
+        if self.findings.saves != "nothing":
+            env = self._adapted(Checked(env) if self.wrappers else env)
         return wrapped(env, self._stacked, "env.frame_stack") if self.frame_stack > 1 else env
+
+    def _adapted(self, env: Env) -> Env:
+        if not self.findings.adapts:
+            return env
+        self.findings.normalized |= hand_over_observations(env)
+        continuous = (
+            isinstance(space := env.action_space, gym.spaces.Box) and space.dtype.kind == "f"
+        )
+        return with_raw_rewards(env if continuous else Masks(env))
+
+    def is_stock(self) -> bool:
+        """Whether it is Gymnasium's, rlrun's or a suite's, and so known to need no trial."""
+        spec = self.find()
+        entry = spec.entry_point
+        module = entry if isinstance(entry, str) else getattr(entry, "func", entry).__module__
+        extended = self.wrappers or spec.additional_wrappers or self._is_subclassed()
+        return not extended and module.startswith(_STOCK)
+
+    def _is_subclassed(self) -> bool:
+        return not type(self).__module__.startswith("rlrun.")
 
     def sources(self) -> Sequence[Any]:
         """Whatever has an `id` that workers must be able to find."""
         return [self]
+
+    def portable(self) -> Self:
+        """For a process that never ran the user's script, which may have registered its ids."""
+        specs = dict(self.specs)
+        for name in {source.id for source in self.sources()} - specs.keys():
+            if name.rpartition(":")[0] in ("", "__main__"):
+                with suppress(InputError):  # a suite may have ids of its own
+                    specs[name] = find_spec(name)
+        return replace(self, specs=specs)
 
     def testing(self) -> Self:
         """The same environments, drawing a family's test tasks in place of its training tasks."""
@@ -105,7 +156,7 @@ class EnvFactory:
         return env
 
     def find(self) -> EnvSpec:
-        return find_spec(self.id)
+        return self.specs.get(self.id) or find_spec(self.id)
 
     def create(self, spec: EnvSpec, arguments: dict[str, Any]) -> Env:
         """The bare environment. It keeps its own time limit, unless the run sets another."""
@@ -115,13 +166,15 @@ class EnvFactory:
             if isinstance(creator, type) and not issubclass(creator, gym.Env):
                 raise InputError(f"{self.id} is not a gymnasium.Env. {OLD_API}")
             limit = -1 if self.max_episode_length else None
-            spec = replace(spec, kwargs=spec.kwargs | arguments)
+            spec = replace(
+                spec, kwargs=spec.kwargs | with_dataclasses(creator, arguments, spec.kwargs)
+            )
             with self.explaining(creator):
                 env = gym.make(spec, limit, disable_env_checker=True)
         except gym.error.DependencyNotInstalled as error:
             raise InputError(f"{self.id} needs a package that is missing: {error}") from None
         check_spaces(env, self.id)
-        return env
+        return env if self.findings.saves == "nothing" else Checked(env)
 
     @contextmanager
     def explaining(self, creator: Callable[..., Any]) -> Iterator[None]:
@@ -157,52 +210,84 @@ class EnvFactory:
         space, keys = env.observation_space, self.observation_keys
         if keys and isinstance(space, gym.spaces.Dict) and set(keys) <= set(space.keys()):
             env = gym.wrappers.FilterObservation(env, keys)  # the others may be text
+        env = env if self.findings.saves == "nothing" else AsDeclared(env)
         return gym.wrappers.FrameStackObservation(env, self.frame_stack)
 
     def probe(self, *, previous_action: bool) -> Spaces:
-        """Take one step in a new environment, to check its API and learn its spaces."""
+        """Its spaces. It takes no step, and a reset only if it has yet to learn of masks."""
+        findings = self.findings
+        if self.is_stock():
+            findings.saves = "nothing"
         if self.trial_episodes:
             self.require_tasks("RL2 (env.trial_episodes)")
-        with closing(self.make()) as env:
+        with GlobalGenerators().borrowed(0), closing(self.make_guest()) as env:
             if tasked := tasked_of(env):
                 tasked.check(self.id)
+                findings.task_period = tasked.test_period()
             action = ActionCodec(env.action_space, self.action_scale)
-            try:
-                observation, masked = first_step(env, action, self.id)
-                codec = ObservationCodec(
-                    env.observation_space,
-                    action,
-                    keys=self.observation_keys,
-                    masked=masked,
-                    previous_action=previous_action,
-                    in_trials=bool(self.trial_episodes),
-                )
-                codec.encode(observation, {}, codec.empty())
-            except RunError as error:
-                raise InputError(str(error)) from None
+            layout = functools.partial(
+                ObservationCodec,
+                env.observation_space,
+                action,
+                keys=self.observation_keys,
+                previous_action=previous_action,
+                in_trials=bool(self.trial_episodes),
+            )
+            if findings.masks is None:
+                findings.masks = _first_reset(env, layout(masked=bool(action.categories)))
             if self._can_batch(env) and not _mujoco_has_batch():
                 _say_unbatched()  # here, since workers never probe
-            return Spaces(codec, action)
+            masked = findings.masks != "none" and bool(action.categories)
+            return Spaces(layout(masked=masked), action)
 
     def group(self, size: int, spaces: Spaces, threads: int | None = None) -> EnvGroup:
         """`size` environments, on the fast path if it covers them, by default on every core."""
-        env = self.make()
-        if self._can_batch(env) and _mujoco_has_batch():
-            assert env.spec
-            return self.in_trials(BatchedEnvs(env, TASKS[env.spec.id], size, spaces, threads))
-        return self.in_trials(SerialEnvs([env, *(self.make() for _ in range(size - 1))], spaces))
+        if self.findings.isolated:
+            alone = [functools.partial(_alone, self.portable(), spaces, i) for i in range(size)]
+            return self.in_trials(IsolatedEnvs(alone, spaces))
+        if self._may_batch() and _mujoco_has_batch():
+            with closing(self.make()) as env:
+                if self._can_batch(env):
+                    kind = TASKS[self.find().id]
+                    return self.in_trials(BatchedEnvs(env, kind, size, spaces, threads))
+        return self.in_trials(self.serial(range(size), spaces))
+
+    def serial(self, indices: Iterable[int], spaces: Spaces) -> SerialEnvs:
+        if self.carried is None:
+            return SerialEnvs([self.make() for _ in indices], spaces, self.findings)
+        return self.hosting([self.make_guest(i) for i in indices], spaces)
+
+    def hosting(self, guests: Sequence[Env], spaces: Spaces) -> SerialEnvs:
+        """Those are never resumed."""
+        unsaved = Findings(saves="nothing", resume="fresh", reseed=self.findings.reseed)
+        return SerialEnvs(guests, spaces, unsaved)
 
     def in_trials(self, envs: EnvGroup) -> EnvGroup:
         """`envs`, with their episodes joined into trials if the run has those."""
         return Trials(envs, self.trial_episodes) if self.trial_episodes else envs
 
+    def _may_batch(self) -> bool:
+        """Of another's making, it may differ from the task of its name in any way."""
+        plain = self.batched and not _NOT_BATCHED & self.kwargs.keys()
+        return plain and self.is_stock() and self.find().id in TASKS
+
     def _can_batch(self, env: Env) -> bool:
-        plain = self.frame_skip == self.frame_stack == 1
-        plain = plain and not (self.frame_stickiness or self.wrappers)
-        known = type(env.unwrapped).__module__.startswith(_BATCHED_MODULES)
-        if not (self.batched and plain and known and env.spec and env.spec.id in TASKS):
-            return False
-        return not _NOT_BATCHED & self.kwargs.keys()
+        *wrappers, _ = layers(env)
+        return all(type(layer) in _BOOKKEEPING for layer in wrappers) and self._may_batch()
+
+
+def _first_reset(env: Env, codec: ObservationCodec) -> MaskSource:
+    try:
+        check_first_calls(env)
+        observation, info = env.reset(seed=0)
+        codec.encode(observation, info, codec.empty())
+    except RunError as error:
+        raise InputError(str(error)) from None
+    return mask_source(env, info)
+
+
+def _alone(env: EnvFactory, spaces: Spaces, index: int) -> SerialEnvs:
+    return env.serial([index], spaces)
 
 
 def mujoco_version() -> tuple[int, ...]:

@@ -43,7 +43,10 @@ class EnvGroup(Protocol):
     def snapshot(self, index: int) -> State:
         """What `restore` needs to bring one environment, in any process, to where it is now."""
 
-    def restore(self, index: int, snapshot: State) -> str | None:
-        """Raises `NotRestored`, or returns a doubt if the result may not be exact."""
+    def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> str | None:
+        """Raises `NotRestored` if the episode is lost, or returns a doubt if it may not be exact.
+
+        What the environment carries from one episode to the next is restored either way.
+        """
 
     def close(self) -> None: ...

@@ -95,9 +95,10 @@ class Multi(EnvFactory):
 
     def probe(self, *, previous_action: bool) -> Spaces:
         found = []
-        for index, entry in enumerate(self.tasks):
+        for index, entry in enumerate(self.tasks if self.findings.masks is None else ()):
             with _blaming(index, entry):
-                found.append(self._member(entry).probe(previous_action=False))
+                member = replace(self._member(entry), findings=replace(self.findings))
+                found.append(member.probe(previous_action=False))
             if unlike := _difference(found[0], found[-1]):
                 part, first, this = unlike
                 raise InputError(
@@ -107,7 +108,14 @@ class Multi(EnvFactory):
                 )
         return super().probe(previous_action=previous_action)
 
-    def _can_batch(self, env: Env) -> bool:
+    def is_stock(self) -> bool:
+        for index, entry in enumerate(self.tasks):
+            with _blaming(index, entry):
+                if not self._member(entry).is_stock():
+                    return False
+        return True
+
+    def _may_batch(self) -> bool:
         return False  # a batch has one model
 
 
@@ -142,7 +150,7 @@ def _difference(first: Spaces, other: Spaces) -> tuple[str, object, object] | No
     if first.action.space != other.action.space:
         return "actions", first.action.space, other.action.space
     if first.observation.masked != other.observation.masked:
-        return 'use of info["action_mask"]', first.observation.masked, other.observation.masked
+        return "use of action masks", first.observation.masked, other.observation.masked
     layouts = [
         (
             codec.images,

@@ -16,6 +16,7 @@ from gymnasium import spaces
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.envs.leaves import Leaf, Path, at, describe, leaves
+from rlrun.envs.wrappers import plain
 from rlrun.errors import InputError, RunError, suggest
 from rlrun.types import Array
 
@@ -24,12 +25,17 @@ SMALLEST_FLOAT_PLANE = 32  # likewise, for two dimensions that are not uint8
 LARGEST_OBSERVATION = 2**24  # values
 
 
+class LateMask(RunError):
+    """An action mask from an environment that had seemed to give none."""
+
+
 @dataclass(frozen=True)
 class Image:
     path: Path
     shape: tuple[int, int, int]  # channels, height, width; stacked frames count as channels
     declared: tuple[int, ...]  # the shape in which the environment gives it
     channels_last: bool  # in that shape
+    dtype: np.dtype[Any]  # that it declares
     in_bytes: bool
     columns: slice  # of the row's bytes if `in_bytes`, and else of its floats
 
@@ -98,7 +104,11 @@ class ObservationCodec:
             if image := _image_shape(leaf):
                 (shape, last), in_bytes = image, leaf.dtype == np.uint8
                 columns = take("bytes" if in_bytes else "floats", math.prod(shape))
-                self.images.append(Image(path, shape, leaf.shape or (), last, in_bytes, columns))
+                self.images.append(
+                    Image(
+                        path, shape, leaf.shape or (), last, np.dtype(leaf.dtype), in_bytes, columns
+                    )
+                )
             else:
                 others.append((path, leaf))
         self.mask = take("floats", sum(action.categories) * masked)
@@ -126,16 +136,13 @@ class ObservationCodec:
         try:
             for image in self.images:
                 path = image.path
-                pixels = _channels_first(image, np.asarray(at(observation, path)))
+                pixels = _channels_first(image, lossless(at(observation, path), image.dtype))
                 target = (row if image.in_bytes else floats)[image.columns]
                 target.reshape(pixels.shape)[...] = pixels
             for path, leaf, columns in self.vectors:
                 floats[columns] = _flat(leaf, at(observation, path), columns.stop - columns.start)
         except (LookupError, TypeError, ValueError) as error:
-            raise RunError(
-                f"The environment's {describe('observation', path)} does not fit its declared "
-                f"space, {at(self.space, path)}: {error!r}"
-            ) from None
+            raise misfit(self.space, path, error) from None
         mask = info.get("action_mask")
         if self.masked:
             try:
@@ -143,7 +150,7 @@ class ObservationCodec:
             except InputError as error:
                 raise RunError(str(error)) from None
         elif mask is not None and self._action.categories:
-            raise RunError(
+            raise LateMask(
                 'The environment gave info["action_mask"], but not at its first reset, so the '
                 "policy was built without masks. Give the key from reset too; None allows all."
             )
@@ -160,6 +167,31 @@ class ObservationCodec:
             columns[:, 0], columns[:, 1] = reward, done
 
 
+def lossless(value: Any, dtype: Any) -> Array:
+    """`value` as an array. Raises `ValueError` if it could not be cast to `dtype` whole."""
+    values = value if type(value) is np.ndarray else np.asarray(plain(value))
+    if values.dtype is dtype or values.dtype.kind == dtype.kind == "f":
+        return values
+    if values.dtype.kind == "c":
+        raise ValueError("it is complex. Give its real and imaginary parts")
+    if dtype.kind != "f" and not np.can_cast(values.dtype, dtype):
+        with np.errstate(invalid="ignore"):
+            lost = values[values.astype(dtype) != values]
+        if lost.size:
+            raise ValueError(
+                f"it holds {lost[0]}, which is no {dtype}. Declare the dtype and bounds that it has"
+            )
+    return values
+
+
+def misfit(space: spaces.Space[Any], path: Path, error: Exception) -> RunError:
+    cause = error if isinstance(error, ValueError) else repr(error)
+    return RunError(
+        f"The environment's {describe('observation', path)} does not fit its declared space, "
+        f"{at(space, path)}: {cause}."
+    )
+
+
 def _channels_first(image: Image, pixels: Array) -> Array:
     # A reshape alone would scramble an image whose axes come in another order.
     if pixels.squeeze().shape != tuple(length for length in image.declared if length != 1):
@@ -170,10 +202,10 @@ def _channels_first(image: Image, pixels: Array) -> Array:
 
 def _flat(leaf: Leaf, value: Any, size: int) -> Array:
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-        return np.asarray(value).reshape(size)
+        return lossless(value, leaf.dtype).reshape(size)
     counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
     sizes = np.ravel(counts).astype(np.int64)
-    index = np.asarray(value).astype(np.int64).reshape(len(sizes))
+    index = lossless(value, np.dtype(np.int64)).astype(np.int64).reshape(len(sizes))
     index -= np.ravel(leaf.start).astype(np.int64)
     if ((index < 0) | (index >= sizes)).any():
         raise ValueError(f"{value} is out of range")

@@ -1,150 +1,258 @@
 """Saving a Gymnasium environment in mid-episode.
 
-Simulators cannot be pickled, and few can report their state. But each episode has a seed of its
-own, so that seed and the actions since are enough to play the episode again. A running checksum of
-observations and rewards shows whether the replay arrived at the same place.
+If all its state is plain data, that is saved, and nothing more is needed. Most simulators cannot be
+saved. But each episode has a seed of its own, so the plain data from before some earlier reset, and
+the seeds and actions since, are enough to play it all again. A checksum of each observation and
+reward stops that replay as soon as it goes elsewhere.
 """
 
 import copy
 import struct
 import zlib
-from collections import deque
+from array import array
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
+from rlrun.envs.findings import Findings
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import NotRestored
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.state import EnvState
 from rlrun.envs.tasks import Tasked, tasked_of
-from rlrun.envs.wrappers import as_number, layers, seeded_reset, set_clock
+from rlrun.envs.wrappers import Env, as_number, seeded_reset, set_clock
 from rlrun.types import Array, State, Task
 
-LONGEST_REPLAY = 100_000  # steps of one episode
-_BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, Tasked)
+LONGEST_REPLAY = 100_000  # steps
+SAVE_IT_YOURSELF = "give the environment state_dict() and load_state_dict()"
+_BYTES_A_STEP = 16  # of saved state, which keeps saving it to a few percent of the steps' time
+_DIFFERS = "the same seed and actions gave another episode"
+
+
+def state_of(env: Env, findings: Findings) -> EnvState | None:
+    """A family's task is left out, since every episode is given its own."""
+    if findings.saves == "nothing":
+        return None
+    below = tasked.env if (tasked := tasked_of(env)) else env
+    return EnvState(below, deep=findings.saves == "all", always=findings.always)
+
+
+def carried_by(snapshot: State) -> State | None:
+    """The part of a snapshot that outlasts its episode."""
+    return {key: snapshot[key] for key in ("first", "now")} if "now" in snapshot else None
+
+
+def carry_over(env: Env, state: EnvState, carried: State) -> None:
+    """Bring a new instance to where another stood, ready for a reset."""
+    if not state.settled:
+        first = carried["first"]
+        state.load(first["state"])
+        with _first_reset(state, first["seed"]):
+            _reset(env, tasked_of(env), first["seed"], first["task"])
+    state.load(carried["now"])
 
 
 class ReplayableEnv:
-    """One environment that writes its observations into rows, and remembers its episode."""
+    """One environment that writes its observations into rows, and can be put back where it was."""
 
-    def __init__(self, env: gym.Env[Any, Any], spaces: Spaces) -> None:
-        self.env, self._spaces = env, spaces
-        *wrappers, base = layers(env)
-        self.tasked = tasked_of(env)
-        can_save = hasattr(base, "state_dict") and hasattr(base, "load_state_dict")
-        self._saves_itself = can_save and all(isinstance(layer, _BOOKKEEPING) for layer in wrappers)
-        self._seed = self._steps = self._checksum = 0
-        self._actions = bytearray()
+    def __init__(self, env: Env, spaces: Spaces, findings: Findings) -> None:
+        self.env, self._spaces, self._findings = env, spaces, findings
+        self.tasked, self.state = tasked_of(env), state_of(env, findings)
+        self._resume = findings.resume  # of the present episode
+        self._seed = self._steps = 0
+        self._first: State | None = None  # how the first reset came about
+        self._record = _Record(None)
+        self._record_length = 0  # after which the next reset begins another
 
     def reset(self, seed: int, row: Array, task: Task) -> None:
-        if self.tasked:
-            self.tasked.set_task(task)  # first, as it may choose what lies under the wrappers
-        observation, info = seeded_reset(self.env, seed)
+        self._resume = self._findings.resume
+        if self._resume == "replay" and len(self._record.checksums) >= self._record_length:
+            self._begin_record()
+        self._begin_episode(seed, row, task)
+
+    def _begin_record(self) -> None:
+        """Saving at every reset would slow short episodes, so a record may span several."""
+        self._record = _Record(self.state.save() if self.state and self._first else None)
+        if self.state and (before := self._record.before):
+            size = len(self.state.survey.parts) + before["values"].size // _BYTES_A_STEP
+            self._record_length = min(size, LONGEST_REPLAY // 10)
+
+    def _begin_episode(self, seed: int, row: Array, task: Task) -> None:
+        self._seed, self._steps = seed, 0
+        if self.state and not self.state.settled:
+            self._first = {"seed": seed, "task": task, "state": self.state.save()}
+            with _first_reset(self.state, seed):
+                observation, info = _reset(self.env, self.tasked, seed, task)
+        else:
+            self._reseed()
+            observation, info = _reset(self.env, self.tasked, seed, task)
         self._spaces.observation.encode(observation, info, row)
-        self._seed, self._steps, self._checksum = seed, 0, zlib.crc32(row.data)
-        self._actions.clear()
+        if self._resume == "replay":
+            self._record.episodes.append([seed, task, 0])
+            self._record.checksums.append(zlib.crc32(row.data))
+
+    def _reseed(self) -> None:
+        if self._findings.reseed:
+            GlobalGenerators().seed((self._seed + 0x9E3779B1 * self._steps) % 2**32)
 
     def step(self, action: Any, drawn: Array, row: Array) -> tuple[float, bool, bool, Any]:
         """Apply `action`, which the policy drew as the row `drawn`."""
+        self._steps += 1
+        self._reseed()
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._spaces.observation.encode(observation, info, row)
         if not isinstance(reward, float):
             reward = as_number(reward)
-        self._steps += 1
-        self._checksum = zlib.crc32(struct.pack("d", reward), zlib.crc32(row.data, self._checksum))
-        if self._steps <= LONGEST_REPLAY:
-            self._actions += drawn.tobytes()
+        if self._resume == "replay" and self._steps <= LONGEST_REPLAY:
+            record = self._record
+            record.actions += drawn.tobytes()
+            record.checksums.append(_checksum(row, reward))
+            record.episodes[-1][-1] = self._steps
         return reward, bool(terminated), bool(truncated), info
 
     def snapshot(self) -> State:
-        state: State = {"seed": self._seed, "steps": self._steps}
+        snapshot: State = {"resume": self._resume, "seed": self._seed, "steps": self._steps}
         if self.tasked:
-            state["task"] = self.tasked.task
-        base: Any = self.env.unwrapped
-        if self._saves_itself:
-            rng = base.np_random.bit_generator.state
-            return state | {"own": copy.deepcopy(base.state_dict()), "rng": rng}
-        return state | {
-            "actions": np.frombuffer(bytes(self._actions), np.float32),
-            "checksum": self._checksum,
-            "attributes": _attributes(self.env),
-        }
+            snapshot["task"] = self.tasked.task
+        if self.state:
+            snapshot |= {"first": self._first, "now": self.state.save()}
+        return snapshot | self._record.state_dict() if self._resume == "replay" else snapshot
 
-    def restore(self, state: State) -> str | None:
-        if "own" in state and self._saves_itself:
-            self._load(state)
-            return None
-        if "actions" not in state:
-            raise NotRestored("its state was saved by another implementation of it")
-        if state["steps"] > LONGEST_REPLAY:
-            raise NotRestored(f"an episode is over {LONGEST_REPLAY:,} steps, too long to replay")
-        return self._replay(state)
-
-    def _load(self, state: State) -> None:
-        base: Any = self.env.unwrapped
-        self.reset(state["seed"], self._spaces.observation.empty(), state.get("task"))
-        base.np_random.bit_generator.state = state["rng"]
-        base.load_state_dict(copy.deepcopy(state["own"]))
-        self._steps = state["steps"]
-        set_clock(self.env, self._steps)
-
-    def _replay(self, state: State) -> str | None:
-        generators = GlobalGenerators().state_dict()
-        row = self._spaces.observation.empty()
-        rows = state["actions"].reshape(-1, self._spaces.action.size)
-        worlds = _box2d_worlds(self.env)
-        self.reset(state["seed"], row, state.get("task"))
-        if any(world is earlier for world in _box2d_worlds(self.env) for earlier in worlds):
-            # As in BipedalWalker, where a replay can match and a later step still differ.
-            raise NotRestored("its Box2D world outlives a reset")
-        for action, drawn in zip(self._spaces.action.decode(rows), rows, strict=True):
-            _, terminated, truncated, _ = self.step(action, drawn, row)
-            if terminated or truncated:
-                break
-        drew_globally = GlobalGenerators().state_dict() != generators
-        cause = "it draws from a global random generator in place of self.np_random"
-        if (self._steps, self._checksum) != (state["steps"], state["checksum"]):
-            raise NotRestored(
-                cause if drew_globally else "the same seed and actions gave another episode"
-            )
-        if drew_globally:
-            return cause
-        now, then = _attributes(self.env), state["attributes"]
-        if changed := sorted(name for name in now | then if now.get(name) != then.get(name)):
-            return f"it keeps state from one episode to the next ({', '.join(changed[:5])})"
+    def restore(self, snapshot: State, *, in_episode: bool = True) -> str | None:
+        """Raises `NotRestored` if the episode is lost. What outlasts it is then still restored."""
+        if "resume" not in snapshot:
+            return self._restore_format_1(snapshot, in_episode)
+        self._first = snapshot.get("first")
+        try:
+            self._refuse_to_go_on(snapshot, in_episode)
+            if snapshot["resume"] == "state":
+                self._load(snapshot)
+            else:
+                self._replay(snapshot)
+        except NotRestored:
+            if self.state and (carried := carried_by(snapshot)):
+                carry_over(self.env, self.state, carried)
+            raise
+        finally:
+            self._record_length = 0
+        if names := ", ".join(self._findings.unsaved):
+            return f"{names} could not be saved. To save it, {SAVE_IT_YOURSELF}"
         return None
 
+    def _refuse_to_go_on(self, snapshot: State, in_episode: bool) -> None:
+        if not in_episode:
+            raise NotRestored("env.replay_on_resume is false")
+        if "fresh" in (self._findings.resume, snapshot.get("resume")):
+            raise NotRestored("its seed and actions do not fix an episode")
+        if "actions" in snapshot and snapshot["steps"] > LONGEST_REPLAY:
+            raise NotRestored(f"an episode is over {LONGEST_REPLAY:,} steps, too long to replay")
 
-def _box2d_worlds(env: gym.Env[Any, Any]) -> list[object]:
+    def _load(self, snapshot: State) -> None:
+        assert self.state
+        if (lost := snapshot["now"]["lost"]) and not snapshot["now"]["state_dicts"]:
+            raise NotRestored(f"{', '.join(lost)} could not be saved")
+        carry_over(self.env, self.state, snapshot)
+        self._resume, self._seed, self._steps = "state", snapshot["seed"], snapshot["steps"]
+        if snapshot["now"]["state_dicts"] or self.tasked:  # which may rely on their own reset
+            _reset(self.env, self.tasked, self._seed, snapshot.get("task"))
+            self.state.load(snapshot["now"])
+
+    def _replay(self, snapshot: State) -> None:
+        state, before = self.state if self._first else None, snapshot["before"]
+        if state and before:
+            carry_over(self.env, state, snapshot | {"now": before})
+        elif state:
+            state.load(snapshot["first"]["state"])
+        self._record = _Record(before)
+        calls = self._play(snapshot["episodes"], snapshot["actions"])
+        for _, expected in zip(calls, snapshot["checksums"], strict=True):
+            if self._record.checksums[-1] != expected:
+                raise NotRestored(_DIFFERS)
+        if state:  # other instances have moved these on in the meantime
+            state.load(snapshot["now"], only_shared=True)
+
+    def _play(self, episodes: Any, actions: Array) -> Iterator[tuple[Array, float | None]]:
+        """The observation and reward of each reset and step, one call at a time."""
+        row, rows = self._spaces.observation.empty(), actions.reshape(-1, self._spaces.action.size)
+        moves = zip(self._spaces.action.decode(rows), rows, strict=True)
+        self._resume = "replay"
+        for seed, task, steps in episodes:
+            worlds = _box2d_worlds(self.env)
+            self._begin_episode(seed, row, task)
+            if any(world is earlier for world in _box2d_worlds(self.env) for earlier in worlds):
+                # As in BipedalWalker, where a replay can match and a later step still differ.
+                raise NotRestored("its Box2D world outlives a reset")
+            yield row, None
+            for left in reversed(range(steps)):
+                reward, terminated, truncated, _ = self.step(*next(moves), row)
+                if left and (terminated or truncated):
+                    raise NotRestored(_DIFFERS)
+                yield row, reward
+
+    def _restore_format_1(self, snapshot: State, in_episode: bool) -> str | None:
+        """It has either the `state_dict`, or the episode's actions and one checksum for all."""
+        seed, task, steps = snapshot.get("seed", 0), snapshot.get("task"), snapshot["steps"]
+        if "own" in snapshot:
+            base: Any = self.env.unwrapped
+            self._resume = "state"
+            self._begin_episode(seed, self._spaces.observation.empty(), task)
+            base.np_random.bit_generator.state = snapshot["rng"]
+            base.load_state_dict(copy.deepcopy(snapshot["own"]))
+            set_clock(self.env, steps)
+            self._steps = steps
+        self._refuse_to_go_on(snapshot, in_episode)
+        if "own" in snapshot:
+            return None
+        if "actions" not in snapshot:
+            raise NotRestored("its state was saved by another implementation of it")
+        checksum = 0
+        for row, reward in self._play([(seed, task, steps)], snapshot["actions"]):
+            checksum = _checksum(row, reward, checksum)
+        if checksum != snapshot["checksum"]:
+            raise NotRestored(_DIFFERS)
+        doubt = "the release that saved it kept nothing of its earlier episodes"
+        return doubt if self.state else None
+
+
+@dataclass
+class _Record:
+    """All that has been done to an environment since its plain data was `before`."""
+
+    before: State | None
+    episodes: list[list[Any]] = field(default_factory=list)  # the seed, task and steps of each
+    actions: bytearray = field(default_factory=bytearray)
+    checksums: "array[int]" = field(default_factory=lambda: array("I"))  # of each reset and step
+
+    def state_dict(self) -> State:
+        return {
+            "before": self.before,
+            "episodes": [tuple(episode) for episode in self.episodes],
+            "actions": np.frombuffer(bytes(self.actions), np.float32),
+            "checksums": np.array(self.checksums, np.int64),
+        }
+
+
+def _checksum(row: Array, reward: float | None, start: int = 0) -> int:
+    checksum = zlib.crc32(row.data, start)
+    return checksum if reward is None else zlib.crc32(struct.pack("d", reward), checksum)
+
+
+@contextmanager
+def _first_reset(state: EnvState, seed: int) -> Iterator[None]:
+    """It must depend on its seed alone, since every restored instance repeats it."""
+    with GlobalGenerators().borrowed(seed):
+        yield
+    state.settle()
+
+
+def _reset(env: Env, tasked: Tasked | None, seed: int, task: Task) -> tuple[Any, dict[str, Any]]:
+    if tasked:
+        tasked.set_task(task)  # first, as it may choose what lies under the wrappers
+    return seeded_reset(env, seed)
+
+
+def _box2d_worlds(env: Env) -> list[object]:
     return [value for value in vars(env.unwrapped).values() if type(value).__name__ == "b2World"]
-
-
-def _attributes(env: gym.Env[Any, Any]) -> dict[str, int]:
-    """A checksum of each numeric attribute of the environment, and of users' wrappers.
-
-    An episode counter or a private generator may change nothing until much later, so a replay can
-    match without them. Comparing these catches that.
-    """
-    return {
-        name: zlib.crc32(numbers)
-        for layer in layers(env)
-        if not type(layer).__module__.startswith("gymnasium.wrappers")
-        for name, value in vars(layer).items()
-        if (numbers := b"".join(_numbers(value, depth=3)))
-    }
-
-
-def _numbers(value: Any, depth: int) -> Iterator[bytes]:
-    if isinstance(value, bool | int | float | np.number | np.bool):
-        yield repr(value).encode()
-    elif isinstance(value, np.ndarray):
-        yield b"" if value.dtype.hasobject else value.tobytes()
-    elif isinstance(value, np.random.Generator):
-        yield repr(value.bit_generator.state).encode()
-    elif isinstance(value, np.random.RandomState):
-        yield from _numbers(value.get_state(), depth=1)
-    elif depth and isinstance(value, dict | list | tuple | deque):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _numbers(item, depth - 1)

@@ -1,6 +1,7 @@
 """Task families: environments that can be set to any of many tasks."""
 
 import copy
+import functools
 import inspect
 from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
@@ -11,6 +12,8 @@ import numpy as np
 from rlrun.envs.wrappers import Env, layers
 from rlrun.errors import InputError
 from rlrun.types import Task
+
+LONGEST_ROUND = 1000  # of tasks that take turns
 
 
 @runtime_checkable
@@ -49,7 +52,7 @@ class Tasked(gym.Wrapper[Any, Any, Any, Any]):
         """Keep to `task` from the next reset on. None goes back to drawing them."""
         self._chosen = task is not None
         if self._chosen:
-            self._apply(task)
+            self.apply(task)
 
     def draw(self, rng: np.random.Generator, turn: int | None = None) -> Task:
         in_turn = getattr(self._family, "task_in_turn", None)
@@ -65,12 +68,26 @@ class Tasked(gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         if not self._chosen:
-            self._apply(self.draw(self.np_random) if seed is None else self.task_of(seed))
+            self.apply(self.draw(self.np_random) if seed is None else self.task_of(seed))
         return self.env.reset(seed=seed, options=options)
 
-    def _apply(self, task: Task) -> None:
+    def apply(self, task: Task) -> None:
         self.task = task
         self._family.set_task(copy.deepcopy(task))  # which the environment may change in place
+
+    def test_period(self) -> int:
+        """How many turns its test tasks take to come round, or 1 if they do not take turns."""
+        if not (in_turn := getattr(self._family, "task_in_turn", None)):
+            return 1
+
+        @functools.cache
+        def task(turn: int) -> str:
+            return repr(in_turn(turn, np.random.default_rng(0), True))
+
+        for period in range(1, LONGEST_ROUND + 1):
+            if all(task(turn) == task(turn + period) for turn in range(period + 50)):
+                return period
+        return 1
 
     def check(self, name: str) -> None:
         """Refuse, before a run starts, what would break it or its resume later."""

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rlrun.envs.group import EnvGroup, Transition
+from rlrun.envs.normalizers import raw_rewards
 from rlrun.types import Array, Batch, State, Task
 
 PREFIX = "trial/"  # of the `info` keys that tell a trial's episodes apart
@@ -46,7 +47,7 @@ class Trials:
         rows, reward, terminated, truncated, given = self.envs.step(action, active)
         now, moved = self._now, True if active is None else active
         now["steps"] += moved
-        now["score"] += np.where(moved, reward, 0.0)
+        now["score"] += np.where(moved, raw_rewards(reward, given), 0.0)
         if "success" in given:
             np.fmax(now["success"], given["success"], out=now["success"], where=moved)
         ended = (terminated | truncated) & moved
@@ -68,9 +69,9 @@ class Trials:
     def snapshot(self, index: int) -> State:
         return self.envs.snapshot(index) | {"trial": self._now[index].item()}
 
-    def restore(self, index: int, snapshot: State) -> str | None:
+    def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> str | None:
         self._now[index], self._tasks[index] = snapshot["trial"], snapshot["task"]
-        return self.envs.restore(index, snapshot)
+        return self.envs.restore(index, snapshot, in_episode=in_episode)
 
     def close(self) -> None:
         self.envs.close()

@@ -36,9 +36,14 @@ def set_clock(env: Env, steps: int) -> None:
             layer._elapsed_steps = steps  # type: ignore[assignment]
 
 
+def plain(value: Any) -> Any:
+    """A tensor as an array, even if it requires a gradient or is on a GPU."""
+    return value.numpy(force=True) if hasattr(value, "requires_grad") else value
+
+
 def as_number(reward: Any) -> float:
     try:
-        return float(np.asarray(reward).item())
+        return float(np.asarray(plain(reward)).item())
     except (TypeError, ValueError):
         raise RunError(f"The environment's reward must be one number, not {reward!r}.") from None
 
@@ -80,7 +85,15 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
 
 def with_own_observations(env: Env) -> Env:
     """For wrappers that keep earlier observations, over an environment that reuses its array."""
-    return gym.wrappers.TransformObservation(env, copy.deepcopy, None)
+    return gym.wrappers.TransformObservation(env, _own_copy, None)
+
+
+def only_copies(layer: Env) -> bool:
+    return getattr(layer, "func", None) is _own_copy
+
+
+def _own_copy(observation: Any) -> Any:
+    return copy.deepcopy(plain(observation))
 
 
 def wrapped(env: Env, wrapper: Callable[[Env], Env], key: str) -> Env:

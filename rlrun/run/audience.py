@@ -32,7 +32,9 @@ class Audience:
         if not self._wants_plot:
             yield
             return
-        with closing(Plot(self._evaluator.env)) as self._plot:
+        with closing(
+            Plot(lambda: replace(self._evaluator.guests(), test_tasks=False))
+        ) as self._plot:
             yield
 
     def offer(self, title: str) -> None:

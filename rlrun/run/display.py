@@ -14,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from rlrun.types import TASK, Metrics
+from rlrun.types import STEP_REWARD, TASK, Metrics
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,8 @@ def status_line(row: Metrics) -> str:
     for label, name in _SHOWN.items():
         if name in row:
             parts.append(f"{label} {number(row[name])}")
+    if STEP_REWARD in row:
+        parts.append(f"reward {number(row[STEP_REWARD])} a step (no episode ended)")
     if "success_rate" in row:
         parts.append(f"success {row['success_rate']:.0%}")
     return "  ".join([*parts, f"{row['time/steps_per_second']:,.0f} steps/s"])
@@ -98,6 +100,7 @@ class Display:
         if "return_recent" in row:
             self._returns.append(row["return_recent"])
         seconds = (now - then) * (1 - self._progress) / (self._progress - done_then or 1)
+        self._latest.pop(STEP_REWARD, None)
         self._latest |= row  # so that an evaluation stays in view until the next
         self._line = status_line(self._latest if self._live else row)
         self._left = f"{timedelta(seconds=round(min(seconds, most_seconds, 1e9)))} left"

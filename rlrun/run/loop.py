@@ -7,7 +7,9 @@ from collections.abc import Callable
 from contextlib import closing
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.envs.findings import Findings
 from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.probe import try_out
 from rlrun.errors import RunError, Stopped
 from rlrun.run.audience import Audience
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
@@ -57,6 +59,21 @@ class Loop:
     @property
     def progress(self) -> float:
         return self.settings.progress(self._epoch, self._tally.steps)
+
+    @property
+    def findings(self) -> Findings:
+        return self._evaluator.env.findings
+
+    def try_environment(self, code: str | None) -> None:
+        """Its first steps, unless the run has already learned all this of the same `code`."""
+        settings, findings = self.settings, self.findings
+        beside = bool(settings.eval.every or settings.log.video_every)
+        env, instances = self._evaluator.env, min(self._tally.n_envs + beside, 2)
+        known = findings.instances >= instances and findings.code == code and env.replay_on_resume
+        if findings.saves != "nothing" and not known:
+            with exit_as_failure():
+                try_out(env, self.algorithm.policy.spaces, instances)
+            findings.code = code
 
     def restore(self, checkpoint: Checkpoint) -> None:
         checkpoint.load_networks(self.algorithm.networks())
@@ -190,6 +207,9 @@ class Loop:
         text += f", {self._journal.elapsed:,.0f} s"
         if (recent := self._tally.recent_return) is not None:
             text += f", recent return {number(recent)}"
+        elif self._tally.is_unended:
+            text += ".\nNo episode ended, so there is no return. If none ever does, set "
+            text += "env.max_episode_length"
         if self._best_epoch is not None:
             best = number(self._best_return)
             text += f".\nThe best evaluation was {best}, at epoch {self._best_epoch}"

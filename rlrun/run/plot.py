@@ -4,12 +4,13 @@ The window has a process and an environment of its own, so it can neither change
 up. This file is also that process's program.
 """
 
+import itertools
 import logging
 import os
 import pickle
-import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -33,7 +34,7 @@ _REFRESH_SECONDS = 0.5  # between policies, at least
 class Plot:
     """The run's side."""
 
-    def __init__(self, env: EnvFactory) -> None:
+    def __init__(self, env: Callable[[], EnvFactory]) -> None:
         self._env, self._open = env, True
         self._process, self._connection = start_child(__name__)
 
@@ -42,7 +43,7 @@ class Plot:
         try:
             if self._open and self._connection.poll():
                 self._connection.recv_bytes()
-                parcel = (self._env, policy.spaces, policy.actor(), title)
+                parcel = (self._env(), policy.spaces, policy.actor(), title)
                 self._connection.send_bytes(dumps(parcel))
         except (EOFError, OSError):
             self._open = False
@@ -89,8 +90,9 @@ def _watch(connection: Connection) -> None:
     camera, window = Camera(latest.env, latest.spaces), Window(latest.title)
     threading.Thread(target=latest.follow, args=[window], daemon=True).start()
     with suppress(WindowClosed):
-        for _ in camera.play(Play(latest.env, latest, 0, [sys.maxsize], stochastic=True), [window]):
-            pass
+        for seed in itertools.count():  # each in a new environment, as training has left them
+            for _ in camera.play(Play(latest.env, latest, seed, [1], stochastic=True), [window]):
+                pass
 
 
 if __name__ == "__main__":

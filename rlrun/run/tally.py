@@ -6,9 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
+from rlrun.envs.normalizers import RAW_REWARD, raw_rewards
 from rlrun.envs.trials import PREFIX
 from rlrun.sampling.episodes import Episode, ended_episodes, summarise
-from rlrun.types import TASK, Actor, Batch, BatchSize, Metrics, Sampler, State
+from rlrun.types import STEP_REWARD, TASK, Actor, Batch, BatchSize, Metrics, Sampler, State
 
 RECENT = 100  # episodes in `return_recent`
 
@@ -24,6 +25,9 @@ class Tally:
         self._episodes: list[Episode] = []  # since the last summary
         self._unlisted = 0  # how many of those `take_episodes` has yet to give
         self._info: dict[str, tuple[float, int]] = {}  # the sum and count of each number
+        self._has_scored = False
+        self._longest = 0  # of all the episodes that have ended
+        self._unended = (0.0, 0)  # the rewards and steps, since the last summary, of longer ones
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         start = time.perf_counter()
@@ -39,8 +43,13 @@ class Tally:
         self._episodes += episodes
         self._unlisted += len(episodes)
         self._recent.extend(episode.score for episode in episodes)
+        self._has_scored = True
+        self._longest = max([self._longest, *(episode.length for episode in episodes)])
+        if not self._episodes and batch.valid.size and batch.step[0].min() >= self._longest:
+            rewards = raw_rewards(batch.reward, batch.info)[batch.valid]
+            self._unended = self._unended[0] + float(rewards.sum()), self._unended[1] + rewards.size
         for key, values in batch.info.items():
-            if values.dtype == object or f"{key}/".startswith((TASK, PREFIX)):
+            if values.dtype == object or f"{key}/".startswith((TASK, PREFIX, RAW_REWARD)):
                 continue  # parcels and labels have no mean
             if (given := values[batch.valid & np.isfinite(values)]).size:
                 total, count = self._info.get(key, (0.0, 0))
@@ -50,6 +59,11 @@ class Tally:
     def recent_return(self) -> float | None:
         """The figure `return_recent`. None until an episode has ended."""
         return fmean(self._recent) if self._recent else None
+
+    @property
+    def is_unended(self) -> bool:
+        """Whether it has scored steps, and yet no episode."""
+        return self._has_scored and not self._longest
 
     def set_recent_return(self, value: float) -> None:
         """For an algorithm whose result is not the episodes that it collects, as Go-Explore's."""
@@ -66,8 +80,10 @@ class Tally:
         summary = summarise(self._episodes)
         if (recent := self.recent_return) is not None:
             summary["return_recent"] = recent
+        if self._unended[1] and not self._episodes:  # there is no return to show, or a stale one
+            summary[STEP_REWARD] = self._unended[0] / self._unended[1]
         summary |= {f"info/{key}": total / n for key, (total, n) in sorted(self._info.items())}
-        self._episodes, self._info, self.seconds = [], {}, 0.0
+        self._episodes, self._info, self.seconds, self._unended = [], {}, 0.0, (0.0, 0)
         return summary
 
     def state_dict(self) -> State:
@@ -76,9 +92,12 @@ class Tally:
             "recent": list(self._recent),
             "episodes": self._episodes,
             "info": self._info,
+            "longest": self._longest,
+            "unended": self._unended,
         }
 
     def load_state_dict(self, state: State) -> None:
         self.steps, self._info = state["steps"], state["info"]
+        self._longest, self._unended = state.get("longest", 0), state.get("unended", (0.0, 0))
         self._recent.extend(state["recent"])
         self._episodes = [Episode(*episode) for episode in state["episodes"]]

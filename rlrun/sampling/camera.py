@@ -15,7 +15,6 @@ import mujoco
 import numpy as np
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
@@ -95,9 +94,10 @@ class Camera:
     def play(self, play: Play, screens: Sequence[Screen]) -> Iterator[tuple[int, Batch]]:
         """What a collector's environments would play side by side, one environment at a time."""
         env, actor, seed, quota, stochastic, tasks = play
-        filmed = _Filmed(_drawn(env), screens, self._rate)
-        with closing(env.in_trials(SerialEnvs([filmed], self._spaces))) as envs:
-            for i, count in enumerate(quota):
+        filmed = None
+        for i, count in enumerate(quota):
+            filmed = _Filmed(_drawn(env, i), screens, self._rate, filmed.count if filmed else 0)
+            with closing(env.in_trials(env.hosting([filmed], self._spaces))) as envs:
                 own = actor.for_envs(slice(i, i + 1)) if isinstance(actor, PerEnvActor) else actor
                 collector = Collector(envs, seed=seed, first=i, n_envs=len(quota))
                 task = tasks and tasks[i : i + 1]
@@ -105,8 +105,8 @@ class Camera:
                     yield i, piece
 
 
-def _drawn(factory: EnvFactory) -> gym.Env[Any, Any]:
-    env = replace(factory, kwargs=factory.kwargs | {"render_mode": "rgb_array"}).make()
+def _drawn(factory: EnvFactory, index: int = 0) -> gym.Env[Any, Any]:
+    env = replace(factory, kwargs=factory.kwargs | {"render_mode": "rgb_array"}).make_guest(index)
     if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
         # Without a GPU, these take most of a frame's time. The physics never reads them.
         renderer.model.light_castshadow[:] = 0
@@ -115,9 +115,11 @@ def _drawn(factory: EnvFactory) -> gym.Env[Any, Any]:
 
 
 class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gym.Env[Any, Any], screens: Sequence[Screen], rate: float) -> None:
+    def __init__(
+        self, env: gym.Env[Any, Any], screens: Sequence[Screen], rate: float, count: int
+    ) -> None:
         super().__init__(env)
-        self._screens, self._rate, self._count = screens, rate, 0
+        self._screens, self._rate, self.count = screens, rate, count
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         result = super().reset(seed=seed, options=options)
@@ -133,12 +135,12 @@ class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
         frame = None
         for screen in self._screens:
             stride = math.ceil(self._rate / screen.most_fps) if screen.most_fps else 0
-            if stride and self._count % stride == 0:
+            if stride and self.count % stride == 0:
                 if frame is None:
                     _follow(self.env)
                     frame = np.ascontiguousarray(np.asarray(self.env.render())[..., :3])
                 screen.show(frame, self._rate / stride)
-        self._count += 1
+        self.count += 1
 
 
 def _follow(env: gym.Env[Any, Any]) -> None:

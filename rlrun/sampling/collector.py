@@ -7,6 +7,7 @@ from typing import NoReturn
 import numpy as np
 
 from rlrun.envs.group import EnvGroup, NotRestored, Transition
+from rlrun.envs.normalizers import raw_rewards
 from rlrun.errors import RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.sampling.tape import Tape
@@ -137,9 +138,10 @@ class Collector:
         result = self.envs.step(action, active)
         self.envs.spaces.observation.remember(action, result.observation)
         self._check(result)
+        reward = raw_rewards(result.reward, result.info)
         if active is not None:
-            result = self._confine(result, active)
-        self._score += result.reward
+            result, reward = self._confine(result, active), np.where(active, reward, 0.0)
+        self._score += reward
         tape.record(self._observation, self._state, self._step, action, state, result, self._score)
         if active is not None:
             tape.mark_valid(active)
@@ -226,13 +228,8 @@ class Collector:
             if saved["env"] is None:
                 continue
             try:
-                if not replay:
-                    raise NotRestored("env.replay_on_resume is false")
-                if doubt := self.envs.restore(i, saved["env"]):
-                    warnings.append(
-                        f"The environment may not resume exactly: {doubt}. To make sure, give it "
-                        "state_dict() and load_state_dict()."
-                    )
+                if doubt := self.envs.restore(i, saved["env"], in_episode=replay):
+                    warnings.append(f"The environment may not resume exactly: {doubt}.")
             except NotRestored as reason:
                 self._running[i] = False
                 warnings.append(

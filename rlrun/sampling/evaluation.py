@@ -1,6 +1,8 @@
 """Measuring a policy, without touching anything that training uses."""
 
-from collections import defaultdict
+import logging
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -12,13 +14,29 @@ from gymnasium.wrappers import TimeLimit
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.replayable import carried_by
 from rlrun.envs.returning import SeededStart
 from rlrun.envs.spaces import Spaces
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.policy import Policy
-from rlrun.sampling.collector import Collector
+from rlrun.sampling.collector import LONGEST_EPISODE, Collector
 from rlrun.sampling.episodes import Episode, ended_episodes, summarise
-from rlrun.types import Actor, Array, Batch, BatchSize, Metrics, Sampler, Task
+from rlrun.types import (
+    STEP_REWARD,
+    Actor,
+    Array,
+    Batch,
+    BatchSize,
+    Metrics,
+    Sampler,
+    State,
+    Stateful,
+    Task,
+)
+
+log = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 3.0
 
 
 class Play(NamedTuple):
@@ -72,11 +90,19 @@ class Evaluator:
     stochastic: bool
     stage: Stage | None = None  # where to play the measured episodes, so that they are seen
     recording: Recording | None = None
+    sampler: Stateful | None = None  # of a run that is training
+
+    def guests(self) -> EnvFactory:
+        """Environments for the test tasks, which begin where those of training stand."""
+        carried = self.env.carried
+        if self.sampler and self.env.findings.saves != "nothing":
+            carried = carried_in(self.sampler.state_dict())
+        return replace(self.env.testing(), carried=carried or [])
 
     def __call__(self, policy: Policy) -> Metrics:
         quota = BatchSize(episodes=self.episodes).episodes_each(min(self.n_envs, self.episodes))
         seed = derive_seed(self.seed, Stream.EVALUATION)
-        play = Play(self.env.testing(), policy.actor(), seed, quota, self._is_stochastic(policy))
+        play = Play(self.guests(), policy.actor(), seed, quota, self._is_stochastic(policy))
         resets = (
             derive_seed(seed, Stream.EPISODE, i, episode)
             for i, count in enumerate(quota)
@@ -87,13 +113,13 @@ class Evaluator:
     def replay(self, actor: Actor, spaces: Spaces, *, seed: int, steps: int) -> Metrics:
         """The one episode that `actor` plays without noise from a reset with `seed`."""
         start, end = partial(SeededStart, seed=seed), partial(TimeLimit, max_episode_steps=steps)
-        env = replace(self.env, wrappers=[*self.env.wrappers, start, end])
+        env = replace(self.env, wrappers=[*self.env.wrappers, start, end], carried=[])
         episodes = self._play(Play(env, actor, seed, [1], stochastic=False), spaces, [seed])
         return _figures(episodes) | {"episodes": 1}
 
     def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
         """Each episode has a task of its own, and is played before adapting to it and after."""
-        env, spaces, stochastic = self.env.testing(), policy.spaces, self._is_stochastic(policy)
+        env, spaces, stochastic = self.guests(), policy.spaces, self._is_stochastic(policy)
         with GlobalGenerators().borrowed(derive_seed(self.seed, Stream.EVALUATION)):
             drawn = env.draw_tasks(derive_rng(self.seed, Stream.EVALUATION, 0), self.episodes)
         unseen = replace(self, stage=None, recording=None)
@@ -119,9 +145,36 @@ class Evaluator:
     def _play(self, play: Play, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
         with GlobalGenerators().borrowed(play.seed):
             pieces = self.stage(play) if self.stage else _side_by_side(play, spaces)
+            episodes: list[Episode] = []
+            pieces = _counted(pieces, episodes, sum(play.quota))
             if self.recording:
-                self.recording.add(pieces := list(pieces), resets)
-            return [episode for _, piece in pieces for episode in ended_episodes(piece)]
+                self.recording.add(pieces, resets)
+            deque(pieces, maxlen=0)
+            return episodes
+
+
+def carried_in(sampler: State) -> list[State | None]:
+    """What each of a sampler's environments has that outlasts its episode."""
+    return [carried_by(saved["env"] or {}) for saved in sampler.get("envs", ())]
+
+
+def _counted(
+    pieces: Iterable[tuple[int, Batch]], episodes: list[Episode], wanted: int
+) -> Iterator[tuple[int, Batch]]:
+    """`pieces`, whose episodes it adds to the list. If they are slow to come, it says how far."""
+    start = said = time.monotonic()
+    steps, total = 0, 0.0
+    for first, piece in pieces:
+        episodes += ended_episodes(piece)
+        steps, total = steps + piece.valid.sum(), total + piece.reward[piece.valid].sum()
+        now = time.monotonic()
+        if len(episodes) < wanted and now - said > min(_QUIET_SECONDS + (now - start) / 10, 60):
+            said, unended = now, f", at a reward of {total / steps:.3g} a step" * (not episodes)
+            log.info(
+                "Evaluating: %d of %d episodes have ended in %s steps%s.",
+                *(len(episodes), wanted, f"{steps:,}", unended),
+            )
+        yield first, piece
 
 
 def _side_by_side(play: Play, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
@@ -154,7 +207,10 @@ def _figures(episodes: list[Episode]) -> Metrics:
     # Of trials, the figures are of the last episode, by when the policy has adapted.
     adapted = [episode for episode in episodes if episode.trial_score is not None] or episodes
     spread = float(np.std([episode.score for episode in adapted]))
-    return summarise(episodes) | summarise(adapted) | {"return_std": spread}
+    figures = summarise(episodes) | summarise(adapted) | {"return_std": spread}
+    if any(episode.length >= LONGEST_EPISODE for episode in episodes):  # a return says little
+        figures[STEP_REWARD] = figures["return_mean"] / figures["length_mean"]
+    return figures
 
 
 def _column(rows: Array, env: int, array: Array) -> Array:

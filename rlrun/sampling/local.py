@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from rlrun.envs.batched.awake import usable_cores
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.group import EnvGroup
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.trials import Trials
@@ -25,21 +27,41 @@ _SLOW_COLLECT = 2e-3  # seconds; below this, passing messages would eat what wor
 
 
 class LocalSampler:
+    """Environments open when first needed, so that a command that is refused touches none."""
+
     def __init__(self, *, env: EnvFactory, spaces: Spaces, seed: int, n_envs: EnvCount) -> None:
-        self.n_envs, self._replay = n_envs, env.replay_on_resume
-        self._collector = Collector(env.group(n_envs, spaces), seed=seed)
-        envs = self._collector.envs
-        on_one_core = isinstance(envs.envs if isinstance(envs, Trials) else envs, SerialEnvs)
-        self._advisor = _Advisor(min(n_envs, len(usable_cores())) if on_one_core else 1)
+        self.n_envs, self._env, self._spaces, self._seed = n_envs, env, spaces, seed
         # After a run on workers, the environments go on from the first one's global generators.
         # Those wait for a collect, because a resume ends by restoring the learner's own.
         self._inherited: list[State] = []
+        self._envs: EnvGroup | None = None
+        self._saved: list[State] = []  # to go on from
+        self._generators = GlobalGenerators().state_dict()  # for constructors to draw from again
+
+    @cached_property
+    def _collector(self) -> Collector:
+        if not self._saved:
+            return self._open()
+        with GlobalGenerators().borrowed(0):
+            GlobalGenerators().load_state_dict(self._generators)
+            collector = self._open()
+            for warning in collector.restore(self._saved, replay=self._env.replay_on_resume):
+                log.warning(warning)
+        self._saved = []
+        return collector
+
+    def _open(self) -> Collector:
+        self._envs = envs = self._env.group(self.n_envs, self._spaces)
+        on_one_core = isinstance(envs.envs if isinstance(envs, Trials) else envs, SerialEnvs)
+        self._advisor = _Advisor(min(self.n_envs, len(usable_cores())) if on_one_core else 1)
+        return Collector(envs, seed=self._seed)
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        collector = self._collector
         if self._inherited:
             GlobalGenerators().load_state_dict(self._inherited.pop())
         start = time.perf_counter()
-        batch = self._collector.share(actor, size, self.n_envs)
+        batch = collector.share(actor, size, self.n_envs)
         self._advisor.watch(batch, start)
         return batch
 
@@ -48,11 +70,14 @@ class LocalSampler:
 
     def load_state_dict(self, state: State) -> None:
         self._inherited = state.get("generators", [])[:1]
-        for warning in self._collector.restore(state["envs"], replay=self._replay):
-            log.warning(warning)
+        self.close()
+        self._saved = state["envs"]
 
     def close(self) -> None:
-        self._collector.envs.close()
+        envs, self._envs = self._envs, None
+        vars(self).pop("_collector", None)
+        if envs:
+            envs.close()
 
 
 class _Advisor:

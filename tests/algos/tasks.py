@@ -1,5 +1,7 @@
 """Tiny environments whose values and best actions are known exactly."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict
@@ -12,7 +14,7 @@ def env(name, **kwargs):
 
 
 class Constant(gym.Env):
-    """Pays `reward` whatever happens, for 5 steps. Step `nan_at` of its life pays NaN."""
+    """Pays `reward` whatever happens, for 5 steps. The first to reach step `nan_at` pays NaN."""
 
     observation_space = Box(-1, 1, (1,))
 
@@ -28,7 +30,10 @@ class Constant(gym.Env):
     def step(self, action):
         self._step += 1
         self._life += 1
-        reward = np.nan if self._life == self._nan_at else self._reward
+        reward = self._reward
+        if self._life == self._nan_at and not Path("spoilt").exists():
+            reward = np.nan
+            Path("spoilt").touch()
         over = self._step == 5
         return np.zeros(1, np.float32), reward, over and self._terminates, over, {}
 

@@ -141,18 +141,15 @@ def test_an_environment_with_its_own_state_dict_resumes_exactly(algo):
     assert_resumes_exactly(*small(env="SavesItself", algo=algo))
 
 
-@pytest.mark.parametrize(
-    ("env", "words", "cause"),
-    [
-        ("GlobalNoise", [], "global random generator"),
-        ("Curriculum", [], "episodes"),
-        ("Walk", ["env.replay_on_resume=false"], "env.replay_on_resume is false"),
-    ],
-)
-def test_an_environment_that_cannot_resume_exactly_gets_a_warning(env, words, cause):
-    run = train(*small(env=env))
+@pytest.mark.parametrize("env", ["GlobalNoise", "Curriculum"])
+def test_global_noise_and_a_curriculum_resume_exactly(env):
+    assert_resumes_exactly(*small(env=env))
+
+
+def test_an_environment_that_cannot_resume_exactly_gets_a_warning():
+    run, cause = train(*small()), "env.replay_on_resume is false"
     before = table(run)
-    warning = resume(run, "n_epochs=3", *words).err
+    warning = resume(run, "n_epochs=3", "env.replay_on_resume=false").err
     assert "resume exactly" in warning
     assert cause in warning
     assert cause in Path(run, "run.log").read_text()

@@ -32,7 +32,8 @@ def test_a_secret_from_the_environment_stays_a_reference(monkeypatch, key, varia
 
 
 def test_a_typed_secret_is_only_in_the_config():
-    pay("len(self.kwargs['password'])", step="assert self.steps < 12, self.kwargs")
+    past_the_trial = "assert self.steps < 12 or not os.path.exists('run'), self.kwargs"
+    pay("len(self.kwargs['password'])", head="import os", step=past_the_trial)
     words = [*JOB, f"env.kwargs.password={SECRET}", "n_epochs=2", "checkpoint.every=1"]
     shown = [cli(*words), ok(*words, "--cfg=job"), ok(*RESUME, "--cfg=job")]
     assert "'password': '***'" in shown[0].err
@@ -75,3 +76,12 @@ def test_a_sweep_shows_no_secret(monkeypatch):
     assert SECRET not in shown + str(list(Path().rglob("*")))
     assert (holders(), holders("from-the-shell")) == ({"config.yaml", "sweep.json"}, set())
     assert sorted(column(job, "return_mean") for job in Path("run").glob("token*")) == [[29], [33]]
+
+
+def test_a_secret_inside_a_swept_value_names_no_job():
+    pay("len(self.kwargs['login'][0]['password'])")
+    logins = ",".join(f"[{{password:{SECRET}{end}}}]" for end in ("", "-too"))
+    shown = str(ok("-m", *JOB, f"env.kwargs.login={logins}"))
+    assert SECRET not in shown + str(list(Path().rglob("*")))
+    assert holders() == {"config.yaml", "sweep.json"}
+    assert sorted(column(job, "return_mean") for job in Path("run").glob("login*")) == [[15], [19]]

@@ -10,6 +10,7 @@ import torch
 import yaml
 
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.probe import try_out
 from tests.support import ROOT
 
 _DEFAULTS = yaml.safe_load((ROOT / "configs/config.yaml").read_text())["env"]
@@ -27,7 +28,10 @@ def factory(env, **keys):
 
 def group(env, size=1, **keys):
     made = factory(env, **keys)
-    return made.group(size, made.probe(previous_action=False))
+    spaces = made.probe(previous_action=False)
+    if not made.is_stock():
+        try_out(made, spaces, size)
+    return made.group(size, spaces)
 
 
 def words(env):
@@ -180,6 +184,11 @@ class Talks(Walk):
 class DrawsGlobally(Walk):
     def noise(self):
         return random.uniform(-1, 1)
+
+
+class Unrepeatable(Walk):
+    def noise(self):
+        return random.SystemRandom().uniform(-1, 1)
 
 
 class Curriculum(Walk):

@@ -21,7 +21,7 @@ UNTIDY = [
 
 
 def episode(env, **keys):
-    """Everything that a group gives in one episode, and the snapshot at its end."""
+    """Everything that a group gives in one episode, and what it shows once restored."""
     envs = group(env, **keys)
     actions = np.random.default_rng(0).uniform(-1, 1, (7, 1, 1)).astype(np.float32)
     first, steps = envs.reset(0, 5), []
@@ -30,7 +30,8 @@ def episode(env, **keys):
         if steps[-1].terminated:
             break
     record = [(*step[:4], step.info["x"]) for step in steps]
-    return first, record, envs.snapshot(0)["actions"]
+    (heir := group(env, **keys)).restore(0, envs.snapshot(0))
+    return first, record, heir.step(actions[0], None)[:4]
 
 
 @pytest.mark.parametrize("keys", [{}, {"frame_stack": 3}, {"frame_skip": 2}], ids=str)
@@ -64,7 +65,7 @@ def test_an_environment_with_no_time_limit_trains_and_can_be_given_one():
 @pytest.mark.parametrize("keys", [{}, {"frame_stack": 2, "max_episode_length": 5}], ids=str)
 def test_the_old_api_is_told_what_to_change(env, fault, keys):
     with pytest.raises(InputError, match=f"{fault}.*terminated, truncated, info"):
-        factory(env, **keys).probe(previous_action=False)
+        group(env, **keys)
 
 
 def test_the_old_api_is_bad_input():

@@ -44,6 +44,9 @@ def repr_of(record):
         (homemade.SpoilsItsAction, {"frame_skip": 2, "frame_stickiness": 0.5}),
         (homemade.ReusesItsArray, {"frame_stack": 3}),
         (homemade.Camera, {}),
+        (homemade.Curriculum, {}),
+        (homemade.Drifts, {}),
+        (homemade.Walk, {"wrappers": [gym.wrappers.NormalizeObservation, gym.Wrapper]}),
         (homemade.SavesItself, {}),
         (homemade.SavesItself, {"max_episode_length": 5}),
         ("CartPole-v1", {}),
@@ -65,27 +68,18 @@ def test_an_episode_that_has_only_just_begun_goes_on(steps):
     assert save_and_restore(homemade.Walk, steps) == (None, True)
 
 
-@pytest.mark.parametrize(
-    ("env", "keys", "reason"),
-    [
-        (homemade.DrawsGlobally, {}, "global random generator in place of self.np_random"),
-        (homemade.Drifts, {}, "the same seed and actions gave another episode"),
-        (homemade.Walk, {"wrappers": [gym.wrappers.NormalizeObservation]}, "another episode"),
-    ],
-)
-def test_a_replay_that_goes_elsewhere_is_noticed(env, keys, reason):
-    with pytest.raises(NotRestored, match=reason):
-        save_and_restore(env, **keys)
-
-
-def test_state_that_outlives_an_episode_is_named():
-    doubt, _ = save_and_restore(homemade.Curriculum)
-    assert doubt == "it keeps state from one episode to the next (episodes)"
+def test_a_replay_that_goes_elsewhere_is_noticed():
+    first, second = group("CartPole-v1"), group("CartPole-v1")
+    first.reset(0, 0)
+    play(first, 5, seed=1)
+    second.members[0].env.unwrapped.gravity = 1.6
+    with pytest.raises(NotRestored, match="the same seed and actions gave another episode"):
+        second.restore(0, first.snapshot(0))
 
 
 def test_an_episode_too_long_to_replay_is_not_kept(monkeypatch):
     monkeypatch.setattr(replayable, "LONGEST_REPLAY", 10)
-    envs = group(homemade.Endless)
+    envs = group("Pendulum-v1")
     envs.reset(0, 0)
     play(envs, 30, seed=0)
     assert envs.snapshot(0)["actions"].size == 10
@@ -93,12 +87,21 @@ def test_an_episode_too_long_to_replay_is_not_kept(monkeypatch):
         envs.restore(0, envs.snapshot(0))
 
 
+def test_an_endless_episode_of_plain_data_needs_no_replay(monkeypatch):
+    monkeypatch.setattr(replayable, "LONGEST_REPLAY", 10)
+    assert save_and_restore(homemade.Endless, steps=30) == (None, True)
+
+
 def test_a_run_resumes_exactly_through_the_environments_own_state():
     assert_resumes_exactly(*words(homemade.SavesItself), "algo=trpo", *TINY)
 
 
+def test_a_run_resumes_exactly_though_it_draws_from_a_global_generator():
+    assert_resumes_exactly(*words(homemade.DrawsGlobally), "algo=trpo", *TINY)
+
+
 def test_a_run_that_cannot_resume_exactly_says_so_once_and_goes_on():
-    run = train(*words(homemade.Drifts), "algo=trpo", *TINY)
+    run = train(*words(homemade.Unrepeatable), "algo=trpo", *TINY)
     result = cli(f"resume={run}", "n_epochs=3", "trust=true")
     assert result.status == 0
     assert result.err.count("Starting fresh episodes") == 1

@@ -14,7 +14,7 @@ from pathlib import Path
 from rlrun.cli.main import main
 
 OWN = Path(__file__).with_name("own_envs.py")
-SERIAL_STEP = "rlrun.envs.serial.SerialEnvs.step"
+SERIAL_STEP = "rlrun.sampling.tape.Tape.record"  # once for each step, and never in the trial
 BATCHED_STEP = "rlrun.envs.batched.group.BatchedEnvs.step"
 STEPS = 32  # of each environment, in an epoch of a small run
 

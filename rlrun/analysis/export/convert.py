@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import logging
 import warnings
 from collections.abc import Iterator
@@ -13,13 +14,18 @@ import gymnasium as gym
 import numpy as np
 import onnxruntime
 import torch
+from gymnasium.wrappers import NormalizeObservation
 
 from rlrun.analysis.export.graph import Step
 from rlrun.envs.actions import Choices
+from rlrun.envs.checks import AsDeclared, Checked
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.leaves import at
+from rlrun.envs.masks import Masks
+from rlrun.envs.members import Members, observation_rows
+from rlrun.envs.normalizers import RawRewards, is_idle
 from rlrun.envs.tasks import Tasked
-from rlrun.envs.wrappers import Env, as_number
+from rlrun.envs.wrappers import Env, layers, only_copies
 from rlrun.errors import InputError, RunError
 from rlrun.nets.policy import Policy
 from rlrun.types import Array
@@ -27,10 +33,12 @@ from rlrun.types import Array
 OPSET = 18
 CHECKED_STEPS = 100
 TOLERANCE = 1e-4  # float32 rounding alone reaches 1e-5 in a large network
+_EPISODE_STEPS = 25  # for which memory lasts in the check
 _MOST_TIES = 1  # steps at which rounding may tip a choice between two equally likely options
 _UNSEEN = (
     *(gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker),
-    Tasked,
+    *(gym.wrappers.NormalizeReward, gym.wrappers.RecordEpisodeStatistics, gym.RewardWrapper),
+    *(Tasked, Checked, AsDeclared, Masks, RawRewards),
 )
 
 
@@ -57,8 +65,10 @@ def convert(policy: Policy, factory: EnvFactory, seed: int, about: dict[str, str
         raise InputError("This policy only acts at random, so there is nothing to export.")
     step = Step(policy)
     with closing(factory.make()) as env:
-        played = _play(policy, step, env, seed, factory.trial_episodes or 1)
-        wrappers = list(_wrappers(env))
+        wrappers = [type(layer).__name__ for layer in layers(env) if _is_seen(layer)][::-1]
+    if NormalizeObservation.__name__ in wrappers and factory.carried:
+        about = about | _statistics(factory)
+    played = _play(policy, step, np.random.default_rng(seed))
     content = _serialise(step, played, about)
     difference, ties = _check(content, step, played)
     inputs = dict(zip(step.input_names, map(_signature, played.inputs), strict=True))
@@ -66,27 +76,52 @@ def convert(policy: Policy, factory: EnvFactory, seed: int, about: dict[str, str
     return Exported(content, inputs, outputs, difference, ties, wrappers)
 
 
-def _play(policy: Policy, step: Step, env: Env, seed: int, episodes: int) -> _Played:
-    """Memory lasts through that many `episodes`."""
+def _play(policy: Policy, step: Step, rng: np.random.Generator) -> _Played:
+    """On made-up observations, since a step in the environment could move a robot."""
     codec, actor = policy.spaces.observation, policy.actor()
-    inputs, outputs, done, ended = [], [], True, 0
-    for index in range(CHECKED_STEPS):
-        if done:
-            observation, info = env.reset(seed=seed + index)
-            if ended % episodes == 0:
-                row, memory = codec.empty(1), np.zeros((1, actor.state_size), np.float32)
-        codec.encode(observation, info, row[0])
-        inputs.append(step.feed(observation, row, memory))
+    members = _like_those_of_training(policy, step, rng)
+    masks = rng.random((CHECKED_STEPS, sum(step.actions.categories))) < 0.7
+    rows = observation_rows(codec, members, masks if codec.masked else None)
+    inputs, outputs = [], []
+    for t in range(CHECKED_STEPS):
+        row = rows[t : t + 1]
+        if t % _EPISODE_STEPS == 0:
+            memory = np.zeros((1, actor.state_size), np.float32)
+        inputs.append(step.feed({path: members[path][t] for path in members}, row, memory))
         drawn, memory = actor.act(row, memory, None)
-        codec.remember(drawn, row)
+        after = rows[t + 1 : t + 2] if t + 1 < CHECKED_STEPS else row.copy()
+        codec.remember(drawn, after)
+        codec.feed_back(rng.normal(), rng.random() < 0.1, after)
         action = policy.spaces.action.decode(drawn)[0]
         parts = [np.array(at(action, path))[None] for path in step.action_paths]
-        outputs.append(parts + [step.state(row, memory)] * bool(step.state_size))
-        observation, reward, terminated, truncated, info = env.step(action)
-        done = bool(terminated or truncated)
-        ended += done
-        codec.feed_back(as_number(reward), done, row)
+        outputs.append(parts + [step.state(after, memory)] * bool(step.state_size))
     return _Played(*([*map(np.concatenate, zip(*x, strict=True))] for x in (inputs, outputs)))
+
+
+def _like_those_of_training(policy: Policy, step: Step, rng: np.random.Generator) -> Members:
+    """Vectors have the mean and variance that the policy has seen. The rest fill their spaces."""
+    codec, moments, members = step.codec, policy.inputs.vector_moments, {}
+    for path in step.seen:
+        (leaf := copy.deepcopy(at(codec.space, path))).seed(int(rng.integers(2**31)))
+        members[path] = np.array([leaf.sample() for _ in range(CHECKED_STEPS)])
+    drawn = rng.normal(moments.mean, moments.variance.sqrt(), (CHECKED_STEPS, codec.vector_size))
+    for path, leaf, columns in codec.vectors:
+        if isinstance(leaf, gym.spaces.Box):
+            own = drawn[:, columns.start - codec.vector.start : columns.stop - codec.vector.start]
+            values = own.reshape(members[path].shape).clip(leaf.low, leaf.high)
+            members[path] = values.astype(np.float32).astype(leaf.dtype)
+    return members
+
+
+def _statistics(factory: EnvFactory) -> dict[str, str]:
+    """Of a `NormalizeObservation` that the file cannot stand in for."""
+    with closing(factory.make_guest()) as env:
+        kept = (layer for layer in layers(env) if isinstance(layer, NormalizeObservation))
+        rms = next(layer for layer in kept if not is_idle(layer)).obs_rms
+        return {
+            f"NormalizeObservation.{name}": json.dumps(getattr(rms, name).tolist())
+            for name in ("mean", "var")
+        }
 
 
 def _serialise(step: Step, played: _Played, about: dict[str, str]) -> bytes:
@@ -161,11 +196,10 @@ def _check(content: bytes, step: Step, played: _Played) -> tuple[float, int]:
     raise RunError(f"Against the trained policy, the ONNX model {problem}. Nothing was written.")
 
 
-def _wrappers(env: Env) -> Iterator[str]:
-    if isinstance(env, gym.Wrapper):
-        yield from _wrappers(env.env)
-        if not isinstance(env, _UNSEEN) and getattr(env, "func", None) is not copy.deepcopy:
-            yield type(env).__name__
+def _is_seen(layer: Env) -> bool:
+    """Whether it is a wrapper that stands between the environment and the file."""
+    unseen = isinstance(layer, _UNSEEN) or only_copies(layer) or is_idle(layer)
+    return isinstance(layer, gym.Wrapper) and not unseen
 
 
 def _signature(array: Array) -> str:

@@ -4,7 +4,7 @@ The codecs in `rlrun.envs` do this work in NumPy, which an exporter cannot follo
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -48,13 +48,13 @@ class Step(nn.Module):
         if clashes := [name for name in names if names.count(name) > 1]:
             raise InputError(f"Two parts of a space would both be {clashes[0]}. Rename one key.")
 
-    def feed(self, observation: Any, row: Array, state: Array) -> list[Array]:
-        """The inputs, as a batch of one, that stand for an observation, its row and a memory."""
+    def feed(self, observation: Mapping[Path, Array], row: Array, state: Array) -> list[Array]:
+        """The inputs, as a batch of one, for an observation's leaves, its row and a memory."""
         inputs = []
         for path in self.seen:
             leaf = at(self.codec.space, path)
             dtype = np.float32 if leaf.dtype.kind == "f" else leaf.dtype
-            inputs.append(np.array(at(observation, path), dtype).reshape(1, *leaf.shape))
+            inputs.append(np.array(observation[path], dtype).reshape(1, *leaf.shape))
         if self.codec.masked:
             inputs.append(self.codec.floats(row)[:, self.codec.mask] != 0)
         if self.codec.in_trials:

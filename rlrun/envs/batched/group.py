@@ -71,7 +71,9 @@ class BatchedEnvs:
             "task": float(self._simulations.target[index]),
         }
 
-    def restore(self, index: int, snapshot: State) -> None:
+    def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> None:
+        if not in_episode:
+            raise NotRestored("env.replay_on_resume is false")
         if np.shape(snapshot.get("physics", ())) != self._simulations.sim.state[index].shape:
             raise NotRestored("its state was saved under another version of MuJoCo")
         self._steps[index] = snapshot["steps"]

@@ -18,6 +18,9 @@ _ARGUMENTS = ("state", "scenario", "info", "players", "use_restricted_actions", 
 class Retro(EnvFactory):
     screen_size: ScreenSize
 
+    def is_stock(self) -> bool:
+        return not self.wrappers
+
     def make_base(self) -> Env:
         require("cv2", "retro")
         require("stable_retro", "retro")

@@ -71,10 +71,11 @@ class Pool:
         workplace: Workplace,
     ) -> None:
         self.n_envs, self._crew, self._launcher = crew.n_envs, crew, launcher
-        self._count, self._replay = crew.count(cores), env.replay_on_resume
+        self._count, self._env = crew.count(cores), env
+        self._pack = functools.partial(pack, env, spaces, workplace)
         self._setup = Setup(
             workplace=workplace,
-            recipe=pack(env, spaces, workplace),
+            recipe=self._pack(),  # now, to refuse what cannot be sent
             seed=seed,
             n_envs=crew.n_envs,
             envs=range(0),
@@ -159,16 +160,18 @@ class Pool:
         spares = f", and {crew.spare_workers} to spare" * bool(crew.spare_workers)
         log.info("Workers: %d for %d environments%s.", self._count, self.n_envs, spares)
         allow_connections(len(self._shares))
+        recipe = self._pack()  # with what the trial has found since
+        replay = self._env.replay_on_resume and self._env.findings.resume != "fresh"
         for number, (share, saved) in enumerate(zip(self._shares, self._saved, strict=True)):
             # The first goes on from the learner's global generators, as `sampler=local` does.
             generators = None if number else self._setup.generators
             worker = Delegate(
                 number,
-                replace(self._setup, envs=share, generators=generators, saved=saved),
+                replace(self._setup, recipe=recipe, envs=share, generators=generators, saved=saved),
                 self._launcher,
                 timeout=crew.timeout,
                 retries=crew.retries,
-                replay=self._replay,
+                replay=replay,
                 tell=self._tell,
             )
             self._workers.append(worker)

@@ -1,0 +1,93 @@
+"""An object in a process of its own. This file is also that process's program."""
+
+import pickle
+import signal
+import subprocess
+import traceback
+from collections.abc import Callable
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+
+from rlrun.child import pipe_to_parent, start_child
+from rlrun.envs.group import NotRestored
+from rlrun.errors import InputError, RunError
+
+_PATIENCE = 5  # seconds that the process has to end by itself
+
+
+class Remote:
+    """Stands for `create()`, which has a `close`. Its first `answer` says that it has been made."""
+
+    def __init__(self, create: Callable[[], Any]) -> None:
+        try:
+            parcel = cloudpickle.dumps(create)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(
+                f"The environment needs a process of its own, but cannot be sent to one: {error}. "
+                "Have the environment make that object itself."
+            ) from None
+        self._process, self._connection = start_child(__name__)
+        with suppress(OSError):  # the answer will tell
+            self._connection.send_bytes(parcel)
+
+    def ask(self, method: str, *arguments: Any, **keywords: Any) -> None:
+        with suppress(OSError):
+            self._connection.send((method, arguments, keywords))
+
+    def answer(self) -> Any:
+        try:
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            self.close()
+            status = self._process.returncode
+            raise RunError(f"The environment's process ended with status {status}.") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        self.ask(method, *arguments, **keywords)
+        return self.answer()
+
+    def hang_up(self) -> None:
+        self._connection.close()
+
+    def close(self) -> None:
+        self.hang_up()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_PATIENCE)
+        self._process.kill()
+        self._process.wait()
+
+
+def _serve(connection: Connection) -> None:
+    """Answer until the other end closes, as it does when its process dies."""
+    served = _attempt(lambda parcel: pickle.loads(parcel)(), connection.recv_bytes())
+    if isinstance(served, Exception):
+        connection.send(served)
+        return
+    with closing(served):
+        connection.send(None)
+        while True:
+            method, arguments, keywords = connection.recv()
+            connection.send(_attempt(getattr(served, method), *arguments, **keywords))
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return function(*arguments, **keywords)
+    except (InputError, RunError, NotRestored) as error:
+        return error
+    except Exception:
+        return RunError(f"The environment failed:\n{traceback.format_exc()}")
+
+
+if __name__ == "__main__":
+    # A cluster signals every process of a job, and the run needs this one to finish its epoch.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
+    with suppress(EOFError, ConnectionError):
+        _serve(pipe_to_parent())

@@ -1,0 +1,180 @@
+"""What has changed in an environment since it was made."""
+
+import copy
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun.envs.group import NotRestored
+from rlrun.envs.state import parts
+from rlrun.envs.state.packing import Secret, Unsaveable, pack, unpack
+from rlrun.envs.state.parts import ABSENT, WHOLE, Attributes, Bulk
+from rlrun.envs.state.survey import Survey, is_secret, is_stateless, join
+from rlrun.envs.wrappers import Env, layers
+from rlrun.types import State
+
+Key = tuple[str, str]  # the path of a part, and the name of one of its values
+
+
+class EnvState:
+    """Make one before the environment's first reset, and call `settle` after it.
+
+    Values that never change are left to the constructor, so they cost nothing to save. The
+    `always` ones are saved regardless. With `deep` false, only `state_dict` speaks for the user.
+    """
+
+    def __init__(self, env: Env, *, deep: bool, always: Collection[Key] = ()) -> None:
+        self._env, self.deep = env, deep
+        self.survey = Survey(env, deep=deep)
+        self.always = list(always)
+        self.settled = False
+
+    @property
+    def envs(self) -> dict[str, Env]:
+        """With those that it holds as members or attributes."""
+        return {p: env for p, env in self.survey.objects.items() if isinstance(env, gym.Env)}
+
+    def settle(self) -> None:
+        """Leave to the first reset what it set up: a simulator, a table, a port or a flag.
+
+        In another process it makes its own, and a restored one would be stale.
+        """
+        survey = self.survey
+        survey.adopt(Survey(self._env, deep=self.deep))
+        for path, name in self._changed():
+            if isinstance(part := survey.parts[path], Attributes):
+                value = part.read(name)
+                if type(value) in (bool, int, str) and path not in survey.shared:
+                    part.first[name] = value
+        self.settled = True
+
+    def save(self) -> State:
+        """`left` lists the values that could not be saved. Loading leaves them as it finds them."""
+        found = self.survey.parts
+        keys = [key for key in self.always if key[0] in found]
+        if not self.settled:  # all that the first reset may draw from, and nothing large
+            keys = [key for key in keys if not isinstance(found[key[0]], Bulk)]
+            shared = (path for path in found if path in self.survey.shared)
+            keys += [(p, WHOLE) for p in shared if parts.is_generator(self.survey.objects[p])]
+        keys += self._changed()
+        values = {(path, name): found[path].read(name) for path, name in keys}
+        left, lost = [key for key, value in values.items() if self._is_private(key[1], value)], []
+        try:
+            data = self._pack(values, left)
+        except Unsaveable:
+            for key in [key for key in values if key not in left]:
+                try:
+                    pack(values[key], self.survey)
+                except Unsaveable as cause:
+                    left.append(key)
+                    lost += [key] * (not isinstance(cause, Secret))
+            data = self._pack(values, left)
+        return {
+            "values": np.frombuffer(data, np.uint8),
+            "left": left,
+            "lost": [join(*key) for key in lost],
+            "state_dicts": dict(self._state_dicts()) if self.settled else {},
+        }
+
+    def load(self, state: State, *, only_shared: bool = False, generators: bool = True) -> None:
+        survey = self.survey
+        try:
+            values = unpack(state["values"].tobytes(), survey)
+        except KeyError as missing:
+            raise NotRestored(
+                f"it no longer has {missing}, and so all that it had saved is lost"
+            ) from None
+        paths = {
+            path
+            for path in survey.parts
+            if path in survey.shared or not only_shared
+            if generators or not parts.is_generator(survey.objects[path])
+        }
+        given = {*values, *state["left"]}
+        self._revert([key for key in self._changed() if key[0] in paths and key not in given])
+        for (path, name), value in values.items():
+            if path in paths:
+                survey.parts[path].write(name, value)
+        for path, own in state["state_dicts"].items():
+            if not only_shared and hasattr(env := survey.objects.get(path), "load_state_dict"):
+                env.load_state_dict(copy.deepcopy(own))  # type: ignore[union-attr]
+
+    def close(self) -> None:
+        """Close the environment, and take back what it did to anything that others may share."""
+        self._revert([key for key in self._changed() if key[0] in self.survey.shared])
+        try:
+            self._env.close()
+        finally:
+            mine = self.survey.shared | self.envs.keys()
+            self._revert([key for key in self._changed() if key[0] not in mine])
+
+    def changes(self) -> dict[str, bytes]:
+        """By their names, in a form to compare."""
+        found = {}
+        for path, name in self._changed():
+            with suppress(Unsaveable):
+                found[join(path, name)] = pack(self.survey.parts[path].read(name), self.survey)
+        return found
+
+    def digests(self) -> dict[Key, int]:
+        """Of the real numbers, arrays and generators, any of which a constructor may have drawn."""
+        found = {}
+        for path, part in self.survey.parts.items():
+            for name, value in part.first.items():
+                items = value if name == WHOLE and isinstance(value, list) else ()
+                drawn = name == WHOLE or isinstance(value, float | np.number | tuple)
+                if drawn and not any(isinstance(item, str) for item in items[1::2] or items):
+                    with suppress(Unsaveable):
+                        found[path, name] = zlib.crc32(pack(value, self.survey))
+        return found
+
+    def checksums(self) -> dict[Key, int]:
+        """Of all that is too large to compare at each save."""
+        large = self.survey.parts.items()
+        return {(path, WHOLE): part.checksum() for path, part in large if isinstance(part, Bulk)}
+
+    def iterators(self) -> list[str]:
+        """Those that have lasted since the first reset, and that no `state_dict` can cover."""
+        if any(map(_saves_itself, self.envs.values())):
+            return []
+        held, survey = Survey(self._env, deep=True), self.survey
+        return [
+            path
+            for path in survey.opaque
+            if isinstance(value := survey.objects[path], Iterator) and id(value) in held.paths
+        ]
+
+    def _changed(self) -> list[Key]:
+        return [(path, name) for path, part in self.survey.parts.items() for name in part.changed()]
+
+    def _revert(self, keys: list[Key]) -> None:
+        for path, name in keys:
+            if not isinstance(part := self.survey.parts[path], Bulk):
+                part.write(name, part.first.get(name, ABSENT))
+
+    def _is_private(self, name: str, value: Any) -> bool:
+        if isinstance(value, str):
+            return is_secret(name, value)
+        unknown = type(value) not in parts.SCALARS and id(value) not in self.survey.paths
+        return unknown and is_stateless(value) and not callable(value)
+
+    def _pack(self, values: dict[Key, Any], left: list[Key]) -> bytes:
+        return pack({key: value for key, value in values.items() if key not in left}, self.survey)
+
+    def _state_dicts(self) -> Iterator[tuple[str, State]]:
+        active = [*layers(self._env)]
+        for path, env in self.envs.items():
+            if _saves_itself(env):
+                try:
+                    yield path, copy.deepcopy(env.state_dict())  # type: ignore[attr-defined]
+                except AttributeError:
+                    if env in active:  # any other may be a task that has yet to be reset
+                        raise
+
+
+def _saves_itself(env: Env) -> bool:
+    return hasattr(type(env), "state_dict") and hasattr(type(env), "load_state_dict")

@@ -1,0 +1,129 @@
+"""An environment's values as bytes, with whatever it was made with standing as a path.
+
+It is a pickle, so that values which refer to each other go on doing so. But it can build only plain
+data and the classes that the environment itself uses.
+"""
+
+import io
+import pickle
+import sys
+import types
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from rlrun.envs.state import parts
+from rlrun.envs.state.survey import Survey, owner_of
+
+_PLAIN = {
+    "builtins": "bool int float complex str bytes bytearray list tuple dict set frozenset range "
+    "slice Ellipsis",
+    "collections": "Counter OrderedDict defaultdict deque",
+    "datetime": "date datetime time timedelta timezone",
+    "decimal": "Decimal",
+    "fractions": "Fraction",
+    "numpy": "dtype ndarray",
+    "numpy._core.multiarray": "_reconstruct scalar",
+    "numpy._core.numeric": "_frombuffer",
+    "numpy.random._pickle": "__bit_generator_ctor __generator_ctor __randomstate_ctor",
+    "numpy.random._mt19937": "MT19937",
+    "numpy.random._pcg64": "PCG64 PCG64DXSM",
+    "numpy.random._philox": "Philox",
+    "numpy.random._sfc64": "SFC64",
+    "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+    "pathlib": "PosixPath PurePosixPath",
+    "pathlib._local": "PosixPath PurePosixPath",
+    "random": "Random",
+    "types": "SimpleNamespace",
+    "gymnasium.envs.registration": "EnvSpec WrapperSpec",
+}
+_ALLOWED = {(module, name) for module, names in _PLAIN.items() for name in names.split()}
+_ORDINARY = frozenset({list, tuple, dict, set, frozenset, type(...)})
+
+
+class Unsaveable(Exception):
+    pass
+
+
+class Secret(Unsaveable):
+    pass
+
+
+def pack(value: Any, survey: Survey) -> bytes:
+    with io.BytesIO() as file:
+        try:
+            _Pickler(file, survey).dump(value)
+        except (TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError) as error:
+            raise Unsaveable from error
+        return file.getvalue()
+
+
+def unpack(data: bytes, survey: Survey) -> Any:
+    """Raises `KeyError` with the path of anything that this environment lacks."""
+    return _Unpickler(io.BytesIO(data), survey).load()
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, survey: Survey) -> None:
+        super().__init__(file, protocol=4)
+        self._survey, self._secrets = survey, survey.secrets
+
+    def persistent_id(self, value: Any) -> Any:
+        if (kind := type(value)) in parts.SCALARS:
+            if kind is str and self._secrets and any(secret in value for secret in self._secrets):
+                raise Secret
+            return None
+        if path := self._survey.paths.get(id(value)):
+            return "object", path
+        if kind in _ORDINARY:
+            return None
+        if kind is np.ndarray:
+            return None if value.base is None else self._view(value)
+        if isinstance(value, Enum):
+            return "member", kind, value.value
+        if isinstance(value, types.MethodType):
+            return "method", value.__func__, value.__self__
+        if parts.is_torch(value, "Tensor"):
+            return "tensor", value.detach().numpy().copy()
+        if callable(value) and hasattr(value, "__qualname__"):  # a class or a function
+            if (value.__module__, value.__qualname__) not in _ALLOWED:
+                raise Unsaveable
+        elif hasattr(kind, "__next__"):  # which would be copied with all that it runs over
+            raise Unsaveable
+        return None
+
+    def _view(self, view: np.ndarray) -> Any:
+        """A slice of a table stays one, however much of the table it shows."""
+        if path := self._survey.arrays.get(id(owner_of(view))):
+            (low, high), (start, end) = map(byte_bounds, (view, self._survey.objects[path]))
+            if start <= low < high <= end and not view.dtype.hasobject:
+                offset = view.__array_interface__["data"][0] - start
+                return "view", path, view.shape, view.dtype, offset, view.strides
+        return None
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, survey: Survey) -> None:
+        super().__init__(file)
+        self._objects = survey.objects
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _ALLOWED:
+            raise pickle.UnpicklingError(f"{module}.{name} is not plain data")
+        return super().find_class(module, name)
+
+    def persistent_load(self, reference: Any) -> Any:
+        match reference:
+            case "object", path:
+                return self._objects[path]
+            case "member", kind, value:
+                return kind(value)
+            case "method", function, owner:
+                return types.MethodType(function, owner)
+            case "tensor", array:
+                return sys.modules["torch"].from_numpy(array)
+            case "view", path, shape, dtype, offset, strides if not dtype.hasobject:
+                return np.ndarray(shape, dtype, self._objects[path].ravel("K"), offset, strides)
+        raise pickle.UnpicklingError(f"{reference!r} refers to nothing")

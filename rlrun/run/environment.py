@@ -1,0 +1,42 @@
+"""What a run keeps of its environment: the trial's findings, and the state that it carries."""
+
+import logging
+from dataclasses import replace
+
+import pydantic
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.findings import Findings
+from rlrun.errors import InputError
+from rlrun.run.checkpoints import Checkpoint, Damaged
+from rlrun.run.directory import RunDirectory
+from rlrun.sampling.evaluation import carried_in
+
+log = logging.getLogger(__name__)
+
+
+def findings_of(run: RunDirectory | None) -> Findings:
+    if run is None:
+        return Findings()
+    try:
+        # A run of format 1 has none, and goes on seeing its environment as it always has.
+        stored = run.record().get("environment", {"adapts": False})
+        return pydantic.TypeAdapter(Findings).validate_python(stored)
+    except pydantic.ValidationError:
+        raise InputError(f"{run.path / 'run.json'} is damaged. Restore it from a copy.") from None
+
+
+def as_left_by(checkpoint: Checkpoint, env: EnvFactory) -> EnvFactory:
+    """Environments that begin with the curriculum, statistics and so on of that checkpoint."""
+    if env.findings.saves == "nothing":
+        return replace(env, carried=[])
+    try:
+        checkpoint.verify(["sampler"])
+    except Damaged as cause:
+        log.warning(
+            "In %s, %s. Without it, the environment starts as new, and not as training left it.",
+            checkpoint.path,
+            cause,
+        )
+        return replace(env, carried=[])
+    return replace(env, carried=carried_in(checkpoint.read("sampler")))
