@@ -52,13 +52,15 @@ def train(*words):
 
 
 @contextmanager
-def assembled(*words):
+def assembled(*words, tried=False):
     """The algorithm, sampler and environment factory of a run that has not begun."""
     loader = make_hydra(None).config_loader
     config = resolved(loader.load_configuration("config", list(words), RunMode.RUN))
     for key in ("resume", "trust", "code", "run_dir"):
         del config[key]
     with assemble(config) as loop:
+        if tried:
+            loop.try_environment(None)
         yield loop.algorithm, loop._parts["sampler"], loop._evaluator.env
 
 

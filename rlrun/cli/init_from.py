@@ -11,9 +11,11 @@ from rlrun.algos.off_policy import OffPolicy
 from rlrun.cli import keys
 from rlrun.cli.history import made_by
 from rlrun.cli.keys import Config
+from rlrun.envs.findings import Findings
 from rlrun.errors import InputError
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.directory import RunDirectory
+from rlrun.run.environment import findings_of
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ _RESTARTED = {
 }
 
 
-def initialise(algorithm: Algorithm, config: Config) -> None:
+def initialise(algorithm: Algorithm, config: Config, findings: Findings) -> None:
     """Reads only data from the other run, so it needs no trust."""
     run, epoch = RunDirectory.find(Path(str(config["init_from"])))
     there, here = keys.flatten(made_by(run, epoch)), keys.flatten(config)
@@ -66,6 +68,11 @@ def initialise(algorithm: Algorithm, config: Config) -> None:
         if changed.intersection(causes) and name in saved["policy"]:
             saved["policy"][name] = networks["policy"].state_dict()[name].clone()
             log.info("The %s starts again at %s.", what, here[causes[0]] or "random")
+    same_env = changed.isdisjoint(("env.id", "env.wrappers"))
+    if findings.normalized and same_env and not findings_of(run).adapts:
+        # Its statistics are of what NormalizeObservation gave, and this run sees raw values.
+        own = networks["policy"].state_dict()
+        saved["policy"] |= {name: own[name].clone() for name in own if name.startswith("inputs.")}
     fresh = []
     for name, network in networks.items():
         trained = name.removeprefix("target_")  # a target network starts as a copy

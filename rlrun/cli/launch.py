@@ -82,7 +82,7 @@ def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findin
                 return finished.path
             origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
         elif initialised:
-            initialise(loop.algorithm, job.config)
+            initialise(loop.algorithm, job.config, loop.findings)
         loop.try_environment(code.version)  # last, so that nothing that is refused takes a step
 
         run = run or RunDirectory(new_folder(_name(job), runs))

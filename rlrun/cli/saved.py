@@ -21,7 +21,7 @@ from rlrun.paths import typed_path
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
-from rlrun.run.environment import as_left_by
+from rlrun.run.environment import as_left_by, hides_its_masks
 from rlrun.run.settings import RunSettings
 from rlrun.secrets import redacting_errors
 
@@ -58,6 +58,9 @@ def open_saved(
     settings = read_settings(config)
     with own.code.active(), numerics(settings):
         policy, env = make_policy(config, settings.seed, copies)
+        if hides_its_masks(checkpoint, env, policy.spaces):
+            copies.findings = replace(env.findings, masks="info")
+            policy, env = make_policy(config, settings.seed, copies)
         own.settle()
         checkpoint.load_networks({"policy": policy})
     env, n_envs = as_left_by(checkpoint, env), count_envs(config)

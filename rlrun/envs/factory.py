@@ -124,6 +124,10 @@ class EnvFactory:
                     specs[name] = find_spec(name)
         return replace(self, specs=specs)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        gym.registry.update({spec.id: spec for spec in self.specs.values()})  # where suites look
+
     def testing(self) -> Self:
         """The same environments, drawing a family's test tasks in place of its training tasks."""
         return replace(self, test_tasks=True)

@@ -1,5 +1,6 @@
 """An object in a process of its own. This file is also that process's program."""
 
+import faulthandler
 import pickle
 import signal
 import subprocess
@@ -18,6 +19,10 @@ from rlrun.errors import InputError, RunError
 _PATIENCE = 5  # seconds that the process has to end by itself
 
 
+class ProcessLost(RunError):
+    pass
+
+
 class Remote:
     """Stands for `create()`, which has a `close`. Its first `answer` says that it has been made."""
 
@@ -29,7 +34,7 @@ class Remote:
                 f"The environment needs a process of its own, but cannot be sent to one: {error}. "
                 "Have the environment make that object itself."
             ) from None
-        self._process, self._connection = start_child(__name__)
+        self.process, self._connection = start_child(__name__)
         with suppress(OSError):  # the answer will tell
             self._connection.send_bytes(parcel)
 
@@ -37,13 +42,16 @@ class Remote:
         with suppress(OSError):
             self._connection.send((method, arguments, keywords))
 
-    def answer(self) -> Any:
+    def answer(self, timeout: float | None = None) -> Any:
         try:
+            if timeout and not self._connection.poll(timeout):
+                self.process.kill()
+                raise ProcessLost(f"The environment's process gave no answer in {timeout:g} s.")
             answer = self._connection.recv()
         except (EOFError, OSError):
             self.close()
-            status = self._process.returncode
-            raise RunError(f"The environment's process ended with status {status}.") from None
+            status = self.process.returncode
+            raise ProcessLost(f"The environment's process ended with status {status}.") from None
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -58,9 +66,9 @@ class Remote:
     def close(self) -> None:
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_PATIENCE)
-        self._process.kill()
-        self._process.wait()
+            self.process.wait(_PATIENCE)
+        self.process.kill()
+        self.process.wait()
 
 
 def _serve(connection: Connection) -> None:
@@ -87,7 +95,8 @@ def _attempt(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> 
 
 if __name__ == "__main__":
     # A cluster signals every process of a job, and the run needs this one to finish its epoch.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):  # the last is Slurm's notice
         signal.signal(number, signal.SIG_IGN)
+    faulthandler.enable()
     with suppress(EOFError, ConnectionError):
         _serve(pipe_to_parent())

@@ -146,7 +146,8 @@ class ReplayableEnv:
         if not in_episode:
             raise NotRestored("env.replay_on_resume is false")
         if "fresh" in (self._findings.resume, snapshot.get("resume")):
-            raise NotRestored("its seed and actions do not fix an episode")
+            unsaved = self._findings.unsaved and f"{', '.join(self._findings.unsaved)} is not saved"
+            raise NotRestored(unsaved or "its seed and actions do not fix an episode")
         if "actions" in snapshot and snapshot["steps"] > LONGEST_REPLAY:
             raise NotRestored(f"an episode is over {LONGEST_REPLAY:,} steps, too long to replay")
 

@@ -7,6 +7,7 @@ import pydantic
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.findings import Findings
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.run.checkpoints import Checkpoint, Damaged
 from rlrun.run.directory import RunDirectory
@@ -24,6 +25,18 @@ def findings_of(run: RunDirectory | None) -> Findings:
         return pydantic.TypeAdapter(Findings).validate_python(stored)
     except pydantic.ValidationError:
         raise InputError(f"{run.path / 'run.json'} is damaged. Restore it from a copy.") from None
+
+
+def hides_its_masks(checkpoint: Checkpoint, env: EnvFactory, spaces: Spaces) -> bool:
+    """A run of format 1 may have had masks from its steps alone. Only its rows' size tells."""
+    if env.findings.adapts or env.findings.masks != "none" or not spaces.action.categories:
+        return False
+    try:
+        checkpoint.verify(["sampler"])
+    except Damaged:
+        return False
+    saved = checkpoint.read("sampler").get("envs", ())
+    return any(len(each["observation"]) > spaces.observation.size for each in saved)
 
 
 def as_left_by(checkpoint: Checkpoint, env: EnvFactory) -> EnvFactory:

@@ -366,3 +366,11 @@ def the_same_lamp():
 class NoisyBoard(OneBoard):
     def light(self):
         return super().light() + np.frombuffer(os.urandom(4), np.uint16)
+
+
+class CrashesOnce(Lamp):
+    def level(self):
+        if not Path("crashed").exists():
+            Path("crashed").touch()
+            os.abort()
+        return 0

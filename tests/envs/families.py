@@ -1,15 +1,13 @@
 """Task families whose behaviour is known exactly. Workers load this file too."""
 
-import itertools
 import os
 import signal
-from collections import defaultdict
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 
-_steps = defaultdict(lambda: itertools.count(1))  # in this process, by the test's folder
+from tests.sampling.tasks import count_step
 
 
 def family(name="Shown", **kwargs):
@@ -45,7 +43,7 @@ class Shown(gym.Env):
         return self.observe(), {}
 
     def step(self, action):
-        if self.dies_at and next(_steps[Path.cwd()]) == self.dies_at and not Path("died").exists():
+        if self.dies_at and count_step() == self.dies_at and not Path("died").exists():
             Path("died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
         self.t, self.x = self.t + 1, self.x + float(action[0])

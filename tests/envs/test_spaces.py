@@ -78,7 +78,14 @@ def unregister():
 
 def assert_trains(observation, action, algo, policy):
     words = [f"algo={algo}", f"policy={policy}", *TINY, "batch_size=24"]
-    run = train(*register(observation, action), *words)
+    try:
+        run = train(*register(observation, action), *words)
+    except rlrun.InputError as refusal:  # right only for values too close together for float32
+        samples = np.float64([spaces.flatten(observation, observation.sample()) for _ in range(9)])
+        rounding = np.spacing(np.float32(np.abs(samples).max(axis=0)))
+        assert "float32 cannot hold" in str(refusal)
+        assert (np.ptp(samples, axis=0) < 10 * rounding)[rounding > 0.01].any()
+        return
     assert column(run, "steps") == [24, 48]
     assert np.isfinite(column(run, "kl")).all()
     assert action.contains(rlrun.load_policy(run).act(observation.sample(), stochastic=True))

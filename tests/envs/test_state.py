@@ -238,3 +238,10 @@ def test_a_shared_world_is_found_where_no_seed_fixes_an_episode(monkeypatch):
     name = "Noisy-v0"  # and registered by the script, which no other process runs
     monkeypatch.setitem(gym.registry, name, EnvSpec(name, carrying.NoisyBoard))
     assert found(train("env=gym", f"env.id={name}", *SMALL))["isolated"]
+
+
+@pytest.mark.long
+def test_a_run_on_workers_outlives_a_crash_in_its_trial():
+    result = cli(*words(carrying.CrashesOnce), *SMALL, "sampler=process")
+    assert result.status == 0
+    assert "in its trial, which begins again" in result.err

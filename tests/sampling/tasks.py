@@ -1,7 +1,6 @@
 """Small environments whose behaviour is known exactly. Workers load this file too."""
 
 import ctypes
-import itertools
 import logging
 import os
 import signal
@@ -9,7 +8,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 
 import gymnasium as gym
@@ -99,7 +98,14 @@ class Telltale(Walk):
         Path(f"closed-{os.getpid()}").touch()
 
 
-_steps = defaultdict(lambda: itertools.count(1))  # in this process, by the test's folder
+def count_step():
+    """1, 2, 3 and so on, afresh in each test and each worker, since no checkpoint can reach it.
+
+    It stays at 0 in the process that tries out an environment for workers.
+    """
+    counts = vars(sys).setdefault("steps_by_test", Counter())
+    counts[Path.cwd()] += not sys.argv[0].endswith("remote.py")
+    return counts[Path.cwd()]
 
 
 class Troubled(Walk):
@@ -116,13 +122,17 @@ class Troubled(Walk):
     def drift(self):
         if (
             self.trouble
-            and next(_steps[Path.cwd()]) == self.at
+            and count_step() == self.moment()
             and any(map(self.claim, range(self.times)))
         ):
             if self.trouble == "spoil":
                 return np.nan
             getattr(self, self.trouble)()
         return super().drift() + (0 if self.repeatable else np.random.default_rng().normal())
+
+    def moment(self):
+        """The same step of the run, for a worker that takes over from a checkpoint."""
+        return self.at % 80 if Path(self.folder, "trouble-0").is_symlink() else self.at
 
     def claim(self, number):
         try:

@@ -42,6 +42,7 @@ RUNS = {
     "own": ["algo=vpg", "env=gym", "env.id=stored_envs.py:Doors", "env.frame_stack=2"],
     "own_saved": ["algo=vpg", "env=gym", "env.id=stored_envs.py:SavedDoors"],
     "own_normalised": ["algo=vpg", "env=gym", "env.id=stored_envs.py:normalised_doors"],
+    "own_masked": ["algo=vpg", "env=gym", "env.id=stored_envs.py:LockedLate"],
     "sweep": ["-m", "algo=vpg", "env=cartpole", "algo.lr=0.01,0.1", "seed=0,1"],
 }
 

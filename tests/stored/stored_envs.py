@@ -37,3 +37,11 @@ class SavedDoors(Doors):
 
 def normalised_doors():
     return gym.wrappers.NormalizeObservation(Doors())
+
+
+class LockedLate(Doors):
+    """It gives masks with its steps, and none with a reset."""
+
+    def step(self, action):
+        *outcome, _ = super().step(action)
+        return *outcome, {"action_mask": self.action_masks()}

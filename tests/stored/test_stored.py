@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import rlrun
 from rlrun.cli.sweep_record import SweepRecord
 from rlrun.envs.factory import mujoco_version
 from rlrun.run import upgrade
@@ -83,6 +84,14 @@ def test_a_stored_sweep_reports_as_it_did_and_goes_on(release):
 def test_a_stored_run_is_reported_at_its_last_value(stored):
     (group,) = printed("report", stored, "--json", "--metric", "eval/return_mean")
     assert group["mean"] == column(stored, "eval/return_mean")[-1]
+
+
+def test_a_start_from_a_run_under_a_normalising_wrapper_learns_the_raw_statistics():
+    shutil.copy(OWN_CODE, ".")
+    source = Path(__file__).parent / "0.2.0/own_normalised"
+    words = [*RUNS["own_normalised"], "policy.hidden_sizes=[4]", "n_epochs=1", "batch_size=24"]
+    policy = rlrun.load_policy(train(*words, f"init_from={source}"), trust=True)
+    assert policy.network.inputs.vector_moments.mean.sum() == pytest.approx(10)
 
 
 def stored_trpo():

@@ -262,6 +262,7 @@ def owner_of(array: np.ndarray) -> np.ndarray:
 
 def join(path: str, name: str) -> str:
     """A global variable, a closure's cell and a container are their own one value."""
+    path = path.rstrip("'")
     whole = name in (parts.WHOLE, "cell_contents") or path.endswith(f".{name}")
     return path if whole else f"{path}.{name}"
 

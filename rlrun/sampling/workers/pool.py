@@ -72,6 +72,7 @@ class Pool:
     ) -> None:
         self.n_envs, self._crew, self._launcher = crew.n_envs, crew, launcher
         self._count, self._env = crew.count(cores), env
+        self.timeout = crew.timeout
         self._pack = functools.partial(pack, env, spaces, workplace)
         self._setup = Setup(
             workplace=workplace,

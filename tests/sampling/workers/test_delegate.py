@@ -61,7 +61,7 @@ def test_both_workers_can_be_lost_under_other_ways_of_collecting(words):
 @pytest.mark.long
 def test_workers_killed_between_small_collects_lose_nothing(lasting, env):
     def batches(kill_at):
-        with assembled(*env, *TWO) as (algorithm, sampler, _):
+        with assembled(*env, *TWO, tried=True) as (algorithm, sampler, _):
             actor = RandomActor(algorithm.policy.spaces)
             for call in range(60):
                 if call in kill_at:
