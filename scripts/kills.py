@@ -1,6 +1,7 @@
 """Kill a run with SIGKILL at random moments, resume it each time, and compare the result with an
 uninterrupted run's. Exits 1 if they differ. KEY=VALUE words change the job, which can have no
-schedule: the budget is set only after the last kill, so that the run cannot finish before it."""
+schedule: the budget is set only after the last kill, so that the run cannot finish before it.
+With --workers, it kills one of the run's workers each time, and the run goes on by itself."""
 
 import argparse
 import csv
@@ -14,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+import psutil
 import torch
 
 from rlrun.cli.main import main as rlrun
@@ -54,6 +56,11 @@ class Life:
     def kill(self) -> None:
         self._process.kill()
         self._process.join()
+
+    def workers(self) -> list[psutil.Process]:
+        helpers = psutil.Process(self._process.pid).children()
+        family = (worker for helper in helpers for worker in helper.children())
+        return [worker for worker in family if worker.status() != psutil.STATUS_ZOMBIE]
 
     def finish(self) -> None:
         self._process.join()
@@ -118,6 +125,31 @@ class Killer:
         time.sleep(self._rng.uniform(0, end - (saving if moment == "saving" else start)))
 
 
+def kill_workers(words: list[str], run: Path, rng: random.Random, kills: int) -> None:
+    life = Life([*words, f"run_dir={run}"], run)
+    try:
+        for count in range(kills + 1):
+            before, start = saved_epoch(run), time.monotonic()
+            life.wait_for(lambda: saved_epoch(run) > before + 2)  # noqa: B023
+            if count < kills:
+                time.sleep(rng.uniform(0, min(time.monotonic() - start, 0.1)))
+                rng.choice(life.workers()).kill()
+    finally:
+        life.kill()
+    replaced = (run / "run.log").read_text().count("A new one is doing its work again")
+    print(f"{replaced} workers were replaced.")
+    if replaced != kills:
+        sys.exit(f"That should have been {kills}.")
+
+
+def kill_run(words: list[str], run: Path, rng: random.Random, kills: int) -> None:
+    killer = Killer(words, run, rng)
+    for count in range(kills):
+        killer.strike(MOMENTS[count % len(MOMENTS)])
+        print(f"Kill {count + 1}: epoch {saved_epoch(run)} is saved.", flush=True)
+    print(", ".join(f"{killer.landed[moment]} kills during {moment}" for moment in MOMENTS) + ".")
+
+
 def result(run: Path) -> dict[str, object]:
     """Every logged figure that does not depend on the clock, and every weight."""
     found: dict[str, object] = {}
@@ -135,6 +167,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("scripts/test-kills", description=__doc__)
     parser.add_argument("words", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--workers", action="store_true", help="kill those, and not the run")
     parser.add_argument("--seed", type=int, default=0, help="for the moments")
     options = parser.parse_intermixed_args()
     job = {word.partition("=")[0]: word for word in [*JOB, *options.words]}
@@ -143,15 +176,12 @@ def main() -> int:
     words = list(job.values())
     with tempfile.TemporaryDirectory() as folder:
         killed, whole = Path(folder, "killed"), Path(folder, "whole")
-        killer = Killer([*words, "n_epochs=1000000"], killed, random.Random(options.seed))
-        for count in range(options.kills):
-            killer.strike(MOMENTS[count % len(MOMENTS)])
-            print(f"Kill {count + 1}: epoch {saved_epoch(killed)} is saved.", flush=True)
+        kill = kill_workers if options.workers else kill_run
+        kill([*words, "n_epochs=1000000"], killed, random.Random(options.seed), options.kills)
         budget = f"n_epochs={saved_epoch(killed) + 3}"
         for run in (killed, whole):
             Life([*words, budget, f"run_dir={run}"], run).finish()
         ours, theirs = result(killed), result(whole)
-    print(", ".join(f"{killer.landed[moment]} kills during {moment}" for moment in MOMENTS) + ".")
     if differences := [name for name in theirs if ours[name] != theirs[name]]:
         print(f"DIFFERENT from the uninterrupted run: {', '.join(differences)}.")
     else:
