@@ -79,7 +79,7 @@ def _elsewhere(env: EnvFactory, spaces: Spaces, timeout: float, tries: int = 3) 
 
 def _learn(env: EnvFactory, spaces: Spaces) -> None:
     findings, trial = env.findings, Rehearsal(env, spaces, "all")
-    findings.saves, findings.unsaved = "all", trial.iterators
+    findings.saves, findings.unsaved = "all", trial.unsaved
     if trial.resume == "fresh" and trial.begins_alike:  # restoring its attributes may do the harm
         careful = Rehearsal(env, spaces, "state_dict")
         if careful.resume != "fresh" or (trial.raised and not careful.raised):

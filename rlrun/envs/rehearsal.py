@@ -189,9 +189,11 @@ class Rehearsal:
         watch_large_values()
         moves, outcomes = player.moves[count:], player.outcomes[count:]
         self.script = _Script(start, middle, waypoints, moves, outcomes)
-        self.always, self.iterators = list(dict.fromkeys(state.always)), state.iterators()
+        self.always, iterators = list(dict.fromkeys(state.always)), state.iterators()
         player.make(0)
         self.lasting = [name for name, now in state.changes().items() if at_first.get(name) != now]
+        lost = [name for name in self.lasting if name in middle["now"]["lost"]]
+        self.unsaved = [] if middle["now"]["state_dicts"] else iterators + lost
         self._is_plain = not (state.survey.opaque or middle["now"]["lost"])
 
     def _imitate(self, second: SerialEnvs) -> None:

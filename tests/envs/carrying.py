@@ -282,6 +282,79 @@ class Heavier(gym.Wrapper):
         return super().reset(**arguments)
 
 
+class Thicker(gym.Wrapper):
+    """And one in its options. Episodes are long enough for a replay to start from saved state."""
+
+    def __init__(self):
+        super().__init__(gym.make("Reacher-v5"))
+
+    def reset(self, **arguments):
+        self.unwrapped.model.opt.viscosity += 0.5
+        return super().reset(**arguments)
+
+
+def wrapped_lander():
+    return gym.wrappers.TransformReward(gym.make("LunarLander-v3"), abs)
+
+
+class Dated(Lamp):
+    """Its cursor is a date, and its ledger holds rows of a table."""
+
+    def __init__(self):
+        import pandas as pd
+
+        days = pd.date_range("2020", periods=99, tz="Europe/Paris")
+        self.prices = pd.DataFrame({"close": np.arange(99.0)}, index=days)
+        self.day, self.ledger = days[0], []
+
+    def begin(self):
+        self.day += self.prices.index.freq
+        self.ledger.append(self.prices.loc[self.day])
+
+    def level(self):
+        return sum(row.close for row in self.ledger)
+
+
+class Room:
+    def __init__(self):
+        self.visits, self.next = 0, None
+
+
+class Corridor(Lamp):
+    """A ring of objects, too long to pickle by recursion."""
+
+    rooms = None
+
+    def begin(self):
+        if not self.rooms:
+            self.rooms = [Room() for _ in range(400)]
+            for i, room in enumerate(self.rooms):
+                self.rooms[i - 1].next = self.here = room
+        self.here = self.here.next
+        self.here.visits += 1
+
+    def level(self):
+        return sum(room.visits for room in self.rooms[:99])
+
+
+class Hoards(Lamp):
+    def __init__(self):
+        self.hoard = []
+
+    def begin(self):
+        self.hoard.append(Sealed())
+
+
+class Piped(Helper):
+    def __init__(self):
+        super().__init__()
+        self.answers, self.questions = map(open, os.pipe(), "rw")
+
+    def close(self):
+        self.answers.close()
+        self.questions.close()
+
+
 class Iterates(Lamp):
     def __init__(self):
         self.levels, self.now = (i // 6 for i in itertools.count()), 0

@@ -66,6 +66,11 @@ def moves():
         (carrying.Table, "state", ["env.kwargs.late=true"]),
         (carrying.Visits, "state", []),
         (carrying.Heavier, "replay", []),
+        (carrying.Thicker, "replay", ["batch_size=700"]),
+        (carrying.wrapped_lander, "replay", []),
+        (carrying.Dated, "replay", []),
+        (carrying.Corridor, "state", []),
+        (carrying.Piped, "replay", []),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
@@ -150,6 +155,10 @@ def test_an_iterator_is_named_at_the_start_and_on_a_resume():
     result = cli(*words(carrying.Iterates), *SMALL, "run_dir=run")
     assert "Iterates.levels cannot be saved" in result.err
     assert "Iterates.levels" in cli("resume=run", "n_epochs=3", "trust=true").err
+
+
+def test_a_growing_list_of_what_cannot_be_saved_is_named():
+    assert "Hoards.hoard cannot be saved" in cli(*words(carrying.Hoards), *SMALL).err
 
 
 def test_no_secret_is_saved_with_the_state(monkeypatch):

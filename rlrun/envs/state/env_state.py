@@ -1,6 +1,7 @@
 """What has changed in an environment since it was made."""
 
 import copy
+import io
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -112,12 +113,16 @@ class EnvState:
             mine = self.survey.shared | self.envs.keys()
             self._revert([key for key in self._changed() if key[0] not in mine])
 
-    def changes(self) -> dict[str, bytes]:
-        """By their names, in a form to compare."""
-        found = {}
+    def changes(self) -> dict[str, bytes | int]:
+        """By their names, in a form to compare. What cannot be saved has only its length."""
+        found: dict[str, bytes | int] = {}
         for path, name in self._changed():
-            with suppress(Unsaveable):
-                found[join(path, name)] = pack(self.survey.parts[path].read(name), self.survey)
+            value = self.survey.parts[path].read(name)
+            try:
+                found[join(path, name)] = pack(value, self.survey)
+            except Unsaveable:
+                if isinstance(value, parts.CONTAINERS):
+                    found[join(path, name)] = len(value)
         return found
 
     def digests(self) -> dict[Key, int]:
@@ -138,14 +143,13 @@ class EnvState:
         return {(path, WHOLE): part.checksum() for path, part in large if isinstance(part, Bulk)}
 
     def iterators(self) -> list[str]:
-        """Those that have lasted since the first reset, and that no `state_dict` can cover."""
-        if any(map(_saves_itself, self.envs.values())):
-            return []
+        """Those that have lasted since the first reset. A pipe or a socket has no place to keep."""
         held, survey = Survey(self._env, deep=True), self.survey
         return [
             path
             for path in survey.opaque
             if isinstance(value := survey.objects[path], Iterator) and id(value) in held.paths
+            if not isinstance(value, io.IOBase) or (not value.closed and value.seekable())
         ]
 
     def _changed(self) -> list[Key]:

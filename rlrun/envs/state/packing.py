@@ -4,12 +4,14 @@ It is a pickle, so that values which refer to each other go on doing so. But it 
 data and the classes that the environment itself uses.
 """
 
+import copyreg
 import io
 import pickle
 import sys
 import types
 from enum import Enum
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -18,6 +20,7 @@ from rlrun.envs.state import parts
 from rlrun.envs.state.survey import Survey, owner_of
 
 _PLAIN = {
+    "array": "array _array_reconstructor",
     "builtins": "bool int float complex str bytes bytearray list tuple dict set frozenset range "
     "slice Ellipsis",
     "collections": "Counter OrderedDict defaultdict deque",
@@ -33,10 +36,15 @@ _PLAIN = {
     "numpy.random._philox": "Philox",
     "numpy.random._sfc64": "SFC64",
     "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+    "pandas": "DataFrame Series BlockManager SingleBlockManager _unpickle_block Index RangeIndex "
+    "DatetimeIndex _new_Index _new_DatetimeIndex Categorical CategoricalDtype DatetimeArray "
+    "DatetimeTZDtype StringArray StringDtype __pyx_unpickle_NDArrayBacked NA _nat_unpickle Period "
+    "_unpickle_timestamp _timedelta_unpickle Second Minute Hour Day BusinessDay Week MonthEnd",
     "pathlib": "PosixPath PurePosixPath",
     "pathlib._local": "PosixPath PurePosixPath",
     "random": "Random",
     "types": "SimpleNamespace",
+    "uuid": "UUID",
     "gymnasium.envs.registration": "EnvSpec WrapperSpec",
 }
 _ALLOWED = {(module, name) for module, names in _PLAIN.items() for name in names.split()}
@@ -54,7 +62,11 @@ class Secret(Unsaveable):
 def pack(value: Any, survey: Survey) -> bytes:
     with io.BytesIO() as file:
         try:
-            _Pickler(file, survey).dump(value)
+            try:
+                _Pickler(file, survey).dump(value)
+            except RecursionError:
+                file.truncate(file.seek(0))
+                _FlatPickler(file, survey).dump(value)
         except (TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError) as error:
             raise Unsaveable from error
         return file.getvalue()
@@ -62,7 +74,17 @@ def pack(value: Any, survey: Survey) -> bytes:
 
 def unpack(data: bytes, survey: Survey) -> Any:
     """Raises `KeyError` with the path of anything that this environment lacks."""
-    return _Unpickler(io.BytesIO(data), survey).load()
+    unpickler = _Unpickler(file := io.BytesIO(data), survey)
+    value = unpickler.load()
+    while file.tell() < len(data):  # from a `_FlatPickler`
+        instance, attributes = unpickler.load()
+        vars(instance).update(attributes)
+    return value
+
+
+def _is_allowed(module: str, name: str) -> bool:
+    """pandas moves its classes from module to module between releases."""
+    return ("pandas" if module.startswith("pandas.") else module, name) in _ALLOWED
 
 
 class _Pickler(pickle.Pickler):
@@ -87,8 +109,12 @@ class _Pickler(pickle.Pickler):
             return "method", value.__func__, value.__self__
         if parts.is_torch(value, "Tensor"):
             return "tensor", value.detach().numpy().copy()
+        if kind is ZoneInfo:
+            return "zone", value.key
+        if kind.__name__ in ("DataFrame", "Series") and 8 * np.prod(value.shape) > parts.LARGE:
+            raise Unsaveable  # most likely a slice of a table, which a replay cuts again
         if callable(value) and hasattr(value, "__qualname__"):  # a class or a function
-            if (value.__module__, value.__qualname__) not in _ALLOWED:
+            if not _is_allowed(str(value.__module__), value.__qualname__):
                 raise Unsaveable
         elif hasattr(kind, "__next__"):  # which would be copied with all that it runs over
             raise Unsaveable
@@ -104,13 +130,33 @@ class _Pickler(pickle.Pickler):
         return None
 
 
+class _FlatPickler(_Pickler):
+    """For a long chain of objects, such as cells that know their neighbours.
+
+    Each instance is written empty, and its attributes follow in a pickle of their own.
+    """
+
+    def dump(self, value: Any) -> None:
+        self._empty: list[Any] = []
+        super().dump(value)
+        for instance in self._empty:  # which grows meanwhile
+            super().dump((instance, vars(instance)))
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if not _is_only_attributes(kind):
+            return NotImplemented
+        self._empty.append(value)
+        return copyreg.__newobj__, (kind,)  # type: ignore[attr-defined]
+
+
 class _Unpickler(pickle.Unpickler):
     def __init__(self, file: io.BytesIO, survey: Survey) -> None:
         super().__init__(file)
         self._objects = survey.objects
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) not in _ALLOWED:
+        if not _is_allowed(module, name):
             raise pickle.UnpicklingError(f"{module}.{name} is not plain data")
         return super().find_class(module, name)
 
@@ -122,8 +168,17 @@ class _Unpickler(pickle.Unpickler):
                 return kind(value)
             case "method", function, owner:
                 return types.MethodType(function, owner)
+            case "zone", key:
+                return ZoneInfo(key)
             case "tensor", array:
                 return sys.modules["torch"].from_numpy(array)
             case "view", path, shape, dtype, offset, strides if not dtype.hasobject:
                 return np.ndarray(shape, dtype, self._objects[path].ravel("K"), offset, strides)
         raise pickle.UnpicklingError(f"{reference!r} refers to nothing")
+
+
+def _is_only_attributes(kind: Any) -> bool:
+    """And can stand in a set or a dict before it has them."""
+    hooks = ("__new__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__hash__")
+    custom = (vars(base).get(hook) for base in kind.__mro__[:-1] for hook in hooks)
+    return kind.__dictoffset__ and not (any(custom) or parts.slots_of(kind))

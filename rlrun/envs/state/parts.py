@@ -124,6 +124,8 @@ def same(one: Any, other: Any) -> bool:
 def slots_of(kind: Any) -> list[str]:
     if kind is CellType:
         return ["cell_contents"]
+    if kind.__name__ == "MjOption":
+        return ["timestep", "density", "viscosity", "impratio", "disableflags", "disableactuator"]
     declared = (base for base in kind.__mro__ if "__slots__" in vars(base))
     members = (item for base in declared for item in vars(base).items())
     return [name for name, member in members if type(member).__name__ == "member_descriptor"]
@@ -218,16 +220,24 @@ def _some(items: Any, count: int) -> Iterator[Any]:
     return itertools.islice(items.values() if isinstance(items, dict) else items, count)
 
 
-def _fingerprint(value: Any, count: int, depth: int = 5) -> int:
-    """A checksum of about `count` of the items in `value`. A thorough one sums whole arrays too."""
-    if type(value) in SCALARS or isinstance(value, np.generic):
-        return hash(value) if value == value else 0
-    if (array := as_array(value)) is not None:
-        return _array_fingerprint(array, count)
-    items = value if isinstance(value, (*CONTAINERS, tuple)) else attributes_of(value)
-    share = count if count == _THOROUGH_SAMPLE and len(items) < 16 else count // (len(items) or 1)
-    some = _some(items, count) if depth else ()
-    return hash((len(items), *(_fingerprint(item, max(share, 8), depth - 1) for item in some)))
+def _fingerprint(whole: Any, count: int) -> int:
+    """A checksum of about `count` of the items in it. A thorough one sums whole arrays too."""
+    queue, seen, sums = deque([(whole, count, 5)]), set(), []
+    while queue:
+        value, count, depth = queue.popleft()
+        if type(value) in SCALARS or isinstance(value, np.generic):
+            sums.append(hash(value) if value == value else 0)
+        elif id(value) in seen:  # as where objects refer to each other
+            sums.append(id(value))
+        elif (array := as_array(value)) is not None:
+            sums.append(_array_fingerprint(array, count))
+        else:
+            seen.add(id(value))
+            items = value if isinstance(value, (*CONTAINERS, tuple)) else attributes_of(value)
+            sums.append(size := len(items))
+            share = count if count == _THOROUGH_SAMPLE and size < 16 else count // (size or 1)
+            queue += [(item, max(share, 8), depth - 1) for item in _some(items, count) if depth]
+    return hash(tuple(sums))
 
 
 def _array_fingerprint(array: np.ndarray, count: int) -> int:

@@ -174,6 +174,7 @@ class Survey:
         fields = {name: getattr(model, name) for name in dir(model) if not name.startswith("_")}
         arrays = {name: field for name, field in fields.items() if isinstance(field, np.ndarray)}
         arrays |= {f"opt.{name}": getattr(model.opt, name) for name in ("gravity", "wind")}
+        self._attributes(self.add(f"{path}.opt", model.opt), model.opt)
         return [(f"{path}.{name}", array) for name, array in arrays.items() if array.size]
 
     def _code(self, path: str, code: Any) -> Found:
@@ -308,7 +309,8 @@ def _globals_named(code: types.CodeType) -> list[str]:
 def _module(code: Any) -> str:
     if isinstance(code, types.ModuleType):
         return code.__name__
-    return str((code if isinstance(code, type | types.FunctionType) else type(code)).__module__)
+    named = code if isinstance(code, type | types.FunctionType) else type(code)
+    return str(getattr(named, "__module__", ""))  # SWIG's types have none
 
 
 def _package(code: Any) -> str:
