@@ -337,6 +337,24 @@ class Corridor(Lamp):
         return sum(room.visits for room in self.rooms[:99])
 
 
+class Rebuilds(gym.Wrapper):
+    """It makes a new environment for each level."""
+
+    def __init__(self, render_mode=None, shaped=False):
+        self.mode, self.shaped, self.episodes = render_mode, shaped, 0
+        super().__init__(self.build(level=0))
+
+    def build(self, level):
+        env = gym.make("Pendulum-v1", g=5 + level, max_episode_steps=2, render_mode=self.mode)
+        return gym.wrappers.TransformReward(env, lambda r: r * level) if self.shaped else env
+
+    def reset(self, **arguments):
+        self.episodes += 1
+        if self.episodes % 15 == 0:
+            self.env = self.build(self.episodes // 15)
+        return self.env.reset(**arguments)
+
+
 class Hoards(Lamp):
     def __init__(self):
         self.hoard = []

@@ -126,6 +126,17 @@ def test_evaluation_plays_the_level_that_training_had_reached(env):
     assert played.step(0)[1] // 10 == 2
 
 
+def test_a_rebuilt_environment_is_filmed_at_its_level():
+    run = train(*words(carrying.Rebuilds), *SMALL)
+    assert evaluate(run, "--episodes=1", "--video=v.mp4") == evaluate(run, "--episodes=1")
+    assert rlrun.load_policy(run, trust=True).make_env().unwrapped.g == 6
+
+
+def test_evaluation_names_a_rebuilt_environment_that_could_not_be_saved():
+    run = train(*words(carrying.Rebuilds), *SMALL, "env.kwargs.shaped=true")
+    assert "replaced Rebuilds.env" in cli("eval", run, "--trust").err
+
+
 def test_evaluation_goes_on_through_a_data_set():
     run = train(*words(carrying.Table), *SMALL)  # whose environments have read 10 rows each
     result = evaluate(run, "--episodes=6")

@@ -1,9 +1,10 @@
 """What has changed in an environment since it was made."""
 
 import copy
+import functools
 import io
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -82,7 +83,7 @@ class EnvState:
         }
 
     def load(self, state: State, *, only_shared: bool = False, generators: bool = True) -> None:
-        survey = self.survey
+        survey, render_mode = self.survey, self._env.unwrapped.render_mode
         try:
             values = unpack(state["values"].tobytes(), survey)
         except KeyError as missing:
@@ -103,6 +104,8 @@ class EnvState:
         for path, own in state["state_dicts"].items():
             if not only_shared and hasattr(env := survey.objects.get(path), "load_state_dict"):
                 env.load_state_dict(copy.deepcopy(own))  # type: ignore[union-attr]
+        if self._env.unwrapped.render_mode != render_mode:  # rebuilt in training, unwatched
+            self._env.unwrapped.render_mode = render_mode
 
     def close(self) -> None:
         """Close the environment, and take back what it did to anything that others may share."""
@@ -152,6 +155,19 @@ class EnvState:
             if not isinstance(value, io.IOBase) or (not value.closed and value.seekable())
         ]
 
+    def rules_left_out(self, state: State) -> dict[str, Callable[[], bool]]:
+        """The environments and functions that `state` lacks, so that this instance has its own.
+
+        Each name has a test of whether that one is still in use.
+        """
+        found: dict[str, Callable[[], bool]] = {}
+        for path, name in [] if state["state_dicts"] else state["left"]:
+            if part := self.survey.parts.get(path):
+                own = part.read(name)
+                if isinstance(own, gym.Env) or callable(own):
+                    found[join(path, name)] = functools.partial(_holds, part, name, own)
+        return found
+
     def _changed(self) -> list[Key]:
         return [(path, name) for path, part in self.survey.parts.items() for name in part.changed()]
 
@@ -178,6 +194,10 @@ class EnvState:
                 except AttributeError:
                     if env in active:  # any other may be a task that has yet to be reset
                         raise
+
+
+def _holds(part: parts.Part, name: str, value: Any) -> bool:
+    return part.read(name) is value
 
 
 def _saves_itself(env: Env) -> bool:
