@@ -208,6 +208,9 @@ class Rehearsal:
         if self.resume != "fresh":
             self.seed_suffices = _opening(second) == _opening(second)
         if self.resume == "replay":
+            if not (self.unsaved or self._goes_on(second, "replay")):  # it cannot be turned back
+                holders = " or ".join(_state(second).survey.opaque[:3]) or "the environment"
+                self.unsaved = [f"Something inside {holders}"]
             self._findings.reseed, generators = False, GlobalGenerators().state_dict()
             _opening(second)
             self.draws_globally = GlobalGenerators().state_dict() != generators

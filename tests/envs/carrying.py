@@ -355,6 +355,56 @@ class Rebuilds(gym.Wrapper):
         return self.env.reset(**arguments)
 
 
+class Ledger(Lamp):
+    """Edits a table in place."""
+
+    def __init__(self):
+        import pandas as pd
+
+        self.trades = pd.DataFrame({"size": [0.0]})
+
+    def begin(self):
+        self.trades.loc[len(self.trades)] = [self.draw()]
+
+    def level(self):
+        return self.trades["size"].sum()
+
+
+class Proxy:
+    def __init__(self, target):
+        self.target = target
+
+    def __getattr__(self, name):
+        return getattr(self.target, name)
+
+
+class Deck(list):
+    deals = 0
+
+
+class Delegates(Lamp):
+    def __init__(self):
+        self.deck = Deck()
+
+    def begin(self):
+        self.deck.deals += 1
+        self.teacher = Proxy(Syllabus(self.deck.deals))
+
+    def level(self):
+        return self.teacher.lessons
+
+
+class CountsOutOfSight(Lamp):
+    def __init__(self):
+        self.count = Sealed()
+
+    def begin(self):
+        self.count.set(self.count.get() + 1)
+
+    def level(self):
+        return self.count.get()
+
+
 class Hoards(Lamp):
     def __init__(self):
         self.hoard = []

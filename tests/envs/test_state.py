@@ -69,6 +69,8 @@ def moves():
         (carrying.Thicker, "replay", ["batch_size=700"]),
         (carrying.wrapped_lander, "replay", []),
         (carrying.Dated, "replay", []),
+        (carrying.Ledger, "replay", ["batch_size=150"]),
+        (carrying.Delegates, "state", []),
         (carrying.Corridor, "state", []),
         (carrying.Piped, "replay", []),
     ],
@@ -170,6 +172,10 @@ def test_an_iterator_is_named_at_the_start_and_on_a_resume():
 
 def test_a_growing_list_of_what_cannot_be_saved_is_named():
     assert "Hoards.hoard cannot be saved" in cli(*words(carrying.Hoards), *SMALL).err
+
+
+def test_state_that_is_out_of_sight_is_named():
+    assert "inside CountsOutOfSight.count" in cli(*words(carrying.CountsOutOfSight), *SMALL).err
 
 
 def test_no_secret_is_saved_with_the_state(monkeypatch):

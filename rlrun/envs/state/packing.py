@@ -63,11 +63,13 @@ def pack(value: Any, survey: Survey) -> bytes:
     with io.BytesIO() as file:
         try:
             try:
-                _Pickler(file, survey).dump(value)
-            except RecursionError:
+                _Pickler(file, survey, flat=False).dump(value)
+            except RecursionError:  # a long chain, as of cells that know their neighbours
                 file.truncate(file.seek(0))
-                _FlatPickler(file, survey).dump(value)
-        except (TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError) as error:
+                _Pickler(file, survey, flat=True).dump(value)
+        except Unsaveable:
+            raise
+        except Exception as error:  # any class may have a `__reduce__` or a `__getattr__`
             raise Unsaveable from error
         return file.getvalue()
 
@@ -76,7 +78,7 @@ def unpack(data: bytes, survey: Survey) -> Any:
     """Raises `KeyError` with the path of anything that this environment lacks."""
     unpickler = _Unpickler(file := io.BytesIO(data), survey)
     value = unpickler.load()
-    while file.tell() < len(data):  # from a `_FlatPickler`
+    while file.tell() < len(data):  # the instances that were written empty
         instance, attributes = unpickler.load()
         vars(instance).update(attributes)
     return value
@@ -88,9 +90,27 @@ def _is_allowed(module: str, name: str) -> bool:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, survey: Survey) -> None:
+    """If `flat`, it writes each instance empty, and its attributes in a later pickle.
+
+    It always does so with a proxy, whose `__getattr__` fails while pickle is filling it.
+    """
+
+    def __init__(self, file: io.BytesIO, survey: Survey, *, flat: bool) -> None:
         super().__init__(file, protocol=4)
-        self._survey, self._secrets = survey, survey.secrets
+        self._survey, self._secrets, self._flat = survey, survey.secrets, flat
+        self._empty: list[Any] = []
+
+    def dump(self, value: Any) -> None:
+        super().dump(value)
+        for instance in self._empty:  # which grows meanwhile
+            super().dump((instance, vars(instance)))
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if not ((self._flat or hasattr(kind, "__getattr__")) and _is_only_attributes(kind)):
+            return NotImplemented
+        self._empty.append(value)
+        return copyreg.__newobj__, (kind,)  # type: ignore[attr-defined]
 
     def persistent_id(self, value: Any) -> Any:
         if (kind := type(value)) in parts.SCALARS:
@@ -111,7 +131,7 @@ class _Pickler(pickle.Pickler):
             return "tensor", value.detach().numpy().copy()
         if kind is ZoneInfo:
             return "zone", value.key
-        if kind.__name__ in ("DataFrame", "Series") and 8 * np.prod(value.shape) > parts.LARGE:
+        if parts.is_table(value) and parts.weight(value) > parts.LARGE:
             raise Unsaveable  # most likely a slice of a table, which a replay cuts again
         if callable(value) and hasattr(value, "__qualname__"):  # a class or a function
             if not _is_allowed(str(value.__module__), value.__qualname__):
@@ -128,26 +148,6 @@ class _Pickler(pickle.Pickler):
                 offset = view.__array_interface__["data"][0] - start
                 return "view", path, view.shape, view.dtype, offset, view.strides
         return None
-
-
-class _FlatPickler(_Pickler):
-    """For a long chain of objects, such as cells that know their neighbours.
-
-    Each instance is written empty, and its attributes follow in a pickle of their own.
-    """
-
-    def dump(self, value: Any) -> None:
-        self._empty: list[Any] = []
-        super().dump(value)
-        for instance in self._empty:  # which grows meanwhile
-            super().dump((instance, vars(instance)))
-
-    def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
-        if not _is_only_attributes(kind):
-            return NotImplemented
-        self._empty.append(value)
-        return copyreg.__newobj__, (kind,)  # type: ignore[attr-defined]
 
 
 class _Unpickler(pickle.Unpickler):

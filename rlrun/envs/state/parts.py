@@ -77,7 +77,7 @@ class Attributes:
 
 
 class Contents:
-    """Of a container, an array or a random generator."""
+    """Of a container, an array, a pandas table or a random generator."""
 
     def __init__(self, owner: Any) -> None:
         self._owner = owner
@@ -90,6 +90,8 @@ class Contents:
         elif isinstance(self._owner, CONTAINERS):
             alike = len(now) == len(first)
             alike = alike and (all(map(operator.is_, now, first)) or all(map(same, now, first)))
+        elif is_table(now):
+            alike = now.equals(first)
         else:
             alike = pickle.dumps(now) == pickle.dumps(first)
         return [] if alike else [WHOLE]
@@ -154,6 +156,11 @@ def as_array(value: Any) -> np.ndarray | None:
     return value if isinstance(value, np.ndarray) else None
 
 
+def is_table(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and type(value) in (pandas.DataFrame, pandas.Series)
+
+
 def is_generator(value: Any) -> bool:
     if isinstance(value, random.Random):
         return not isinstance(value, random.SystemRandom)
@@ -167,6 +174,8 @@ def weight(value: Any, depth: int = 4) -> float:
         return 16
     if (array := as_array(value)) is not None:
         return 256 + array.nbytes
+    if is_table(value):
+        return 256 + 8 * value.size
     items = value if isinstance(value, (*CONTAINERS, tuple)) else attributes_of(value)
     few = list(_some(items, 8)) if depth and not isinstance(value, type) else []
     return 256 + sum(weight(item, depth - 1) for item in few) * len(items) / max(len(few), 1)
@@ -181,7 +190,7 @@ def _contents(owner: Any) -> Any:
         return np.array(owner)
     if (array := as_array(owner)) is not None:
         return np.array(array)
-    return _state_of(owner)[0]()
+    return owner.copy() if is_table(owner) else _state_of(owner)[0]()
 
 
 def _fill(owner: Any, contents: Any) -> None:
@@ -196,6 +205,8 @@ def _fill(owner: Any, contents: Any) -> None:
         owner[:] = contents.tobytes()
     elif (array := as_array(owner)) is not None:
         array[...] = contents
+    elif is_table(owner):
+        owner.__init__(contents.copy())  # since its rows and columns may have changed too
     else:
         _state_of(owner)[1](contents)
 

@@ -145,10 +145,12 @@ class Survey:
             return _items(path, held)
         if isinstance(value, types.CellType):
             return self._attributes(path, value)
-        if not self._is_plain(value):
+        if parts.is_table(value) or not self._is_plain(value):
             if hasattr(type(value), "__get__"):
                 return ()  # a descriptor, or a function written in C
             self.opaque.append(path)
+            if parts.is_table(value) and parts.weight(value) <= LARGE:
+                self.parts[path] = Contents(value)
             return self._model(path, value) if type(value).__name__ == "MjModel" else ()
         if isinstance(value, gym.Space):
             value.np_random  # noqa: B018  (makes it now, so that it is there in every instance)
@@ -161,7 +163,9 @@ class Survey:
         large = len(value) > 32 and parts.weight(value) > LARGE
         if not isinstance(value, tuple):
             self.parts[path] = Bulk(value) if large else Contents(value)
-        own = [("", type(value))] * self._is_own(type(value))
+        own: list[tuple[str, Any]] = []
+        if self._is_own(type(value)):
+            own = [("", type(value)), (f"{path}.__dict__", getattr(value, "__dict__", None))]
         return own if large or isinstance(value, set) else [*_items(path, value), *own]
 
     def _attributes(self, path: str, owner: Any, names: list[str] | None = None) -> Found:
