@@ -23,7 +23,7 @@ class Outliers:
     def __init__(
         self, size: int, *, factor: float, least_scale: float = 0.0, about_zero: bool = False
     ) -> None:
-        self._factor, self.least_scale, self._about_zero = factor, least_scale, about_zero
+        self._factor, self._least_scale, self._about_zero = factor, least_scale, about_zero
         self._kept = np.zeros((0, size))
         self._passed = np.zeros((0, size))  # the least and greatest that `screen` has let through
         self._no_columns = np.zeros(size, bool)
@@ -53,6 +53,11 @@ class Outliers:
         self._passed = np.stack([passed.min(axis=0), passed.max(axis=0)])
         return np.any(self.wild(values), axis=1), np.any(mistaken, axis=0)
 
+    def expect(self, size: float) -> None:
+        """Readings this far from the centre are real, however rare."""
+        self._least_scale = max(self._least_scale, size / self._factor)
+        self._measure()
+
     def forget_wild(self) -> None:
         """So that they do not count towards taking later ones for real."""
         self._kept = self._tame()
@@ -70,7 +75,7 @@ class Outliers:
             return
         distance = np.sort(np.abs(self._kept - self.centre), axis=0)[::-1]
         moved = (distance > _ROUNDING * np.abs(self.centre) + _NEGLIGIBLE).sum(axis=0)
-        median = np.maximum(distance[moved // 2, np.arange(size)], self.least_scale)
+        median = np.maximum(distance[moved // 2, np.arange(size)], self._least_scale)
         blind_limit = _BLIND_LIMIT * self.scale
         believable = (median <= blind_limit) | ((distance > blind_limit).sum(axis=0) > FEW)
         self._known = (moved >= _ENOUGH) & believable

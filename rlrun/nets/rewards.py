@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 # A goal or a crash often pays hundreds of times what a step does, and is no fault.
 _WILD = 1000.0  # times the rewards' scale
 _LEAST_SCALE = 0.1
+_PLAUSIBLE = 1e6  # times that scale: one below this is real once it has come on
+_OCCASIONS = 3
 _HELD = 100.0  # times that scale: a wild reward may be real, so it still outweighs the usual ones
 _HELD_IN_REPLAY = 10.0  # where it is met again and again, and regains its size if it proves real
 
@@ -41,6 +43,7 @@ class RewardScaler:
         self._clip = reward_clip or np.inf
         self._moments = Moments(2)  # of the return, and of the squared reward
         self._returns = np.zeros(1)  # of each environment's present episode
+        self._recurring: list[float] = []  # a plausible wild reward from each collection with one
         self.outliers = Outliers(1, factor=_WILD, least_scale=_LEAST_SCALE, about_zero=True)
 
     @property
@@ -70,17 +73,26 @@ class RewardScaler:
 
     def expect(self, size: float) -> None:
         """Rewards of up to this size are real, however rare."""
-        self.outliers.least_scale = max(_LEAST_SCALE, size / _WILD)
+        self.outliers.expect(size)
 
     def screen(self, reward: Array) -> None:
         """Look for wild ones among new rewards [N], before anything learns from them."""
-        _, spoiled = self.outliers.screen(self.clipped(reward)[:, None])
+        reward = self.clipped(reward)
+        wild, spoiled = self.outliers.screen(reward[:, None])
+        if wild.any() and (size := np.abs(reward[wild]).min()) < _PLAUSIBLE * self.outliers.scale:
+            self._recurring.append(float(size))
+            self._believe_what_recurs()
         if spoiled.any():
             log.warning("An earlier reward has turned out to be wild, and is clipped from now on.")
             self._moments.count.zero_()
             self._moments.mean.zero_()
             self._moments.variance.fill_(1)
             self._returns = np.zeros(1)
+
+    def _believe_what_recurs(self) -> None:
+        """Soon, or the policy would learn to avoid a prize that it had seen cut down."""
+        if len(self._recurring) >= _OCCASIONS:
+            self.expect(10 * sorted(self._recurring)[-_OCCASIONS])
 
     def update(self, batch: Batch, discount: float) -> None:
         if not self._normalize:
@@ -94,9 +106,12 @@ class RewardScaler:
         self._moments.update(torch.from_numpy(np.stack([returns, reward**2], -1)[batch.valid]))
 
     def state_dict(self) -> State:
-        return {"returns": self._returns, "outliers": self.outliers.state_dict()}
+        outliers = self.outliers.state_dict()
+        return {"returns": self._returns, "outliers": outliers, "recurring": [*self._recurring]}
 
     def load_state_dict(self, state: State) -> None:
         self._returns = state["returns"]
         if "outliers" in state:  # since 0.3.0
             self.outliers.load_state_dict(state["outliers"])
+            self._recurring = list(state["recurring"])
+            self._believe_what_recurs()

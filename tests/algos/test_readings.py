@@ -183,3 +183,16 @@ def test_a_huge_reward_is_cut_down_until_it_has_come_often():
 def test_a_fault_before_any_reward_is_found_out_by_the_real_ones():
     assert screened([0] * 100, [-1e9])(np.array([-1e9])) == -100
     assert screened([0] * 100, [-1e5], [1] * 8)(np.array([-1e5])) == -100
+
+
+@pytest.mark.parametrize(("size", "real"), [(1e5, True), (1e9, False)])
+def test_a_plausible_prize_is_real_on_its_third_occasion(size, real):
+    scaler, restored = (
+        RewardScaler(normalize_reward=False, reward_scale=1.0, reward_clip=None) for _ in range(2)
+    )
+    prize = np.array([size])
+    for _ in range(3):
+        scaler.screen(np.array([*[-1.0] * 50, size, size]))
+        held = scaler(prize)
+    restored.load_state_dict(scaler.state_dict())
+    assert held == restored(prize) == (size if real else 100)
