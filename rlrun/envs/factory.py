@@ -72,6 +72,7 @@ class EnvFactory:
     def make(self) -> Env:
         """One Gymnasium environment, with all its wrappers. A family draws its own tasks."""
         mujoco.set_mju_user_warning(_log_mujoco_warning)
+        self._register_specs()
         return with_tasks(self.make_wrapped(), test=self.test_tasks)
 
     def make_guest(self, index: int = 0) -> Env:
@@ -124,9 +125,9 @@ class EnvFactory:
                     specs[name] = find_spec(name)
         return replace(self, specs=specs)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        gym.registry.update({spec.id: spec for spec in self.specs.values()})  # where suites look
+    def _register_specs(self) -> None:
+        """Where the suites look too."""
+        gym.registry.update({spec.id: spec for spec in self.specs.values()})
 
     def testing(self) -> Self:
         """The same environments, drawing a family's test tasks in place of its training tasks."""
@@ -246,6 +247,7 @@ class EnvFactory:
 
     def group(self, size: int, spaces: Spaces, threads: int | None = None) -> EnvGroup:
         """`size` environments, on the fast path if it covers them, by default on every core."""
+        self._register_specs()
         if self.findings.isolated:
             alone = [functools.partial(_alone, self.portable(), spaces, i) for i in range(size)]
             return self.in_trials(IsolatedEnvs(alone, spaces))

@@ -131,8 +131,9 @@ class Troubled(Walk):
         return super().drift() + (0 if self.repeatable else np.random.default_rng().normal())
 
     def moment(self):
-        """The same step of the run, for a worker that takes over from a checkpoint."""
-        return self.at % 80 if Path(self.folder, "trouble-0").is_symlink() else self.at
+        """If it strikes again and again, a worker that starts an epoch later meets it as soon."""
+        again = self.times > 2 and Path(self.folder, "trouble-0").is_symlink()
+        return self.at % 80 if again else self.at
 
     def claim(self, number):
         try:

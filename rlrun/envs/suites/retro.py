@@ -21,6 +21,9 @@ class Retro(EnvFactory):
     def is_stock(self) -> bool:
         return not self.wrappers
 
+    def _may_batch(self) -> bool:
+        return False
+
     def make_base(self) -> Env:
         require("cv2", "retro")
         require("stable_retro", "retro")
