@@ -4,11 +4,9 @@ They come from the original of `progress.csv`. A run from before 0.3.0 has only 
 which a spreadsheet may have saved again.
 """
 
-import codecs
 import csv
 import io
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +15,9 @@ import numpy as np
 
 from rlrun.errors import InputError
 from rlrun.run.directory import PROGRESS, RunDirectory
+from rlrun.run.spreadsheet import delimiter, have_decimal_commas, opened, plain_number
 from rlrun.run.tables import original
 from rlrun.types import Array
-
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,8 @@ class Progress:
     @staticmethod
     def read(path: Path, *, finished: bool) -> "Progress":
         try:
-            return Progress(path, *_cells(path.read_bytes(), finished))
+            with opened(path) as file:
+                return Progress(path, *_cells(file.read(), finished))
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except (ValueError, csv.Error) as error:
@@ -95,11 +93,8 @@ def _damaged(path: Path, cause: object) -> InputError:
     return InputError(f"{path} is damaged ({str(cause)[:100]}).")
 
 
-def _cells(content: bytes, finished: bool) -> tuple[list[str], list[list[str]]]:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    first = re.search("[,;\t]", text)
-    lines = csv.reader(io.StringIO(text, newline=""), delimiter=first[0] if first else ",")
+def _cells(text: str, finished: bool) -> tuple[list[str], list[list[str]]]:
+    lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter(text))
     header, *rows = [line for line in lines if any(line)] or [[]]
     if "steps" not in header:
         raise ValueError("it has no steps column")
@@ -118,9 +113,5 @@ def _cells(content: bytes, finished: bool) -> tuple[list[str], list[list[str]]]:
 
 
 def _numbers(cells: list[str]) -> Array:
-    cells = [cell.strip() for cell in cells]
-    decimal_comma = any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
-    if decimal_comma:
-        cells = [cell.replace(".", "") for cell in cells]
-    comma = "." if decimal_comma else ""
-    return np.array([float(cell.replace(",", comma)) if cell else math.nan for cell in cells])
+    comma = have_decimal_commas(cells)
+    return np.array([float(plain_number(cell, comma) or math.nan) for cell in cells])

@@ -13,11 +13,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rlrun.files import TEMPORARY, replacing, sync
+from rlrun.run.spreadsheet import delimiter, have_decimal_commas, opened, plain_number
 from rlrun.types import State
 
 log = logging.getLogger(__name__)
@@ -51,14 +51,17 @@ class Table:
             self._repair()
 
     def rows(self) -> Iterator[dict[str, str]]:
-        rows = _sound_rows(self._original, self._columns)
+        rows = self._rows()
         return (dict(zip(self._columns, row, strict=True)) for row in rows)
+
+    def _rows(self) -> Iterator[list[str]]:
+        return _sound_rows(_cells(self._original), self._columns)
 
     def append(self, rows: Sequence[Row]) -> None:
         self._repair()
         names = dict.fromkeys(name for row in rows for name in row)
         if new := [name for name in names if name not in self._columns]:
-            wider = (row + [""] * len(new) for row in _sound_rows(self._original, self._columns))
+            wider = (row + [""] * len(new) for row in self._rows())
             self._rewrite(self._columns + new, wider)
         text = _as_text([row.get(name) for name in self._columns] for row in rows)
         for path in (self._original, self._path):
@@ -86,7 +89,7 @@ class Table:
         if self._is_edited():
             self._keep_edit()
         expected = self._count
-        rows = itertools.islice(_sound_rows(self._original, self._columns), expected)
+        rows = itertools.islice(self._rows(), expected)
         self._rewrite(self._columns, (row for row in rows if float(row[_STEPS]) <= steps))
         if self._count < expected:
             self.lost_rows = True
@@ -95,7 +98,10 @@ class Table:
     def _adopt(self) -> None:
         """For a run with no whole original, as before 0.3.0: take the CSV file's sound rows."""
         later = [name for name in next(_cells(self._path), []) if name not in self._columns]
-        read = partial(_sound_rows, self._path, self._columns, later)
+
+        def read() -> Iterator[list[str]]:
+            return _sound_rows(_in_plain_numbers(self._path, self._columns), self._columns, later)
+
         steps = (float(row[_STEPS]) for row in read())
         in_order = all(a <= b for a, b in itertools.pairwise(steps))
         rows = read() if in_order else iter(sorted(read(), key=lambda row: float(row[_STEPS])))
@@ -155,15 +161,29 @@ def _as_text(rows: Iterable[Iterable[Any]]) -> str:
 def _cells(path: Path) -> Iterator[list[str]]:
     """Those of each whole line, as far as the file can be read."""
     with (
-        suppress(FileNotFoundError, IsADirectoryError, csv.Error),
-        path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
+        suppress(FileNotFoundError, IsADirectoryError, UnicodeError, csv.Error),
+        opened(path) as file,
     ):
-        yield from csv.reader(line for line in file if line.endswith(("\n", "\r")))
+        header = file.readline()
+        lines = (line for line in itertools.chain([header], file) if line.endswith(("\n", "\r")))
+        yield from csv.reader(lines, delimiter=delimiter(header))
 
 
-def _sound_rows(path: Path, columns: list[str], others: Sequence[str] = ()) -> Iterator[list[str]]:
-    """The cells of `columns` and `others`, in each row that has numbers where `columns` should."""
+def _in_plain_numbers(path: Path, columns: list[str]) -> Iterator[list[str]]:
+    """The cells, with those of `columns` as rlrun had written them."""
     lines = _cells(path)
+    yield (header := next(lines, []))
+    places = {place for place, name in enumerate(header) if name in columns and name not in _TEXT}
+    whole = (line for line in _cells(path) if len(line) == len(header))
+    comma = have_decimal_commas(line[place] for line in whole for place in places)
+    for line in lines:
+        yield [plain_number(c, comma) if place in places else c for place, c in enumerate(line)]
+
+
+def _sound_rows(
+    lines: Iterator[list[str]], columns: list[str], others: Sequence[str] = ()
+) -> Iterator[list[str]]:
+    """The cells of `columns` and `others`, in each row that has numbers where `columns` should."""
     if not set(columns) <= set(header := next(lines, [])):
         return
     places = [header.index(name) for name in (*columns, *others)]

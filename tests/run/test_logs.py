@@ -24,6 +24,7 @@ def upside_down(text):
 
 EDITS = {
     "spreadsheet": lambda text: upside_down(text).replace(",", ";").encode("utf-16"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode("utf-8-sig"),
     "sorted": lambda text: upside_down(text).encode(),
     "one digit": lambda text: text.replace("\n1,96,", "\n1,69,").encode(),
     "cut": lambda text: text[: text.index("\n2,") + 5].encode(),
@@ -131,7 +132,9 @@ def test_rows_ahead_of_the_checkpoint_are_no_edit(originals):
     assert (column(run, "return_recent"), kept(run)) == (returns, {})
 
 
-@pytest.mark.parametrize("how", ["sorted", "a column", "a note below"])
+@pytest.mark.parametrize(
+    "how", ["spreadsheet", "decimal commas", "sorted", "a column", "a note below"]
+)
 def test_the_sound_rows_of_an_earlier_release_are_adopted(how):
     untouched, run = (shutil.copytree(ROOT / "tests/stored/0.2.0/ppo", Path(n)) for n in "ab")
     mine = edit(run, how)
@@ -169,7 +172,7 @@ def test_tensorboard_shows_each_step_once_whether_it_was_started_before_a_resume
 def test_where_rows_are_lost_their_events_and_the_users_file_are_kept(run):
     watching, first = loaders(run), column(run, "kl")
     shutil.rmtree(run / "metrics")  # as in a run from before 0.3.0
-    mine = edit(run, "spreadsheet")
+    mine = edit(run, "something else")
     assert "progress.csv has lost 2 of its rows" in resume("resume=run", "n_epochs=3")
     assert not resume("resume=run", "n_epochs=4")
     assert (column(run, "epoch"), kept(run)) == ([3, 4], mine)
