@@ -313,6 +313,13 @@ def test_equal_budgets_count_whole_though_their_batches_end_on_other_steps():
     assert "common_step" not in groups()[0]
 
 
+def test_equal_epochs_of_maml_with_more_inner_steps_are_a_larger_budget():
+    for name, slope, inner in (("a", 3, 1), ("b", 2, 3)):
+        budget = {"total_steps": None, "n_epochs": 2, "algo.inner_steps": inner}
+        climbing(name, slope, 2 * (inner + 1), settings=budget)
+    assert standing() == [(3, 12), (2, 8)]
+
+
 def test_a_seed_that_is_under_way_sets_the_step_and_one_that_has_barely_begun_does_not():
     budget = {"total_steps": 10_000}
     climbing("a", 1, 10)

@@ -42,5 +42,7 @@ def _budget(run: Run) -> tuple[object, ...] | None:
         return get("stop.minutes"), get("total_steps")
     if get("n_epochs"):
         epoch = get("algo._target_"), get("batch_size"), get("batch_episodes")
-        return get("stop.minutes"), get("n_epochs"), epoch
+        # MAML takes a batch for each task in each round.
+        batches = get("algo.inner_steps") and (get("algo.inner_steps"), get("sampler.n_envs"))
+        return get("stop.minutes"), get("n_epochs"), epoch, batches
     return None
