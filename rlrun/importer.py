@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -87,9 +88,10 @@ class UserCode:
         undo = self._undo
         undo.callback(setattr, sys, "argv", sys.argv)
         sys.argv = sys.argv[:1]  # for a file that parses its arguments as it is imported
-        undo.callback(self._restore_path, sys.path, os.getcwd())  # noqa: PTH109
         # At the end, so that no file of the user's shadows an installed package.
-        sys.path = list(dict.fromkeys(map(os.path.abspath, [*sys.path, *self.import_path])))
+        folders = _absolute(os.getcwd(), *sys.path, *self.import_path)  # noqa: PTH109
+        undo.callback(self._restore_path, sys.path, folders)
+        sys.path = list(folders)
         with suppress(OSError):  # a worker's machine need not have it
             undo.enter_context(chdir(self.directory))
         undo.enter_context(self._finding())
@@ -105,8 +107,7 @@ class UserCode:
             )
             registry.update(self._registered)
 
-    def _restore_path(self, earlier: list[str], directory: str) -> None:
-        known = {os.path.normpath(Path(directory, folder)) for folder in earlier}
+    def _restore_path(self, earlier: list[str], known: Sequence[str]) -> None:
         added = [folder for folder in map(str, sys.path) if folder not in known]
         self.import_path += [f for f in added if not is_installed(f) and f not in self.import_path]
         sys.path = earlier
@@ -376,6 +377,12 @@ def _differs(module: ModuleType, source: bytes | None) -> bool:
         )
     imported = vars(loader)["rlrun_source"]
     return imported != source and (imported is None or digest(imported) != digest(source))
+
+
+@lru_cache
+def _absolute(directory: str, *folders: str) -> tuple[str, ...]:
+    """Cached, since a loaded policy's environment asks at every step."""
+    return tuple(dict.fromkeys(os.path.normpath(Path(directory, folder)) for folder in folders))
 
 
 def _stamp(file: Path) -> bytes:
