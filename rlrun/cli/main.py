@@ -53,7 +53,7 @@ Exit status: 0 finished, 1 failed, 2 bad input, 130 or 143 stopped by a signal.
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See {self.prog} --help.")
+        raise InputError(f"{message}\nSee {self.prog} --help.")
 
     def options(self, words: list[str]) -> dict[str, Any]:
         refuse_repeats(self)
