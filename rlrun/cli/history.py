@@ -1,12 +1,14 @@
 """Which config goes with a checkpoint, and what a user has edited in config.yaml since."""
 
+import re
 from typing import Any
 
 from rlrun.cli import keys
 from rlrun.cli.keys import Config
-from rlrun.run.directory import RunDirectory
+from rlrun.run.directory import LOG, RunDirectory
 from rlrun.run.origin import Origin, last_run_config, origin_of
 from rlrun.secrets import masked
+from rlrun.source import read
 
 
 def made_by(run: RunDirectory, epoch: int | None) -> Config:
@@ -14,6 +16,8 @@ def made_by(run: RunDirectory, epoch: int | None) -> Config:
     origin, config = origin_of(run, epoch), run.config()
     if made := origin.config if origin else last_run_config(run):
         _rewind(config, masked(config), masked(config), made)
+    elif seeds := re.findall(rb"Training .*, with seed (\d+)\.\n", read(run.path / LOG) or b""):
+        config["seed"] = int(seeds[-1])  # all that a release before 0.3.0 noted elsewhere
     return config
 
 

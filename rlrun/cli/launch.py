@@ -23,6 +23,7 @@ from rlrun.cli.resume import (
     announce_changes,
     announce_skipping,
     check_edits_stay,
+    check_n_envs,
     fixed_differences,
     holds_another_run,
     learning_differences,
@@ -32,8 +33,8 @@ from rlrun.envs.findings import Findings
 from rlrun.envs.probe import NeedsMasks
 from rlrun.errors import InputError, RunError
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
-from rlrun.run.code import CodeStore, RunCode, files_in, whereabouts
-from rlrun.run.directory import RUNS, RunDirectory, new_folder, slug, writable
+from rlrun.run.code import ANY_FILE, CodeStore, RunCode, files_in, whereabouts
+from rlrun.run.directory import LOG, RUNS, RunDirectory, new_folder, slug, writable
 from rlrun.run.journal import copy_logs
 from rlrun.run.loop import Loop
 from rlrun.run.messages import log_to, showing_messages
@@ -78,6 +79,7 @@ def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findin
         initialised = checkpoint is None and job.config.get("init_from") is not None
         origin = Origin(job.config, code.version)
         if source and checkpoint:
+            check_n_envs(source, checkpoint, job.config)
             if finished := _restore(job, loop, checkpoint, in_place):
                 return finished.path
             origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
@@ -94,7 +96,7 @@ def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findin
         with writable(run.path):
             copies.write(run)
             _fill_folder(job, loop, run, source, checkpoint, code, origin, kept)
-        log_to(run.path / "run.log")
+        log_to(run.path / LOG)
 
         def before_saving() -> Origin:
             code.write(run.path)
@@ -318,6 +320,8 @@ def _end_badly(error: BaseException, loop: Loop, run: RunDirectory, needs_trust:
         if stopped:
             run.note(status="stopped", error=None)
         else:
+            if not (run.epochs() or run.record().get("swept")):
+                where = [ANY_FILE]  # no checkpoint and no other job has to agree with its code
             run.note(status="failed", error=redacted(str(error)), failed_in=where)
     command = resume_command(run.path, needs_trust=needs_trust)
     error.add_note(f"{loop.standing()} To go on:\n  {command}")

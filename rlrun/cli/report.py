@@ -132,6 +132,8 @@ def _run_folders(path: Path, skipped: list[str]) -> Iterator[Path]:
 
 
 def _read_run(run: RunDirectory, shown: Path, metric: str) -> tuple[Run, list[str]]:
+    if cause := run.early_failure():
+        raise InputError(f"it failed before it began: {cause}")
     record, config = run.record(), run.config()
     config = last_run_config(run) or config  # without any edit that is yet to run
     choices = record.get("choices")

@@ -3,7 +3,7 @@
 import logging
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.override_parser.types import Override
 from omegaconf import OmegaConf
@@ -21,7 +21,11 @@ from rlrun.parts import INTERCHANGEABLE_SAMPLERS
 from rlrun.paths import typed_path
 from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
+from rlrun.run.origin import origin_of
 from rlrun.secrets import remember
+
+if TYPE_CHECKING:  # it imports torch
+    from rlrun.run.checkpoints import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +99,14 @@ def check_edits_stay(run: RunDirectory, config: Config) -> None:
             f"{run.path / 'config.yaml'} has been edited, and this command says otherwise: "
             f"{undone}. To take the edit, use resume=. Or else undo it."
         )
+
+
+def check_n_envs(run: RunDirectory, checkpoint: "Checkpoint", config: Config) -> None:
+    """A checkpoint from before 0.3.0 holds no config, but its environments can be counted."""
+    if origin_of(run, checkpoint.epoch) is None:
+        saved, wanted = checkpoint.read("sampler").get("envs"), config["sampler"].get("n_envs")
+        if saved and wanted not in (None, len(saved)):
+            raise _edit_refusal(f"sampler.n_envs is {len(saved)} there, not {wanted}", run)
 
 
 def _edit_refusal(differences: str, run: RunDirectory) -> InputError:

@@ -24,8 +24,8 @@ from rlrun.cli.loader import Loader, config_errors
 from rlrun.cli.overrides import parse, quoted
 from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import fixed_differences, holds_another_run
-from rlrun.cli.sweep_code import failures, joined, open_sweep_code, refreshed
-from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, early_failure, has_finished
+from rlrun.cli.sweep_code import failures, joined, open_sweep_code, record_of, refreshed
+from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
 from rlrun.cli.sweep_record import RECORD, SweepRecord
 from rlrun.cli.trust import outside_code
 from rlrun.errors import InputError, RunError, TooLittleMemory
@@ -81,7 +81,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
                     _redact(folder / _HYDRAS_RECORD)
                     standings = _standings(folder, names, outcomes, objective)
                     log.info("\n%s\n", table(standings, objective))
-            _check_ending(standings)
+            _check_ending(folder, standings)
         except (KeyboardInterrupt, RunError) as error:
             command = resume_command(folder, needs_trust=bool(record.outside_code()))
             error.add_note(f"To go on with the whole sweep:\n  {command}")
@@ -243,7 +243,7 @@ def _standings(
     """In the order of `names`, or else every job in the folder, with the best first."""
     found = names or sorted(record.parent.name for record in folder.glob("*/run.json"))
     errors = {
-        name: cause for name in found if (cause := early_failure(RunDirectory(folder / name)))
+        name: cause for name in found if (cause := RunDirectory(folder / name).early_failure())
     }
     errors |= {outcome.folder.name: outcome.error for outcome in outcomes if outcome.error}
     standings = [Standing.of(folder / name, objective) for name in found]
@@ -255,7 +255,10 @@ def _standings(
     ]
 
 
-def _check_ending(standings: list[Standing]) -> None:
+def _check_ending(folder: Path, standings: list[Standing]) -> None:
+    if standings and all(record_of(folder / s.name).get("refused") for s in standings):
+        causes = "".join(dict.fromkeys(f"\n  {s.error}" for s in standings))
+        raise InputError(f"Every job was refused, so nothing was trained:{causes}")
     unfinished = [standing for standing in standings if standing.status != "finished"]
     if faults := [f"\n  {s.name}: {s.error or s.status}" for s in unfinished]:
         raise RunError(f"{len(faults)} of {len(standings)} jobs failed:{''.join(faults)}")

@@ -9,7 +9,7 @@ from rlrun.cli.sweep_record import SweepRecord
 from rlrun.cli.trust import outside_code
 from rlrun.errors import InputError
 from rlrun.importer import UserCode
-from rlrun.run.code import SWEEP, CodeStore, RunCode
+from rlrun.run.code import ANY_FILE, SWEEP, CodeStore, RunCode
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import showing_messages
 from rlrun.source import read
@@ -54,6 +54,8 @@ def failures(folder: Path | None) -> list[str]:
     records = [record_of(path.parent) for path in folder.glob("*/run.json")] if folder else []
     if any(record.get("status") == "finished" for record in records):
         return []
+    if records and not any("command" in record for record in records):
+        return [ANY_FILE]  # each failed before it began
     return [name for record in records for name in record.get("failed_in", ())]
 
 

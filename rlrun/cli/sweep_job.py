@@ -4,7 +4,6 @@ import json
 import logging
 import zlib
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -137,7 +136,8 @@ def _launch(job: Job) -> str | None:
         launch(job, partial(open_sweep_code, run.path.parent, replace(job, code=asked), failed_in))
     except Exception as error:
         cause = _explained(error)
-        _record_failure(run, cause, even_if_begun=False, failed_in=files_in(error))
+        refused = isinstance(error, InputError)
+        _record_failure(run, cause, even_if_begun=False, failed_in=files_in(error), refused=refused)
         return cause
     return None
 
@@ -155,10 +155,10 @@ def _died(job: Job, how: str) -> str:
 
 
 def _record_failure(
-    run: RunDirectory, cause: str, *, even_if_begun: bool, failed_in: Sequence[str] = ()
+    run: RunDirectory, cause: str, *, even_if_begun: bool, **details: object
 ) -> None:
     """A job that had not begun gets a `run.json` alone, which leaves its folder vacant."""
-    failure = {"status": "failed", "error": cause, "failed_in": list(failed_in)}
+    failure = {"status": "failed", "error": cause, "failed_in": []} | details
     with suppress(InputError, OSError):  # such as a folder that another process is training in
         if run.exists() and even_if_begun:
             with run.locked():
@@ -168,13 +168,6 @@ def _record_failure(
                 file.write(
                     json.dumps({"format_version": FORMAT_VERSION} | failure, indent=2) + "\n"
                 )
-
-
-def early_failure(run: RunDirectory) -> str | None:
-    """Why a job failed before it had begun, if it did."""
-    with suppress(InputError):
-        return None if run.exists() else run.record().get("error")
-    return None
 
 
 def has_finished(run: RunDirectory, config: Config) -> bool:

@@ -25,13 +25,13 @@ Version = Literal["saved", "current"]
 SWEEP = "sweep"  # in place of a fingerprint, which each of its jobs takes of what it uses
 
 
-# A crash, or a bad value from a step, has no line to name. To be killed is not to crash.
+# A crash, a refusal, or a bad value from a step, has no line to name. To be killed is not to crash.
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 _UNPLACED = re.compile(
     rf"died of signal ({'|'.join(map(str, _FAULTS))}) |exited (early, )?with status"
     r"|at step [\d,]+ of environment"
 )
-_ANY_FILE = "*"
+ANY_FILE = "*"
 
 # How a command asks for the current code, by how it gives its trust.
 _CURRENT = {
@@ -174,11 +174,11 @@ class RunCode:
         )
         changed = [file for file, source in saved.sources.items() if _edited(file, source)]
         failed_in = record.get("failed_in") or ()
-        mended = any(file.name in failed_in or _ANY_FILE in failed_in for file in changed)
+        mended = any(file.name in failed_in or ANY_FILE in failed_in for file in changed)
         if wanted == "current" or (wanted is None and mended):
             code.sources.clear()
             if changed:
-                why = "" if wanted else ", since the run failed there"
+                why = "" if wanted else ", since the run failed"
                 log.info("Taking the edit to %s%s.", _listed(changed), why)
         elif changed:
             advice = f" To take the edit, add {_CURRENT[remedy]}." * (wanted != "frozen")
@@ -226,8 +226,8 @@ def whereabouts(code: UserCode, owner: Path) -> dict[str, str]:
 def files_in(error: BaseException) -> list[str]:
     """The user's files that it passed through, by name alone: a worker's may lie elsewhere."""
     text = "".join(traceback.format_exception(error))
-    if _UNPLACED.search(text):
-        return [_ANY_FILE]
+    if isinstance(error, InputError) or _UNPLACED.search(text):
+        return [ANY_FILE]
     files = re.findall(r'File "(.+\.py)", line', text)
     return sorted({Path(file).name for file in files if not is_installed(file)})
 
@@ -242,6 +242,8 @@ def _home(owner: Path, record: Mapping[str, Any], saved: UserCode | None) -> Pat
         files = _moved(saved, beside).sources
         if any(file.is_relative_to(beside) and file.is_file() for file in files):
             return beside
+    if directory:
+        log.warning("%s has gone, so the working directory takes its place.", directory)
     return Path.cwd()
 
 

@@ -23,6 +23,7 @@ from rlrun.secrets import remember
 
 FORMAT_VERSION = 2  # of the whole folder, checkpoints included; see docs/checkpoints.md
 PROGRESS, EPISODES = "progress.csv", "episodes.csv"
+LOG = "run.log"
 CHECKPOINTS, VIDEOS = "checkpoints", "videos"
 MANIFEST = "manifest.json"  # of a checkpoint
 SECTIONS = ("env", "policy", "baseline", "algo", "sampler")  # that every config has
@@ -87,12 +88,21 @@ class RunDirectory:
                 raise InputError(f"There is no run at {path}: the folder does not exist.")
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        if cause := RunDirectory(path).early_failure():
+            raise InputError(f"{path} failed before it began: {cause}\nResume its sweep instead.")
         near = [*path.parents[:3], *sorted(record.parent for record in path.glob("*/run.json"))]
         hint = next((f" Did you mean {run}?" for run in near if RunDirectory(run).exists()), "")
         raise InputError(f"{path} is not a run: it lacks run.json or config.yaml.{hint}")
 
     def exists(self) -> bool:
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
+
+    def early_failure(self) -> str | None:
+        """Why a sweep's job failed before it had begun, if it did. It has a record alone."""
+        with suppress(InputError):
+            never_began = not self.exists() and self.is_vacant()
+            return self.record().get("error") if never_began else None
+        return None
 
     def epochs(self) -> list[int]:
         """Of its checkpoints, whole or not."""

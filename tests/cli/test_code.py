@@ -38,6 +38,7 @@ class Pay(gym.Env):
 """
 SMALL = ["algo=vpg", "env=gym", "n_epochs=1", "batch_size=8", "sampler.n_envs=1", "eval.episodes=1"]
 JOB = [*SMALL, "env.id=pay.py:Pay", "policy.hidden_sizes=[2]", "run_dir=run"]
+NO_TRIAL = ["env.replay_on_resume=false"]  # so that the first steps are those of training
 RESUME = ["resume=run", "trust=true"]
 
 
@@ -166,19 +167,30 @@ def test_a_run_opens_where_its_files_are_gone():
 @pytest.mark.long
 def test_a_run_that_failed_in_a_file_takes_the_edit():
     pay("1 / (self.steps < 12)")
-    assert cli(*JOB, "n_epochs=2", "checkpoint.every=1").status == 1
+    assert cli(*JOB, *NO_TRIAL, "n_epochs=2", "checkpoint.every=1").status == 1
     pay(2)
     assert "1 / (self.steps < 12)" in cli(*RESUME, "code=saved", "n_epochs=4").err
-    assert "since the run failed there" in ok(*RESUME, "n_epochs=5").out
+    assert "since the run failed" in ok(*RESUME, "n_epochs=5").out
     assert column("run", "return_mean")[-1] == 2
 
 
 @pytest.mark.long
 def test_a_run_that_failed_on_a_bad_reward_takes_the_edit():
-    pay("'nan' if self.steps > 4 else 1")
-    assert cli(*JOB).status == 1
+    pay("'nan' if self.steps > 12 else 1")
+    assert cli(*JOB, *NO_TRIAL, "n_epochs=2", "checkpoint.every=1").status == 1
     pay(2)
-    assert column(train(*JOB), "return_mean") == [2]
+    assert column(train(*JOB, *NO_TRIAL, "n_epochs=2"), "return_mean") == [1, 2]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("words", [NO_TRIAL, ["-m", "seed=0,1"]])
+def test_what_failed_with_nothing_saved_takes_an_edit_to_any_file(words):
+    pay("1 / rates.RATE", head="import rates")
+    write("rates.py", "RATE = 0")
+    assert cli(*JOB, *words).status == 1
+    write("rates.py", "RATE = 0.5")
+    ok(*JOB, *words)
+    assert column("run/seed-1" if "-m" in words else "run", "return_mean") == [2]
 
 
 @pytest.mark.long
@@ -229,7 +241,7 @@ def test_a_child_process_inherits_the_code():
 @pytest.mark.long
 @pytest.mark.parametrize("sampler", ["process", pytest.param("ray", marks=pytest.mark.ray)])
 def test_workers_have_the_saved_code(sampler):
-    step = "if self.steps > 1: import late; level = __import__(f'level_{self.steps // 9}')"
+    step = "if self.steps > 1: import late; level = __import__(f'level_{self.steps // 9 % 2}')"
     pay("late.RATE * level.RATE if self.steps > 1 else 1", step=step)
     for name in (names := ["late.py", "level_0.py", "level_1.py"]):
         write(name, "RATE = 1")
@@ -269,6 +281,18 @@ def test_jobs_that_begin_after_an_edit_use_the_sweeps_copy():
     jobs = [f"sweep/seed-{seed}" for seed in range(4)]
     assert [column(job, "return_mean") for job in jobs] == [[1], [1], [1], [100]]
     assert [record(job)["code"] == record(jobs[0])["code"] for job in jobs[1:]] == [1, 1, 0]
+
+
+def test_a_sweep_whose_every_job_is_refused_says_so_and_takes_the_mended_file():
+    pay(1, step="return np.zeros(1, np.float32), 1.0, {'left': True}, False, {}")
+    result = cli(*SWEEP, "seed=0,1")
+    assert result.status == 2
+    assert result.err.partition("Every job was refused")[2].count("terminated must be") == 1
+    assert "failed before it began" in refused("resume=sweep/seed-0")
+    assert "seed-1: it failed before it began: The env" in refused("report", "sweep")
+    pay(2)
+    ok(*SWEEP, "seed=0,1")
+    assert column("sweep/seed-1", "return_mean") == [2]
 
 
 @pytest.mark.long

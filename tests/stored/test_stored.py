@@ -101,6 +101,19 @@ def stored_trpo():
     return run, shlex.split(json.loads((run / "run.json").read_text())["command"])[1:]
 
 
+@pytest.mark.parametrize(("key", "new"), [("n_envs", 1), ("n_envs", 4), ("seed", 7)])
+def test_an_edit_to_the_config_that_its_checkpoint_or_log_belies_is_refused(key, new):
+    run = shutil.copytree(Path(__file__).parent / "0.2.0/ppo", Path("run"))
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    (run / ".lock").touch()
+    (run / "run.log").write_text(f"Training ppo on X for 2 epochs, with seed {config['seed']}.\n")
+    (config["sampler"] if key == "n_envs" else config)[key] = new
+    (run / "config.yaml").write_text(yaml.safe_dump(config))
+    said = refused("resume=run", "n_epochs=3")
+    assert f"{key} is " in said
+    assert f"there, not {new}. Undo that" in said
+
+
 def test_its_first_command_continues_a_run_with_the_defaults_that_it_began_with():
     run, words = stored_trpo()
     resumed = train(f"resume={run}", "n_epochs=4", "run_dir=resumed")
