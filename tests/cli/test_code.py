@@ -238,8 +238,10 @@ def test_a_child_process_inherits_the_code():
         assert pipe.recv() == 1
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("sampler", ["process", pytest.param("ray", marks=pytest.mark.ray)])
+@pytest.mark.parametrize(
+    "sampler",
+    [pytest.param("process", marks=pytest.mark.long), pytest.param("ray", marks=pytest.mark.ray)],
+)
 def test_workers_have_the_saved_code(sampler):
     step = "if self.steps > 1: import late; level = __import__(f'level_{self.steps // 9 % 2}')"
     pay("late.RATE * level.RATE if self.steps > 1 else 1", step=step)

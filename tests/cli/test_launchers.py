@@ -57,6 +57,11 @@ def status(run):
     return json.loads(Path(run, "run.json").read_text())["status"]
 
 
+def stepping(process):
+    children = psutil.Process(process.pid).children(recursive=True)
+    return [child for child in children if Path(f"pid-{child.pid}").exists()]
+
+
 def has_begun(run):
     return Path(run, "progress.csv").exists() and len(table(run)) > 0
 
@@ -89,8 +94,9 @@ def test_joblib_jobs_share_the_cores_save_when_the_sweep_ends_and_equal_standalo
         with held("seed=0,1,2", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2") as process:
             running = lambda run: has_begun(run) and status(run) == "running"  # noqa: E731
             wait_for(lambda: all(map(running, jobs)), process)  # noqa: B023
+            wait_for(lambda: len(stepping(process)) == 2, process)
             children = psutil.Process(process.pid).children(recursive=True)
-            shares = [c.cpu_affinity() for c in children if Path(f"pid-{c.pid}").exists()]
+            shares = [job.cpu_affinity() for job in stepping(process)]
             process.send_signal(number)
             assert process.wait() in (143, -9)
             wait_for(lambda: not any(map(is_alive, children)))  # noqa: B023
@@ -109,8 +115,7 @@ def test_joblib_jobs_share_the_cores_save_when_the_sweep_ends_and_equal_standalo
 def test_a_job_that_submitit_requeues_saves_and_continues():
     with held("seed=choice(3)", "hydra/launcher=submitit_local") as process:
         wait_for(lambda: has_begun("S/seed-3"), process)
-        children = psutil.Process(process.pid).children(recursive=True)
-        (job,) = [child for child in children if Path(f"pid-{child.pid}").exists()]
+        (job,) = stepping(process)
         resumes = lambda: Path("S/seed-3/run.log").read_text().count("Resuming from S")  # noqa: E731
         job.send_signal(signal.SIGTERM)  # as Slurm does ahead of a pre-emption
         wait_for(lambda: resumes() == 1, process)

@@ -153,7 +153,16 @@ def test_a_second_ctrl_c_leaves_at_once_unless_it_is_an_echo(
 @pytest.mark.long
 def test_a_signal_in_a_jobs_last_epoch_stops_the_sweep(at_step):
     words = ["-m", *small("seed=0,1", "run_dir=sweep", "log.every=5")]
-    at_step(STEPS + 1, lambda: signal.raise_signal(SIGTERM))
+    sweep = os.getpid()
+
+    def signal_the_sweep():
+        if not Path("signalled").exists():  # each job counts its steps from 0
+            Path("signalled").touch()
+            os.kill(sweep, SIGTERM)
+            while "Stopping" not in Path("sweep/seed-0/run.log").read_text():
+                time.sleep(0.01)
+
+    at_step(STEPS + 1, signal_the_sweep)
     result = cli(*words)
     assert result.status == 143
     assert result.err.endswith("resume=sweep trust=true\n")
