@@ -42,7 +42,7 @@ class Loop:
         self.settings, self.algorithm, self._evaluator = settings, algorithm, evaluator
         self._audience = audience
         self._tally = Tally(sampler)
-        self._timeout = getattr(sampler, "timeout", None)  # if its environments run elsewhere
+        self._warm_up = getattr(sampler, "warm_up", lambda: None)  # if it has workers
         self._journal = Journal(self._tally)
         self._epoch = 0
         self.stopped_by: str | None = None  # the rule of `stop` that ended the run
@@ -73,7 +73,7 @@ class Loop:
         known = findings.instances >= instances and findings.code == code and env.replay_on_resume
         if findings.saves != "nothing" and not known:
             with exit_as_failure():
-                try_out(env, self.algorithm.policy.spaces, instances, self._timeout)
+                try_out(env, self.algorithm.policy.spaces, instances, self._warm_up())
             findings.code = code
 
     def restore(self, checkpoint: Checkpoint) -> None:

@@ -41,9 +41,11 @@ class Launcher:
         self._process: subprocess.Popen[bytes] | None = None
         self._tickets = itertools.count()
 
-    def open(self) -> Any:
-        """Start the helper, and return what it says once it is ready."""
-        self.close()
+    def spawn(self) -> None:
+        """Let the helper begin its imports, unless it has. It does nothing more until `open`."""
+        if self._process:
+            return
+        self._is_open = False
         self._control, theirs = _pair(START_SECONDS)
         program = (
             "from multiprocessing.connection import Connection; "
@@ -60,6 +62,11 @@ class Launcher:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
+
+    def open(self) -> Any:
+        """Start the helper, and return what it says once it is ready."""
+        self.spawn()
+        self._is_open = True
         try:
             self._control.send(self._options)
             greeting = self._control.recv()
@@ -72,7 +79,7 @@ class Launcher:
 
     def start(self, timeout: float, *, replacement: bool) -> tuple[int, Connection]:
         """A new worker's ticket and connection. Sending or receiving fails after `timeout`."""
-        if self._process is None:
+        if not (self._process and self._is_open):
             self.open()
         ticket = next(self._tickets)
         ours, theirs = _pair(timeout)

@@ -72,7 +72,6 @@ class Pool:
     ) -> None:
         self.n_envs, self._crew, self._launcher = crew.n_envs, crew, launcher
         self._count, self._env = crew.count(cores), env
-        self.timeout = crew.timeout
         self._pack = functools.partial(pack, env, spaces, workplace)
         self._setup = Setup(
             workplace=workplace,
@@ -91,6 +90,11 @@ class Pool:
         self._workers: list[Delegate] = []
         self._seated: list[Delegate] = []  # whose environments filled the last batch, in order
         self._tell = functools.lru_cache(maxsize=1000)(log.log)  # once, however many workers say it
+
+    def warm_up(self) -> float:
+        """For the environment's trial to overlap with. Returns the seconds that a step may take."""
+        self._launcher.spawn()
+        return self._crew.timeout
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         self._start()
