@@ -1,5 +1,7 @@
 """The fast ways to act."""
 
+import warnings
+
 import numpy as np
 
 from rlrun.nets.distributions import draw_noise
@@ -17,8 +19,10 @@ from rlrun.types import Array
 _LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
 _SMALLEST_HALF = 2**16  # values of observation
 
+# A wild reading is clipped like any other. `np.errstate` would cost time at every step.
+warnings.filterwarnings("ignore", "overflow", RuntimeWarning, module=__name__)
 
-@np.errstate(over="ignore")  # a wild reading is clipped like any other
+
 def standardise(x: Array, shift: Array, scale: Array) -> Array:
     return np.minimum(np.maximum((x - shift) * scale, _LOW), _HIGH)
 
