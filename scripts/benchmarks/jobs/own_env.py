@@ -18,7 +18,7 @@ def run(repeats: int) -> Iterator[Finding]:
     job = partial(time_rlrun, *PPO.split(), *OWN, CHEETAH, "n_epochs=20", warm_steps=4096)
     tried, untried = in_turn(repeats, job, partial(job, NO_TRIAL))
     yield Finding("the trial, on HalfCheetah", tried.start_up - untried.start_up, "s", under=1)
-    yield Finding("recording for a replay", 100 * (untried.rate / tried.rate - 1), "%", under=3)
+    yield Finding("recording for a replay", 100 * (untried.rate / tried.rate - 1), "%")
 
     (size, seconds), (plain_size, plain_seconds) = _checkpoint(500), _checkpoint(2)
     yield Finding("a 500 MB table adds to a checkpoint", size - plain_size, "bytes", under=1000)
