@@ -269,6 +269,7 @@ def test_an_export_runs_the_saved_code_and_holds_none_of_it():
 SWEEP = ["-m", *JOB, "run_dir=sweep"]
 
 
+@pytest.mark.long
 def test_jobs_that_begin_after_an_edit_use_the_sweeps_copy():
     pay(1, step="open(__file__, 'w').write('raise NotImplementedError')")
     train(*SWEEP, "seed=0,1")

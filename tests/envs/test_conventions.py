@@ -22,6 +22,7 @@ from tests.support import (
     cli,
     column,
     evaluate,
+    needs_batch,
     refused,
     table,
     train,
@@ -46,6 +47,7 @@ def test_a_task_that_the_user_has_changed_is_not_taken_for_the_original(env):
     assert column(train(*words(env), "algo=nop", *TINY), "return_mean") == [14, 14]
 
 
+@needs_batch
 def test_the_fast_path_needs_every_layer_to_be_known():
     assert isinstance(group("Swimmer-v5", max_episode_length=7), BatchedEnvs)
     for keys in ({"wrappers": [gym.Wrapper]}, {"frame_stack": 2}, {"frame_skip": 2}):

@@ -54,6 +54,7 @@ def test_a_stored_run_evaluates_and_resumes(stored):
     [(release, name) for release, expected in EXPECTED.items() for name in expected["runs"]],
     ids=lambda value: getattr(value, "name", value),
 )
+@pytest.mark.long
 def test_a_stored_run_gives_what_its_own_release_gave(release, name):
     shutil.copy(OWN_CODE, ".")
     found = behaviour(shutil.copytree(release / name, Path("run")))
@@ -68,6 +69,7 @@ def test_a_stored_run_gives_what_its_own_release_gave(release, name):
 
 
 @pytest.mark.parametrize("release", EXPECTED, ids=lambda path: path.name)
+@pytest.mark.long
 def test_a_stored_sweep_reports_as_it_did_and_goes_on(release):
     shutil.copytree(release / "sweep", "sweep")
     same = ("environment", "rank", "settings", "seeds", "mean", "iqm", "steps", "runs")

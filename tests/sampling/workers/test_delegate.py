@@ -73,6 +73,7 @@ def test_workers_killed_between_small_collects_lose_nothing(lasting, env):
         assert_same_batch(batch, other)
 
 
+@pytest.mark.long
 def test_small_collects_seldom_carry_a_state_yet_what_is_kept_stays_bounded():
     with assembled(*task("Walk"), *TWO) as (algorithm, sampler, _):
         actor, states = algorithm.policy.actor(), []
@@ -86,6 +87,7 @@ def test_small_collects_seldom_carry_a_state_yet_what_is_kept_stays_bounded():
             assert sum(len(done.request) for done in sampler._workers[0]._done) < 32_000_000
 
 
+@pytest.mark.long
 def test_retries_are_bounded_and_the_run_can_go_on_from_its_checkpoint():
     result = troubled("die", *JOB, "sampler.retries=2", "sampler.n_workers=1", at=100, times=99)
     assert result.status == 1 and "Traceback" not in result.err

@@ -45,6 +45,7 @@ JOBS = {
 
 
 @pytest.mark.parametrize("job", JOBS)
+@pytest.mark.long
 def test_one_worker_equals_local(job):
     assert_same_run(train(*JOBS[job], *ONE), train(*JOBS[job]))
 
@@ -67,6 +68,7 @@ def test_a_run_on_workers_resumes_exactly(job):
 @pytest.mark.parametrize(
     "size", [BatchSize(steps=98), BatchSize(episodes=2), BatchSize(episodes=31)]
 )
+@pytest.mark.long
 def test_workers_collect_what_local_does_and_take_over_each_others_state(size):
     """The random actor's arithmetic, unlike a network's, is the same in batches of any width."""
     words, state = [*WALK, "sampler.n_envs=5"], None
@@ -172,6 +174,7 @@ def test_a_script_may_define_the_environment_and_needs_no_main_guard(name):
     assert (column("run", "length_mean")[0] == 5) == (name == "Mine-v0")
 
 
+@pytest.mark.long
 def test_spares_stand_in_for_a_straggler_which_later_returns():
     words = [*task("Troubled", trouble="wait", at=9), *TWO, "sampler.spare_workers=1"]
     with assembled(*words, "sampler.n_envs=4") as (algorithm, sampler, _):
