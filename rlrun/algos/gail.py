@@ -10,7 +10,7 @@ Kostrikov et al. (2019), a termination leads to an absorbing state that D judges
 import math
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from rlrun.algos.policy_gradient import PolicyGradient
 from rlrun.algos.ppo import PPO
 from rlrun.algos.trpo import TRPO
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.nets.descent import Optimiser
 from rlrun.nets.discriminator import Discriminator, Pairs
 from rlrun.nets.layers import Activation
@@ -41,8 +42,8 @@ class Adversarial(PolicyGradient):
     reward_sign: Literal["positive", "negative"]
     absorbing: bool
     env_reward_weight: NonNegativeFloat
-    discriminator_hidden_sizes: list[Width]
-    discriminator_activation: Activation
+    discriminator_hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE]
+    discriminator_activation: Annotated[Activation, Key.ARCHITECTURE]
     discriminator_lr: PositiveFloat
     discriminator_updates: PositiveInt
     discriminator_minibatch_size: PositiveInt

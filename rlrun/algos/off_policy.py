@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.nets.baseline import Baseline
 from rlrun.nets.critics import TwinCritics
 from rlrun.nets.descent import Optimiser
@@ -39,13 +40,13 @@ class OffPolicy(Algorithm):
     discount: Fraction
     n_step: Annotated[int, Field(ge=1, le=1000)]
     polyak: Fraction
-    buffer_size: PositiveInt
+    buffer_size: Annotated[PositiveInt, Key.FIXED]
     warmup_steps: NonNegativeInt
     cycle_steps: PositiveInt
     updates_per_step: PositiveFloat
     minibatch_size: Annotated[int, Field(ge=1, le=1_000_000)]
-    critic_hidden_sizes: list[Width]
-    critic_activation: Activation
+    critic_hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE]
+    critic_activation: Annotated[Activation, Key.ARCHITECTURE]
     critic_lr: PositiveFloat | None
     optimiser: Optimiser
     critic_optimiser: Optimiser = field(init=False)

@@ -16,6 +16,7 @@ from rlrun.envs.locate import observing
 from rlrun.envs.observations import ObservationCodec
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.types import Array, Settings
 
 Describe = Callable[[Any, dict[str, Any]], Any]  # an observation and its info -> plain data
@@ -23,12 +24,12 @@ Describe = Callable[[Any, dict[str, Any]], Any]  # an observation and its info -
 
 @dataclass(frozen=True, kw_only=True)
 class Cells(Settings):
-    cell_source: Literal["auto", "pixels", "ram", "vector"]
-    cell_screen: tuple[PositiveInt, PositiveInt]
-    cell_shades: PositiveInt
-    cell_addresses: list[Annotated[int, Field(ge=0, lt=128)]] | None
-    cell_width: PositiveFloat | list[PositiveFloat]
-    cell_function: str | None
+    cell_source: Annotated[Literal["auto", "pixels", "ram", "vector"], Key.FIXED]
+    cell_screen: Annotated[tuple[PositiveInt, PositiveInt], Key.FIXED]
+    cell_shades: Annotated[PositiveInt, Key.FIXED]
+    cell_addresses: Annotated[list[Annotated[int, Field(ge=0, lt=128)]] | None, Key.FIXED]
+    cell_width: Annotated[PositiveFloat | list[PositiveFloat], Key.FIXED]
+    cell_function: Annotated[str | None, Key.FIXED, Key.PATH, Key.CODE]
 
     def namer(self, env: Env, keys: list[str] | None) -> Callable[[Any, dict[str, Any]], int]:
         """From an observation of `env` and its info, to a number that names the cell."""

@@ -1,7 +1,7 @@
 """`env=embedded`: actions are the latent input of a frozen policy, as in Hausman et al. (2018)."""
 
 from dataclasses import dataclass, replace
-from typing import Any, SupportsFloat
+from typing import Annotated, Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,7 @@ from rlrun.envs.observations import ObservationCodec
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.types import Actor, Array
 
 
@@ -31,7 +32,7 @@ class Frozen:
 class Embedded(EnvFactory):
     """The keys of every `env` describe the environment in which the frozen policy acts."""
 
-    policy: str | None  # where `frozen` came from
+    policy: Annotated[str | None, Key.PATH]  # where `frozen` came from
     latent_bound: PositiveFloat
     frozen: Frozen | None  # `cli/` adds it. Until then, this makes that environment alone
 

@@ -35,6 +35,7 @@ from rlrun.envs.tasks import Tasked, tasked_of, with_tasks
 from rlrun.envs.trials import Trials
 from rlrun.envs.wrappers import Env, FrameSkip, layers, with_own_observations, wrapped
 from rlrun.errors import InputError, RunError, suggest
+from rlrun.marks import Key
 from rlrun.types import State, Task
 
 log = logging.getLogger(__name__)
@@ -51,18 +52,18 @@ _STOCK = (
 class EnvFactory:
     """A suite overrides `find`, or `make_base` if its environments need more than a spec."""
 
-    id: str
-    kwargs: dict[str, Any]
-    max_episode_length: PositiveInt | None
+    id: Annotated[str, Key.PATH, Key.CODE_WITH_COLON]
+    kwargs: Annotated[dict[str, Any], Key.TEST_CONDITION]
+    max_episode_length: Annotated[PositiveInt | None, Key.TEST_CONDITION]
     frame_skip: Annotated[int, Field(ge=1, le=1000)]
     frame_stickiness: Annotated[float, Field(ge=0, lt=1)]
-    frame_stack: Annotated[int, Field(ge=1, le=1000)]
-    wrappers: list[Callable[[Env], Env]]
+    frame_stack: Annotated[int, Field(ge=1, le=1000), Key.ARCHITECTURE, Key.LEARNER_SIDE]
+    wrappers: Annotated[list[Callable[[Env], Env]], Key.CODE]
     trial_episodes: Annotated[int, Field(ge=1, le=100_000)] | None
-    observation_keys: list[str] | None
-    action_scale: PositiveFloat | None
-    batched: bool
-    replay_on_resume: bool
+    observation_keys: Annotated[list[str] | None, Key.LEARNER_SIDE]
+    action_scale: Annotated[PositiveFloat | None, Key.ARCHITECTURE, Key.LEARNER_SIDE]
+    batched: Annotated[bool, Key.LEARNER_SIDE]
+    replay_on_resume: Annotated[bool, Key.ADJUSTABLE, Key.LEARNER_SIDE]
     test_tasks: bool = False  # see `testing`
     findings: Findings = field(default_factory=Findings)
     # For playing beside or after training: what each of its environments had come to.

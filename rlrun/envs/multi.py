@@ -20,6 +20,7 @@ from rlrun.envs.suites.registered import DmControl, Fetch, MiniGrid
 from rlrun.envs.switch import Switch
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError, suggest
+from rlrun.marks import Key
 
 
 @dataclass(kw_only=True)
@@ -54,7 +55,8 @@ class Multi(EnvFactory):
     """The other keys of the section shape each member, and the one-hot comes after them all."""
 
     id: Literal["multi"]
-    tasks: list[Annotated[Entry, SkipValidation]]  # `_entry` has the plainer messages
+    # Unchecked by pydantic, since `_entry` has the plainer messages.
+    tasks: Annotated[list[Annotated[Entry, SkipValidation]], Key.CODE_WITH_COLON]
     order: Literal["round_robin", "uniform"]
     one_hot: bool
 

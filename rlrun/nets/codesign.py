@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
+from rlrun.marks import Initializes, Key
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.encoder import Encoder
 from rlrun.nets.inputs import Preprocessor
@@ -18,6 +19,9 @@ from rlrun.types import Metrics, Width
 
 _WIDEST_START = 5.0  # of a hardware parameter's logit, either way
 _FROZEN_STD = 1e-5  # a Gaussian needs one
+
+
+Share = Annotated[float, Field(gt=0, lt=1)]  # of a range
 
 
 class CodesignPolicy(Policy):
@@ -34,13 +38,13 @@ class CodesignPolicy(Policy):
         *,
         spaces: Spaces,
         inputs: Preprocessor,
-        hidden_sizes: list[Width],
-        activation: Activation,
-        init_std: PositiveFloat,
+        hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE],
+        activation: Annotated[Activation, Key.ARCHITECTURE],
+        init_std: Annotated[PositiveFloat, Initializes("raw_std", "standard deviation")],
         min_std: PositiveFloat,
         n_hardware: PositiveInt,
-        hardware_init: Annotated[float, Field(gt=0, lt=1)] | None,
-        hardware_std: PositiveFloat,
+        hardware_init: Annotated[Share | None, Initializes("hardware", "hardware")],
+        hardware_std: Annotated[PositiveFloat, Initializes("hardware_log_std", "hardware's std")],
         learn_hardware: bool,
     ) -> None:
         super().__init__(spaces=spaces, inputs=inputs)

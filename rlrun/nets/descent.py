@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.errors import InputError, suggest
+from rlrun.marks import Key
 from rlrun.maths.flat import assign, flatten
 from rlrun.maths.schedules import Schedule, scheduled
 from rlrun.nets.adam import Adam
@@ -56,11 +57,11 @@ class _TorchRule:
 
 @dataclass(kw_only=True)
 class Optimiser(Settings):
-    optimizer: str
-    optimizer_kwargs: dict[str, Any]
-    lr: PositiveFloat
-    lr_schedule: Schedule
-    max_grad_norm: PositiveFloat | None
+    optimizer: Annotated[str, Key.FIXED]
+    optimizer_kwargs: Annotated[dict[str, Any], Key.FIXED]
+    lr: Annotated[PositiveFloat, Key.ADJUSTABLE]
+    lr_schedule: Annotated[Schedule, Key.ADJUSTABLE]
+    max_grad_norm: Annotated[PositiveFloat | None, Key.ADJUSTABLE]
 
     def attach(self, parameters: Iterable[nn.Parameter], section: str) -> None:
         """Make the optimiser. `section` says where these settings stand in the config."""
@@ -150,9 +151,9 @@ class Optimiser(Settings):
 class Descent(Optimiser):
     """Passes over a batch, in minibatches."""
 
-    update_epochs: PositiveInt
-    minibatch_size: PositiveInt | None
-    n_minibatches: PositiveInt | None
+    update_epochs: Annotated[PositiveInt, Key.ADJUSTABLE]
+    minibatch_size: Annotated[PositiveInt | None, Key.ADJUSTABLE]
+    n_minibatches: Annotated[PositiveInt | None, Key.ADJUSTABLE]
 
     def minibatches(self, count: int, length: int, rng: np.random.Generator) -> Iterator[Tensor]:
         """Indices into `count` sequences of `length` steps, for every minibatch of every pass."""

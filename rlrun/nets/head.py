@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import PositiveFloat
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.actions import ActionCodec
 from rlrun.errors import InputError
+from rlrun.marks import Initializes, Key
 from rlrun.nets.distributions import Distribution, over_actions
 from rlrun.nets.layers import Init, initialised
 from rlrun.types import Settings, Width
@@ -19,14 +20,14 @@ from rlrun.types import Settings, Width
 class Spread(Settings):
     """How a Gaussian's standard deviation comes from a raw parameter p: e^p, or softplus(p)."""
 
-    init_std: PositiveFloat
+    init_std: Annotated[PositiveFloat, Initializes("raw_std", "standard deviation")]
     min_std: PositiveFloat
     max_std: PositiveFloat | None
-    learn_std: bool
-    std_source: Literal["vector", "shared", "network"]
+    learn_std: Annotated[bool, Initializes("raw_std", "standard deviation")]
+    std_source: Annotated[Literal["vector", "shared", "network"], Key.ARCHITECTURE]
     std_hidden_sizes: list[Width]
-    std_parameterization: Literal["exp", "softplus"]
-    squash: bool
+    std_parameterization: Annotated[Literal["exp", "softplus"], Key.ARCHITECTURE]
+    squash: Annotated[bool, Key.ARCHITECTURE]
 
     def __post_init__(self) -> None:
         if not self.min_std <= self.init_std <= (self.max_std or math.inf):

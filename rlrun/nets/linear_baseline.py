@@ -2,13 +2,14 @@
 
 import copy
 import math
-from typing import Self
+from typing import Annotated, Self
 
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.nets.baseline import Baseline, Points, ridge_regression
 from rlrun.nets.inputs import CLIP
 from rlrun.nets.policy import Policy
@@ -33,7 +34,7 @@ class LinearFeatureBaseline(Baseline):
     sees_clock = True
     fits_whole_returns = True
 
-    def __init__(self, *, policy: Policy, ridge: PositiveFloat) -> None:
+    def __init__(self, *, policy: Policy, ridge: Annotated[PositiveFloat, Key.ADJUSTABLE]) -> None:
         self._inputs, self._ridge = policy.inputs, ridge
         pixels = sum(shape[0] * POOLED**2 for shape in policy.inputs.image_shapes)
         size = 2 * (policy.inputs.vector_size + pixels + policy.state_size) + 4

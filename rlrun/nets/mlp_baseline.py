@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from statistics import fmean
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from rlrun.marks import Key
 from rlrun.nets.baseline import Baseline, Points, squared_error
 from rlrun.nets.descent import Descent
 from rlrun.nets.encoder import Convolutions, Encoder, convolutions_to_match
@@ -35,9 +36,9 @@ class MlpBaseline(Baseline):
         rng: np.random.Generator,
         cnn: Convolutions | Literal["auto"] | None,
         hidden_sizes: list[Width],
-        activation: Activation,
+        activation: Annotated[Activation, Key.ARCHITECTURE],
         init: Init,
-        clip_range: PositiveFloat | None,
+        clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
         descent: Descent,
     ) -> None:
         self._inputs, self._rng = policy.inputs, rng

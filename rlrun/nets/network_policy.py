@@ -1,12 +1,13 @@
 """The built-in policy: an encoder, optional memory and a head."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.encoder import Convolutions, Encoder
 from rlrun.nets.fused.actor import HalvedActor, NumpyActor
@@ -26,13 +27,13 @@ class NetworkPolicy(Policy):
         *,
         spaces: Spaces,
         inputs: Preprocessor,
-        cnn: Convolutions | None,
-        hidden_sizes: list[Width],
-        activation: Activation,
+        cnn: Annotated[Convolutions | None, Key.ARCHITECTURE],
+        hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE],
+        activation: Annotated[Activation, Key.ARCHITECTURE],
         init: Init,
         output_gain: NonNegativeFloat,
-        memory: MemoryKind | None,
-        memory_size: Width,
+        memory: Annotated[MemoryKind | None, Key.ARCHITECTURE],
+        memory_size: Annotated[Width, Key.ARCHITECTURE],
         sequence_length: PositiveInt,
         head: Literal["auto", "gaussian", "categorical"],
         spread: Spread,

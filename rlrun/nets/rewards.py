@@ -1,11 +1,13 @@
 """From raw rewards to those that an algorithm learns from."""
 
 import logging
+from typing import Annotated
 
 import numpy as np
 import torch
 from pydantic import PositiveFloat
 
+from rlrun.marks import Key
 from rlrun.maths.outliers import Outliers
 from rlrun.maths.returns import running_returns
 from rlrun.nets.inputs import CLIP
@@ -35,9 +37,9 @@ class RewardScaler:
     def __init__(
         self,
         *,
-        normalize_reward: bool,
-        reward_scale: PositiveFloat,
-        reward_clip: PositiveFloat | None,
+        normalize_reward: Annotated[bool, Key.LEARNER_SIDE],
+        reward_scale: Annotated[PositiveFloat, Key.LEARNER_SIDE],
+        reward_clip: Annotated[PositiveFloat | None, Key.LEARNER_SIDE],
     ) -> None:
         self._normalize, self._scale = normalize_reward, reward_scale
         self._clip = reward_clip or np.inf

@@ -1,10 +1,13 @@
 """A value head on the policy's trunk."""
 
+from typing import Annotated
+
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.nets.baseline import Baseline, Points, ridge_regression
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.layers import initialised
@@ -22,7 +25,11 @@ class SharedBaseline(Baseline):
     """
 
     def __init__(
-        self, *, policy: Policy, value_coeff: PositiveFloat, clip_range: PositiveFloat | None
+        self,
+        *,
+        policy: Policy,
+        value_coeff: Annotated[PositiveFloat, Key.ADJUSTABLE],
+        clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
     ) -> None:
         if not isinstance(policy, NetworkPolicy):
             raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")

@@ -14,12 +14,13 @@ from rlrun.envs.group import EnvGroup
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.trials import Trials
+from rlrun.marks import Key
 from rlrun.sampling.collector import Collector
 from rlrun.types import Actor, Batch, BatchSize, State
 
 log = logging.getLogger(__name__)
 
-EnvCount = Annotated[int, Field(ge=1, le=16_384)]
+EnvCount = Annotated[int, Field(ge=1, le=16_384), Key.FIXED]
 
 _ADVISE_AFTER = 5.0  # seconds of sampling
 _SLOW_STEP = 2e-4  # seconds

@@ -18,6 +18,7 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
+from rlrun.marks import Key
 from rlrun.sampling.local import EnvCount
 from rlrun.sampling.workers.delegate import Delegate
 from rlrun.sampling.workers.launcher import Launcher, allow_connections
@@ -32,10 +33,10 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class Crew(Settings):
     n_envs: EnvCount
-    n_workers: Annotated[int, Field(ge=1, le=4096)] | None
+    n_workers: Annotated[Annotated[int, Field(ge=1, le=4096)] | None, Key.ROUNDING]
     spare_workers: Annotated[int, Field(ge=0, le=1024)]
-    timeout: Annotated[float, Field(ge=0.1, le=1e6)]
-    retries: Annotated[int, Field(ge=0, le=1000)]
+    timeout: Annotated[float, Field(ge=0.1, le=1e6), Key.OPERATIONAL]
+    retries: Annotated[int, Field(ge=0, le=1000), Key.OPERATIONAL]
 
     def __post_init__(self) -> None:
         if self.n_workers and self.n_workers > self.n_envs:

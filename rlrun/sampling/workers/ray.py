@@ -8,12 +8,14 @@ import logging
 import re
 import socket
 from pathlib import Path
+from typing import Annotated
 
 from rlrun.envs.batched.awake import usable_cores
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError, RunError
+from rlrun.marks import Key
 from rlrun.sampling.workers.launcher import Launcher
 from rlrun.sampling.workers.pool import Crew, Pool
 from rlrun.sampling.workers.ray_driver import Cluster, Private
@@ -35,8 +37,8 @@ class RaySampler(Pool):
         spaces: Spaces,
         seed: int,
         crew: Crew,
-        address: str | None,
-        send_files: bool,
+        address: Annotated[str | None, Key.OPERATIONAL, Key.CODE],  # a cluster answers in pickles
+        send_files: Annotated[bool, Key.OPERATIONAL],
     ) -> None:
         if not importlib.util.find_spec("ray"):
             raise InputError(f"sampler=ray needs Ray. To install it:\n  {install_command('ray')}")
