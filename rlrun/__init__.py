@@ -15,7 +15,7 @@ _MODULES = {
     "train": "cli.train",
     "load_policy": "cli.saved",
     "Policy": "nets.policy",
-    "Baseline": "nets.baseline",
+    "Baseline": "nets.baselines",
     "Algorithm": "algos.algorithm",
     "InputError": "errors",
     "RunError": "errors",

@@ -13,9 +13,6 @@ Metrics = dict[str, float]
 State = dict[str, Any]  # plain data, arrays and tensors only
 Task = Any  # one of a family's tasks: plain data and arrays. None stands for "not chosen"
 
-TASK = "task/"  # begins a task's name, in `info` and in the figures
-STEP_REWARD = "step_reward_mean"  # the figure that stands in where episodes do not end
-
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=16_384)]  # units in a layer
 

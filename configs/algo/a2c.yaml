@@ -2,7 +2,7 @@
 # Advantage actor-critic: one RMSprop step after every few steps of many environments.
 defaults:
   - _policy_gradient@algo
-  - _ascent@algo
+  - _updater@algo
   - _self_
   - override /baseline: mlp
 

@@ -2,7 +2,7 @@
 # garage's NPO: gradient ascent on the vanilla, surrogate or clipped objective.
 defaults:
   - _policy_gradient@algo
-  - _ascent@algo
+  - _updater@algo
   - _self_
 
 algo:

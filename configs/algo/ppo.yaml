@@ -2,7 +2,7 @@
 # Proximal policy optimisation: several passes over each batch, with a clipped objective.
 defaults:
   - _policy_gradient@algo
-  - _ascent@algo
+  - _updater@algo
   - _self_
   - override /baseline: mlp
 

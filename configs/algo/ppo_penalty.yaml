@@ -2,7 +2,7 @@
 # PPO with an adaptive KL penalty in place of clipping.
 defaults:
   - _policy_gradient@algo
-  - _ascent@algo
+  - _updater@algo
   - _self_
   - override /baseline: mlp
 

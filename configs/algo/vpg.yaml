@@ -2,7 +2,7 @@
 # Vanilla policy gradient: one gradient step on each batch.
 defaults:
   - _policy_gradient@algo
-  - _ascent@algo
+  - _updater@algo
   - _self_
 
 algo:

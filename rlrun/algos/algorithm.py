@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from rlrun.algos.wild_readings import WildReadingLog
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
-from rlrun.nets.baseline import Baseline
+from rlrun.nets.baselines import Baseline
+from rlrun.nets.normalizers import RewardScaler
+from rlrun.nets.outlier_log import OutlierLog
 from rlrun.nets.policy import Policy
-from rlrun.nets.rewards import RewardScaler
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
 
@@ -27,6 +27,7 @@ class Algorithm:
 
     reuses_batches: ClassVar[bool] = False  # whether it learns from `Batch.reused`
     batch_is_per_env: ClassVar[bool] = False  # whether each environment collects `batch_size`
+    needs_squashed_policy: ClassVar[bool] = False  # whether actions must come through tanh
 
     policy: Policy
     rewards: RewardScaler
@@ -118,8 +119,8 @@ class Algorithm:
             pass
 
     @cached_property
-    def _wild_readings(self) -> WildReadingLog:
-        return WildReadingLog(self.policy.inputs, self.rewards)
+    def _wild_readings(self) -> OutlierLog:
+        return OutlierLog(self.policy.inputs, self.rewards)
 
     def _add(self, batch: Batch, discount: float, *, inputs: bool, rewards: bool) -> None:
         if inputs and self.policy.inputs.normalize:  # or the copy would be wasted

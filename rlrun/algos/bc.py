@@ -13,34 +13,34 @@ import torch
 from torch import Tensor
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.data.demonstrations import ExpertSteps
 from rlrun.errors import InputError
-from rlrun.nets.baseline import Baseline
-from rlrun.nets.descent import Descent
+from rlrun.nets.baselines import Baseline
 from rlrun.nets.distributions import Distribution, draw_noise
-from rlrun.nets.inputs import per_chunk
-from rlrun.sampling.demonstrations import Shown
+from rlrun.nets.normalizers import per_chunk
+from rlrun.nets.optimizer import MinibatchOptimizer
 from rlrun.types import Metrics, Sampler
 
 
 @dataclass(kw_only=True)
 class BC(Algorithm):
     baseline: Baseline
-    shown: Shown
+    demonstrations: ExpertSteps
     loss: Literal["log_prob", "mse"]
-    descent: Descent
+    descent: MinibatchOptimizer
 
     def __post_init__(self) -> None:
         self.descent.attach(self.policy.trainable(), "algo")
         # Each episode is cut into sequences: M in all, of L steps. Without memory, L is 1.
-        step, tensor = self.shown.step, self.policy.inputs.tensor
+        step, tensor = self.demonstrations.step, self.policy.inputs.tensor
         length = min(self.policy.sequence_length, int(step.max()) + 1)
         starts = np.flatnonzero(step % length == 0)
         ends, index = np.append(starts[1:], len(step)), starts + np.arange(length)[:, None]
         self._index = tensor(np.minimum(index, ends - 1))  # [L, M]
         self._valid = tensor(index < ends)  # [L, M]
         self._place = tensor(step[starts] // length)  # [M] sequences before it
-        self._observation = tensor(self.shown.observation)
-        self._action = tensor(self.shown.action)
+        self._observation = tensor(self.demonstrations.observation)
+        self._action = tensor(self.demonstrations.action)
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         if not self.policy.inputs.vector_moments.count:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pydantic import PositiveInt
 from torch import Tensor
 
-from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.on_policy import PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.errors import InputError
-from rlrun.maths.flat import flat_gradient
-from rlrun.maths.lbfgs import minimise
+from rlrun.maths.optimization import flat_gradient, minimise
 from rlrun.types import Metrics
 
 

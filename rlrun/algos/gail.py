@@ -8,9 +8,10 @@ Kostrikov et al. (2019), a termination leads to an absorbing state that D judges
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -18,15 +19,18 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.on_policy import PolicyGradient
 from rlrun.algos.ppo import PPO
 from rlrun.algos.trpo import TRPO
+from rlrun.data.demonstrations import ExpertSteps
+from rlrun.envs.actions import ActionCodec
+from rlrun.envs.members import action_rows, actions_of
 from rlrun.errors import InputError
 from rlrun.marks import Key
-from rlrun.nets.descent import Optimiser
-from rlrun.nets.discriminator import Discriminator, Pairs
-from rlrun.nets.layers import Activation
-from rlrun.sampling.demonstrations import Shown
+from rlrun.nets.encoders import Activation, Encoder, convolutions_to_match, initialised
+from rlrun.nets.normalizers import per_chunk
+from rlrun.nets.optimizer import Optimizer
+from rlrun.nets.policy import Policy
 from rlrun.types import Array, Batch, Metrics, Sampler, State, Width
 
 _RAREST = 1e-5  # terminations for each step; keeps the odds finite for an expert that has none
@@ -38,7 +42,7 @@ class Adversarial(PolicyGradient):
 
     reuses_batches = False
 
-    shown: Shown
+    demonstrations: ExpertSteps
     reward_sign: Literal["positive", "negative"]
     absorbing: bool
     env_reward_weight: NonNegativeFloat
@@ -52,8 +56,10 @@ class Adversarial(PolicyGradient):
         self.discriminator = Discriminator(
             self.policy, self.discriminator_hidden_sizes, self.discriminator_activation
         ).to(self.policy.inputs.device)
-        self._expert = self.discriminator.pairs(self.shown.observation, self.shown.action)
-        self._optimiser = Optimiser(
+        self._expert = self.discriminator.pairs(
+            self.demonstrations.observation, self.demonstrations.action
+        )
+        self._optimiser = Optimizer(
             optimizer="adam",
             optimizer_kwargs={},
             lr=self.discriminator_lr,
@@ -79,7 +85,7 @@ class Adversarial(PolicyGradient):
         with self.normalising(batch, self.discount):
             return metrics | self.learn(batch, progress)
 
-    def _discriminate(self, own: Pairs, progress: float) -> Metrics:
+    def _discriminate(self, own: "Pairs", progress: float) -> Metrics:
         """Minimise the cross-entropy, with the expert's steps labelled 1."""
         self._optimiser.schedule(progress)
         size, losses, rights = self.discriminator_minibatch_size, [], []
@@ -94,7 +100,7 @@ class Adversarial(PolicyGradient):
         return {"discriminator_loss": fmean(losses), "discriminator_accuracy": fmean(rights)}
 
     @torch.no_grad()
-    def learned_reward(self, batch: Batch, own: Pairs) -> Array:
+    def learned_reward(self, batch: Batch, own: "Pairs") -> Array:
         """[T, B]"""
         reward = np.zeros(batch.reward.shape)
         logits = torch.cat([self.discriminator(chunk) for chunk in own.chunks()])
@@ -102,7 +108,7 @@ class Adversarial(PolicyGradient):
         if self.absorbing:
             # For that one state the best odds are known: the ratio of how often each enters it.
             ended = batch.terminated & batch.valid
-            theirs, ours = self.shown.terminated.mean(), ended[batch.valid].mean()
+            theirs, ours = self.demonstrations.terminated.mean(), ended[batch.valid].mean()
             each_step = float(self._pay(torch.tensor((theirs + _RAREST) / (ours + _RAREST)).log()))
             reward[ended] += each_step * self.discount / (1 - self.discount)
         return reward
@@ -137,3 +143,52 @@ class GAIL(Adversarial, TRPO):
 @dataclass(kw_only=True)
 class GailPPO(Adversarial, PPO):
     pass
+
+
+class Pairs(NamedTuple):
+    observation: Tensor  # [N, D]
+    action: Tensor  # [N, n_features]
+
+    def draw(self, count: int, rng: np.random.Generator) -> "Pairs":
+        index = torch.from_numpy(rng.integers(len(self.action), size=count)).to(self.action.device)
+        return Pairs(self.observation[index], self.action[index])
+
+    def chunks(self) -> list["Pairs"]:
+        size = per_chunk(self.observation.shape[1])
+        return list(map(Pairs, self.observation.split(size), self.action.split(size)))
+
+
+class Discriminator(nn.Module):
+    """Shares the policy's normalisation, and has convolutions if the policy has."""
+
+    def __init__(self, policy: Policy, hidden_sizes: Sequence[int], activation: Activation) -> None:
+        super().__init__()
+        self._spaces, self._unit = policy.spaces, ActionCodec(policy.spaces.action.space, 1.0)
+        # Not the module itself, which the policy saves.
+        self._inputs, self._tensor = policy.inputs.forward, policy.inputs.tensor
+        self.encoder = Encoder(
+            policy.inputs,
+            cnn=convolutions_to_match(policy),
+            hidden_sizes=hidden_sizes,
+            activation=activation,
+            init="orthogonal",
+            extra_size=self._unit.n_features,
+        )
+        self.output = initialised(nn.Linear(self.encoder.size, 1), "orthogonal", 0.01)
+
+    def pairs(self, observation: Array, action: Array) -> Pairs:
+        """Rows [N, D] and [N, A], with actions as the environment got them.
+
+        An expert's are never beyond the bounds, so an unclipped one would give the learner away.
+        So would the previous action in a row.
+        """
+        codec = self._spaces.observation
+        if codec.previous_action:
+            observation = observation.copy()
+            codec.floats(observation)[:, codec.previous] = 0
+        clipped = action_rows(self._unit, actions_of(self._spaces.action, action))
+        return Pairs(self._tensor(observation), self._tensor(self._unit.features(clipped)))
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        """[N]: the log-odds that each is the expert's."""
+        return self.output(self.encoder(self._inputs(pairs.observation), pairs.action)).squeeze(-1)

@@ -18,16 +18,15 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
-from rlrun.algos.archive import Archive
+from rlrun.data.demonstrations import save_demonstrations
 from rlrun.envs.cells import Cells
 from rlrun.envs.embedded import Embedded
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.returning import SIGHTING, Place, Returning
 from rlrun.envs.suites.atari import Atari
 from rlrun.errors import InputError
-from rlrun.nets.baseline import Baseline
-from rlrun.nets.random_policy import RandomActor, RandomPolicy
-from rlrun.sampling.demonstrations import save_demonstrations
+from rlrun.nets.baselines import Baseline
+from rlrun.nets.policy import RandomActor, RandomPolicy
 from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.types import Array, Batch, BatchSize, Metrics, Parcel, Sampler, State
 
@@ -181,3 +180,43 @@ class _Script:
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
         return self.actions[state[:, 0].astype(int)], state + 1
+
+
+class Archive:
+    """The cells that have been reached, each with the best way there."""
+
+    def __init__(self, start: Place) -> None:
+        self.places = {start.cell: start}
+        self.seen = {start.cell: 0}  # explorations that have met each, since its place was found
+
+    def choose(self, rng: np.random.Generator, count: int) -> list[Place]:
+        """Cells that are seldom seen lie at the edge of what is known."""
+        weight, places = (1.0 + np.array([*self.seen.values()])) ** -0.5, [*self.places.values()]
+        return [places[i] for i in rng.choice(len(places), count, p=weight / weight.sum())]
+
+    def offer(self, place: Place) -> None:
+        """Keep it if its cell is new, or it scores more, or as much in fewer steps."""
+        old = self.places.get(place.cell)
+        if old is None or (place.score, -len(place.actions)) > (old.score, -len(old.actions)):
+            self.places[place.cell], self.seen[place.cell] = place, 0
+
+    def state_dict(self) -> State:
+        """In a few long arrays, which save far faster than many short ones."""
+        cells, scores, actions, emulators = zip(*self.places.values(), strict=True)
+        return {
+            "cells": np.array(cells),
+            "scores": np.array(scores),
+            "seen": np.array([*self.seen.values()]),
+            "actions": (np.concatenate(actions), np.cumsum([*map(len, actions)])),
+            "emulators": (np.concatenate(emulators), np.cumsum([*map(len, emulators)])),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        actions, emulators = (
+            np.split(joined.copy(), ends[:-1])
+            for joined, ends in (state["actions"], state["emulators"])
+        )
+        cells = state["cells"].tolist()
+        places = map(Place, cells, state["scores"].tolist(), actions, emulators)
+        self.places = dict(zip(cells, places, strict=True))
+        self.seen = dict(zip(cells, state["seen"].tolist(), strict=True))

@@ -17,17 +17,15 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from rlrun.algos.adaptation import Adaptation
+from rlrun.algos.adaptation import Adaptation, adapted_actor
 from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.ppo import clipped_gain
 from rlrun.algos.samples import Samples
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError, RunError
-from rlrun.maths.flat import flatten
-from rlrun.maths.trust_region import Product, line_search, natural_step
-from rlrun.nets.adapted import adapted_actor
-from rlrun.nets.descent import Descent
+from rlrun.maths.optimization import Product, flatten, line_search, natural_step
 from rlrun.nets.distributions import Distribution
+from rlrun.nets.optimizer import MinibatchOptimizer
 from rlrun.sampling.episodes import ended_episodes
 from rlrun.sampling.evaluation import Evaluator, pre_adaptation
 from rlrun.types import Actor, Batch, Metrics, Sampler, Task
@@ -213,7 +211,7 @@ class MamlTRPO(Maml):
 
 @dataclass(kw_only=True)
 class MamlVPG(Maml):
-    descent: Descent
+    descent: MinibatchOptimizer
 
     def __post_init__(self) -> None:
         self.descent.attach(self.policy.trainable(), "algo")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
-from rlrun.nets.baseline import Baseline
+from rlrun.nets.baselines import Baseline
 from rlrun.types import Metrics, Sampler
 
 

@@ -15,26 +15,27 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.data.replay import ReplayBatch, ReplayBuffer
 from rlrun.errors import InputError
 from rlrun.marks import Key
-from rlrun.nets.baseline import Baseline
+from rlrun.nets.baselines import Baseline
 from rlrun.nets.critics import TwinCritics
-from rlrun.nets.descent import Optimiser
 from rlrun.nets.distributions import Squashed
-from rlrun.nets.layers import Activation
-from rlrun.nets.policy import Policy
-from rlrun.nets.random_policy import RandomActor
-from rlrun.sampling.replay import Replay, Transitions
+from rlrun.nets.encoders import Activation
+from rlrun.nets.optimizer import Optimizer
+from rlrun.nets.policy import Policy, RandomActor
 from rlrun.types import Actor, BatchSize, Fraction, Metrics, Sampler, State, Width
 
 log = logging.getLogger(__name__)
 
-Update = Callable[[Transitions], Metrics]
+Update = Callable[[ReplayBatch], Metrics]
 
 
 @dataclass(kw_only=True)
 class OffPolicy(Algorithm):
     """An actor and twin critics. A subclass supplies `update`."""
+
+    needs_squashed_policy = True
 
     baseline: Baseline
     discount: Fraction
@@ -48,13 +49,13 @@ class OffPolicy(Algorithm):
     critic_hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE]
     critic_activation: Annotated[Activation, Key.ARCHITECTURE]
     critic_lr: PositiveFloat | None
-    optimiser: Optimiser
-    critic_optimiser: Optimiser = field(init=False)
-    replay: Replay = field(init=False)
+    optimiser: Optimizer
+    critic_optimiser: Optimizer = field(init=False)
+    replay: ReplayBuffer = field(init=False)
 
     def __post_init__(self) -> None:
         policy = self.policy
-        self.replay = Replay(policy.spaces, self.buffer_size)
+        self.replay = ReplayBuffer(policy.spaces, self.buffer_size)
         self.critics = TwinCritics(
             policy.inputs,
             policy.spaces.action.size,
@@ -69,7 +70,7 @@ class OffPolicy(Algorithm):
         self._owed = 0.0  # the fraction of an update that is due
         self._explorer: Actor | None = None
 
-    def update(self, minibatch: Transitions) -> Metrics:
+    def update(self, minibatch: ReplayBatch) -> Metrics:
         raise NotImplementedError
 
     def fused_update(self) -> Update | None:
@@ -131,7 +132,7 @@ class OffPolicy(Algorithm):
         self._owed -= count
         return count
 
-    def _draw(self) -> Transitions:
+    def _draw(self) -> ReplayBatch:
         drawn = self.replay.sample(
             self.minibatch_size,
             self.rng,
@@ -140,12 +141,12 @@ class OffPolicy(Algorithm):
             scale=self.rewards.replayed,
         )
         device = self.policy.inputs.device
-        return drawn if device.type == "cpu" else Transitions(*(x.to(device) for x in drawn))
+        return drawn if device.type == "cpu" else ReplayBatch(*(x.to(device) for x in drawn))
 
     def noise(self, like: Tensor) -> Tensor:
         return self.policy.inputs.tensor(self.rng.standard_normal(like.shape, np.float32))
 
-    def fit_critics(self, minibatch: Transitions, next_value: Tensor) -> Metrics:
+    def fit_critics(self, minibatch: ReplayBatch, next_value: Tensor) -> Metrics:
         """One step of both critics towards r + discount * `next_value`."""
         target = minibatch.reward + minibatch.discount * next_value
         q = self.critics(self.policy.inputs(minibatch.observation), minibatch.action)

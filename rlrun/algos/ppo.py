@@ -3,23 +3,24 @@
 Maximises E[min(r A, clip(r, 1 - e, 1 + e) A)], where r = pi(a|s) / pi_old(a|s).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from rlrun.algos.ascent import Ascent
 from rlrun.algos.fused import ppo as fused
-from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient
 from rlrun.algos.samples import Samples
-from rlrun.maths.schedules import Schedule, scheduled
+from rlrun.algos.updater import PolicyUpdater
+from rlrun.maths.optimization import Schedule, scheduled
 from rlrun.nets.distributions import Distribution
 from rlrun.types import Metrics
 
 
 @dataclass(kw_only=True)
 class PPO(PolicyGradient):
-    ascent: Ascent
+    ascent: PolicyUpdater
     clip_range: PositiveFloat
     clip_range_schedule: Schedule
 
@@ -45,3 +46,58 @@ def clipped_gain(ratio: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tens
     """For each step, and whether its ratio was clipped."""
     clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
     return (ratio * advantage).minimum(clipped * advantage), ratio != clipped
+
+
+@dataclass(kw_only=True)
+class PPOPenalty(PolicyGradient):
+    """PPO with an adaptive KL penalty, from section 4 of the paper.
+
+    Maximises E[r A - beta KL(pi_old || pi)]. After each update, beta rises if the KL was well above
+    its target and falls if it was well below.
+    """
+
+    ascent: PolicyUpdater
+    penalty: PositiveFloat
+    penalty_kl: PositiveFloat
+    penalty_tolerance: Annotated[float, Field(ge=1)]
+    penalty_factor: Annotated[float, Field(ge=1)]
+    multiplier: AdaptiveFactor = field(
+        init=False, default_factory=lambda: AdaptiveFactor(1e-3, 1e3)
+    )
+
+    def improve(self, samples: Samples, progress: float) -> Metrics:
+        metrics = self.ascent.follow(self.objective, samples, progress)
+        self.multiplier.steer(
+            samples.measure_kl(self.policy),
+            self.penalty_kl,
+            tolerance=self.penalty_tolerance,
+            factor=self.penalty_factor,
+        )
+        return metrics
+
+    def objective(
+        self, new: Distribution, samples: Samples, progress: float
+    ) -> tuple[Tensor, Metrics]:
+        beta = self.penalty * self.multiplier.value
+        return samples.surrogate(new) - beta * samples.kl(new), {"penalty": beta}
+
+
+@dataclass(kw_only=True)
+class NPO(PPO):
+    """garage's NPO: gradient ascent on a choice of objective, with no limit on the KL.
+
+    `vanilla` is that of VPG, `surrogate` that of TRPO and `surrogate_clip` that of PPO.
+    """
+
+    pg_loss: Literal["vanilla", "surrogate", "surrogate_clip"]
+
+    def objective(
+        self, new: Distribution, samples: Samples, progress: float
+    ) -> tuple[Tensor, Metrics]:
+        match self.pg_loss:
+            case "vanilla":
+                return samples.weighted_log_prob(new), {}
+            case "surrogate":
+                return samples.surrogate(new), {}
+            case "surrogate_clip":
+                return super().objective(new, samples, progress)

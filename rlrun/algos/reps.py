@@ -22,8 +22,8 @@ from torch.nn.functional import pad
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
 from rlrun.algos.samples import Layout, Samples
-from rlrun.maths.lbfgs import minimise
-from rlrun.nets.baseline import Baseline
+from rlrun.maths.optimization import minimise
+from rlrun.nets.baselines import Baseline
 from rlrun.types import Array, Batch, Metrics, Sampler
 
 

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from rlrun.algos.fused.sac import FusedSAC
 from rlrun.algos.off_policy import OffPolicy, Update, distribution_of
+from rlrun.data.replay import ReplayBatch
 from rlrun.errors import InputError
-from rlrun.nets.descent import Optimiser
-from rlrun.sampling.replay import Transitions
+from rlrun.nets.optimizer import Optimizer
 from rlrun.types import Metrics
 
 
@@ -23,7 +23,7 @@ class SAC(OffPolicy):
     temperature: PositiveFloat
     learn_temperature: bool
     target_entropy: float | None
-    temperature_optimiser: Optimiser = field(init=False)
+    temperature_optimiser: Optimizer = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,7 +40,7 @@ class SAC(OffPolicy):
     def alpha(self) -> float:
         return self.temperature * (self._log_factor.exp().item() if self.learn_temperature else 1)
 
-    def update(self, minibatch: Transitions) -> Metrics:
+    def update(self, minibatch: ReplayBatch) -> Metrics:
         alpha = self.alpha
         with torch.no_grad():
             q, log_prob = self._try_actions(self.target_critics, minibatch.next_observation)

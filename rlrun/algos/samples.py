@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.nets.baselines import SharedBaseline
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.fused.coverage import fusable_cnn
-from rlrun.nets.fused.lanes import in_lanes
-from rlrun.nets.inputs import per_chunk
+from rlrun.nets.fused.threads import in_two_threads
+from rlrun.nets.normalizers import per_chunk
 from rlrun.nets.policy import Policy
-from rlrun.nets.shared_baseline import SharedBaseline
 from rlrun.types import Array, Batch
 
 
@@ -72,7 +72,7 @@ class Samples:
             inputs = observation[:, i], state[0, i], reset[:, i]
             return shared.with_policy(*inputs) if shared else (policy(*inputs)[0], zero[:, i])
 
-        seen = in_lanes(see, _chunks(observation), heavy=fusable_cnn(policy))
+        seen = in_two_threads(see, _chunks(observation), heavy=fusable_cnn(policy))
         parts, values = zip(*seen, strict=True)
         columns = zip(*(part.tensors() for part in parts), strict=True)
         old = parts[0].like([torch.cat(column, 1) for column in columns])
@@ -117,7 +117,7 @@ class Samples:
     def measure_kl(self, policy: Policy) -> float:
         """How far the policy has moved, worked out in pieces that fit in memory."""
         parts = (self.select(index) for index in _chunks(self.observation))
-        totals = in_lanes(
+        totals = in_two_threads(
             lambda part: (part.old.kl(part.under(policy)) * part.weight).sum(),
             parts,
             heavy=fusable_cnn(policy),

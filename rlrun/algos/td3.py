@@ -14,7 +14,7 @@ from torch import nn
 
 from rlrun.algos.fused.td3 import FusedTD3
 from rlrun.algos.off_policy import OffPolicy, Update, distribution_of
-from rlrun.sampling.replay import Transitions
+from rlrun.data.replay import ReplayBatch
 from rlrun.types import Actor, Array, Metrics
 
 
@@ -30,7 +30,7 @@ class TD3(OffPolicy):
         shared = {id(part): part for part in (self.policy.inputs, self.policy.spaces)}
         self.target_policy = deepcopy(self.policy, shared).requires_grad_(False)
 
-    def update(self, minibatch: Transitions) -> Metrics:
+    def update(self, minibatch: ReplayBatch) -> Metrics:
         inputs, limit = self.policy.inputs, self.target_noise_clip
         with torch.no_grad():
             action = distribution_of(self.target_policy, minibatch.next_observation).sample(None)

@@ -13,13 +13,19 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 
 from rlrun.algos.fused.fisher import fused_fisher_product
-from rlrun.algos.multiplier import Multiplier
-from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient
 from rlrun.algos.samples import Samples
-from rlrun.maths.flat import assign, flat_gradient, flatten
-from rlrun.maths.lbfgs import minimise
-from rlrun.maths.schedules import Schedule, scheduled
-from rlrun.maths.trust_region import Product, line_search, natural_step
+from rlrun.maths.optimization import (
+    Product,
+    Schedule,
+    assign,
+    flat_gradient,
+    flatten,
+    line_search,
+    minimise,
+    natural_step,
+    scheduled,
+)
 from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.types import Metrics
 
@@ -36,7 +42,7 @@ class TRPO(PolicyGradient):
     max_backtracks: NonNegativeInt
     lbfgs_iterations: PositiveInt
     penalty_tries: PositiveInt
-    penalty: Multiplier = field(init=False, default_factory=lambda: Multiplier(0.01, 1e6))
+    penalty: AdaptiveFactor = field(init=False, default_factory=lambda: AdaptiveFactor(0.01, 1e6))
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
         max_kl = scheduled(self.max_kl_step, self.max_kl_step_schedule, progress)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from rlrun.algos.ascent import Ascent
-from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.on_policy import PolicyGradient
 from rlrun.algos.samples import Samples
+from rlrun.algos.updater import PolicyUpdater
 from rlrun.nets.distributions import Distribution
 from rlrun.types import Metrics
 
 
 @dataclass(kw_only=True)
 class VPG(PolicyGradient):
-    ascent: Ascent
+    ascent: PolicyUpdater
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
         return self.ascent.follow(self.objective, samples, progress)

@@ -51,7 +51,7 @@ class TrainedPolicy:
         spaces.observation.encode(
             observation, self._with_mask(observation, info or {}), self._row[0]
         )
-        sample = stochastic or not self.network.has_likeliest_action
+        sample = stochastic or not self.network.has_deterministic_action
         noise = self._actor.draw_noise(self._rng, 1) if sample else None
         action, self._state = self._actor.act(self._row, self._state, noise)
         spaces.observation.remember(action, self._row)

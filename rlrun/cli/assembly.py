@@ -18,8 +18,8 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.errors import InputError, TooLittleMemory
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
+from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.policy import Policy
-from rlrun.nets.rewards import RewardScaler
 from rlrun.run.audience import Audience
 from rlrun.run.loop import Loop
 from rlrun.run.settings import RunSettings
@@ -85,7 +85,7 @@ def make_algorithm(
     if "expert" in own:
         expert = {key: own.pop(key) for key in config["algo"] if key.startswith("expert")}
         run = {"env": env, "spaces": policy.spaces, "seed": settings.seed, "copies": copies}
-        offered["shown"] = construct(Expert, "algo", expert, run).shown()
+        offered["demonstrations"] = construct(Expert, "algo", expert, run).shown()
     algorithm: Algorithm = build("algo", own, offered)
     config["algo"] |= own | expert
     algorithm.check()

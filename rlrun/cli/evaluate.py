@@ -15,6 +15,7 @@ from rlrun.cli.assembly import make_algorithm, numerics
 from rlrun.cli.construct import check
 from rlrun.cli.keys import Config
 from rlrun.cli.saved import Saved, open_saved
+from rlrun.data.demonstrations import save_demonstrations
 from rlrun.errors import InputError, Stopped
 from rlrun.run.checkpoints import Which
 from rlrun.run.code import Version
@@ -24,9 +25,9 @@ from rlrun.run.settings import Episodes
 from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
-from rlrun.sampling.demonstrations import save_demonstrations
+from rlrun.sampling.episodes import TASK
 from rlrun.sampling.evaluation import Evaluator, Recording
-from rlrun.types import TASK, Metrics
+from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
 

@@ -14,6 +14,9 @@ from rlrun.cli.keys import Config
 from rlrun.cli.policies import count_envs, make_policy
 from rlrun.cli.resume import config_for_acting
 from rlrun.cli.trust import extend_import_path, for_acting
+from rlrun.data.demonstrations import Demonstrations, ExpertSteps, load_demonstrations
+from rlrun.data.minari import METADATA, find_dataset, read_dataset
+from rlrun.data.scripted import Scripted
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.group import EnvGroup
@@ -27,9 +30,6 @@ from rlrun.run.directory import CHECKPOINTS, RunDirectory
 from rlrun.run.environment import as_left_by
 from rlrun.run.settings import Episodes
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.demonstrations import Demonstrations, Shown, load_demonstrations
-from rlrun.sampling.minari import METADATA, find_dataset, read_dataset
-from rlrun.sampling.scripted import Scripted
 from rlrun.types import Actor, Batch, BatchSize
 
 log = logging.getLogger(__name__)
@@ -55,14 +55,14 @@ class Expert:
     expert_checkpoints: PositiveInt
     expert_stochastic: bool
 
-    def shown(self) -> Shown:
+    def shown(self) -> ExpertSteps:
         if self.env.trial_episodes:
             raise InputError("An imitator cannot learn in trials. Use env.trial_episodes=null.")
         copy = self.copies.find(_COPY)
         # So that the run goes the same way from its copy as from the source.
         with GlobalGenerators().borrowed(self._seed(0)):
             demonstrations = load_demonstrations(copy) if copy else self._gather()
-        shown = demonstrations.shown(self.spaces, check_units=copy is None)
+        shown = demonstrations.as_rows(self.spaces, check_units=copy is None)
         if copy is None:
             self.copies.gathered[Path(_COPY)] = demonstrations.content()
         log.info("Expert: %s, from %s.", demonstrations, demonstrations.source)
@@ -123,7 +123,7 @@ class Expert:
         checkpoints = self._checkpoints(run, epoch)
         policy, env = make_policy(config, self.seed, replace(self.copies, run=run))
         n_envs = count_envs(config)
-        stochastic = self.expert_stochastic or not policy.has_likeliest_action
+        stochastic = self.expert_stochastic or not policy.has_deterministic_action
         shares, batches = BatchSize(episodes=self.expert_episodes), []
         for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
             checkpoints[turn].load_networks({"policy": policy})
@@ -132,7 +132,7 @@ class Expert:
                 batches.append(self._play(policy.actor(), envs, episodes, turn, stochastic))
         demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, name)
         if env.id != self.env.id:
-            demonstrations.shown(self.spaces)  # a refusal says more than the warning
+            demonstrations.as_rows(self.spaces)  # a refusal says more than the warning
             log.warning("The expert learned in %s, and this is %s.", env.id, self.env.id)
         return demonstrations
 

@@ -19,10 +19,8 @@ from rlrun.envs.findings import Findings
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
-from rlrun.nets.inputs import Preprocessor
-from rlrun.nets.network_policy import NetworkPolicy
-from rlrun.nets.policy import Policy
-from rlrun.nets.rewards import RewardScaler
+from rlrun.nets.normalizers import Preprocessor, RewardScaler
+from rlrun.nets.policy import NetworkPolicy, Policy
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
@@ -97,7 +95,7 @@ def _frozen(env: Embedded, copies: Copies) -> Frozen:
     )
     with copies.borrowing_code(run, checkpoint.epoch, used):
         policy = _network(config, spaces, findings)
-    if not policy.has_likeliest_action:
+    if not policy.has_deterministic_action:
         raise InputError(f"env.policy: the policy in {run.path} is random. Name a trained one.")
     try:
         policy.load_state_dict(weights)

@@ -11,9 +11,8 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.marks import Initializes, Key
 from rlrun.nets.distributions import Distribution
-from rlrun.nets.encoder import Encoder
-from rlrun.nets.inputs import Preprocessor
-from rlrun.nets.layers import Activation, initialised
+from rlrun.nets.encoders import Activation, Encoder, initialised
+from rlrun.nets.normalizers import Preprocessor
 from rlrun.nets.policy import Policy
 from rlrun.types import Metrics, Width
 
@@ -89,7 +88,7 @@ class CodesignPolicy(Policy):
         return 2 * self.hardware.sigmoid() - 1
 
     @torch.no_grad()
-    def figures(self) -> Metrics:
+    def extra_metrics(self) -> Metrics:
         """The hardware, in the environment's units."""
         row = torch.cat([torch.zeros_like(self.raw_std), self._design()])
         values = self.spaces.action.decode_flat(row.numpy(force=True))[len(self.raw_std) :].tolist()

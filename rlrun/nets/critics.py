@@ -6,9 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from rlrun.nets.encoder import Encoder
-from rlrun.nets.inputs import Inputs, Preprocessor
-from rlrun.nets.layers import ACTIVATIONS, Activation
+from rlrun.nets.encoders import ACTIVATIONS, Activation, Encoder
+from rlrun.nets.normalizers import Inputs, Preprocessor
 
 
 class TwinCritics(nn.Module):

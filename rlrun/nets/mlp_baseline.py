@@ -11,15 +11,21 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.marks import Key
-from rlrun.nets.baseline import Baseline, Points, squared_error
-from rlrun.nets.descent import Descent
-from rlrun.nets.encoder import Convolutions, Encoder, convolutions_to_match
+from rlrun.nets.baselines import Baseline, Points, squared_error
+from rlrun.nets.encoders import (
+    Activation,
+    Convolutions,
+    Encoder,
+    Init,
+    convolutions_to_match,
+    initialised,
+)
 from rlrun.nets.fused.coverage import fusable
 from rlrun.nets.fused.dense import Dense
 from rlrun.nets.fused.packed import columns
 from rlrun.nets.fused.value import fitting
-from rlrun.nets.layers import Activation, Init, initialised
-from rlrun.nets.moments import EPSILON
+from rlrun.nets.normalizers import EPSILON
+from rlrun.nets.optimizer import MinibatchOptimizer
 from rlrun.nets.policy import Policy
 from rlrun.types import Metrics, State, Width
 
@@ -39,7 +45,7 @@ class MlpBaseline(Baseline):
         activation: Annotated[Activation, Key.ARCHITECTURE],
         init: Init,
         clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
-        descent: Descent,
+        descent: MinibatchOptimizer,
     ) -> None:
         self._inputs, self._rng = policy.inputs, rng
         self._clip_range, self._descent = clip_range, descent

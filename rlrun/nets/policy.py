@@ -1,15 +1,23 @@
-"""What every policy is, and the plain way to act with one."""
+"""The interface of a policy, and the built-in network and random policies."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.envs.spaces import Spaces
+from rlrun.errors import InputError
+from rlrun.marks import Key
 from rlrun.nets.distributions import Distribution, draw_noise, over_actions
-from rlrun.nets.inputs import Preprocessor
-from rlrun.types import Actor, Array, Metrics
+from rlrun.nets.encoders import Activation, Convolutions, Encoder, Init
+from rlrun.nets.fused.actor import HalvedActor, NumpyActor
+from rlrun.nets.heads import Head, StdConfig
+from rlrun.nets.normalizers import Preprocessor
+from rlrun.nets.recurrent import MemoryKind, make_memory
+from rlrun.types import Actor, Array, Metrics, Width
 
 
 class Policy(nn.Module):
@@ -17,8 +25,9 @@ class Policy(nn.Module):
 
     state_size = 0  # values of memory
     sequence_length = 1  # steps that gradients flow back through that memory
-    has_likeliest_action = True  # if not, evaluation samples
+    has_deterministic_action = True  # if not, evaluation samples
     squash = False  # whether `over_actions` passes continuous values through tanh
+    fused = True  # the config's `fused`: whether a fast path may be taken, where one covers it
 
     def __init__(self, *, spaces: Spaces, inputs: Preprocessor) -> None:
         super().__init__()
@@ -43,7 +52,7 @@ class Policy(nn.Module):
         """Acts with the present weights. Ask again after they change."""
         return TorchActor(self)
 
-    def figures(self) -> Metrics:
+    def extra_metrics(self) -> Metrics:
         """Whatever of its own the policy wants in each row of the log."""
         return {}
 
@@ -70,3 +79,117 @@ class TorchActor:
         distribution, after = self.policy(tensor(observation)[None], tensor(state), reset)
         action = distribution.sample(None if noise is None else tensor(noise)[None])
         return action[0].numpy(force=True), after.numpy(force=True)
+
+
+class NetworkPolicy(Policy):
+    def __init__(
+        self,
+        *,
+        spaces: Spaces,
+        inputs: Preprocessor,
+        cnn: Annotated[Convolutions | None, Key.ARCHITECTURE],
+        hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE],
+        activation: Annotated[Activation, Key.ARCHITECTURE],
+        init: Init,
+        output_gain: NonNegativeFloat,
+        memory: Annotated[MemoryKind | None, Key.ARCHITECTURE],
+        memory_size: Annotated[Width, Key.ARCHITECTURE],
+        sequence_length: PositiveInt,
+        head: Literal["auto", "gaussian", "categorical"],
+        spread: StdConfig,
+    ) -> None:
+        super().__init__(spaces=spaces, inputs=inputs)
+        _check_fit(spaces, cnn, head)
+
+        def encoder(sizes: list[int]) -> Encoder:
+            return Encoder(inputs, cnn=cnn, hidden_sizes=sizes, activation=activation, init=init)
+
+        self.encoder, self.has_cnn = encoder(hidden_sizes), cnn is not None
+        self.memory = make_memory(memory, self.encoder.size, memory_size) if memory else None
+        self.feature_size = memory_size if memory else self.encoder.size
+        if self.memory:
+            self.state_size, self.sequence_length = self.memory.state_size, sequence_length
+        own_network = spread.std_source == "network" and spaces.action.n_continuous
+        self.std_encoder = encoder(spread.std_hidden_sizes) if own_network else None
+        self.head = Head(
+            spaces.action,
+            size=self.feature_size,
+            std_size=self.std_encoder.size if self.std_encoder else self.feature_size,
+            spread=spread,
+            init=init,
+            output_gain=output_gain,
+        )
+
+    def forward(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        features, state = self.trunk(observation, state, reset)
+        return self.distribution(features, observation), state
+
+    def trunk(self, observation: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
+        """The features [T, B, F] that the head reads, and the last state."""
+        features = self.encoder(self.inputs(observation, channels_last=self.has_cnn))
+        return self.memory(features, state, reset) if self.memory else (features, state)
+
+    def distribution(self, features: Tensor, observation: Tensor) -> Distribution:
+        std_features = self.std_encoder(self.inputs(observation)) if self.std_encoder else features
+        return self.head(features, std_features, self.inputs.mask(observation))
+
+    @property
+    def may_fuse(self) -> bool:
+        """Never a subclass, since the fast paths would ignore whatever it overrides."""
+        return type(self) is NetworkPolicy and self.fused
+
+    def actor(self) -> Actor:
+        parts = self.inputs, self.encoder, self.memory, self.head
+        if self.may_fuse:
+            if NumpyActor.covers(*parts):  # on a GPU too, whose weights it copies
+                return NumpyActor(*parts)
+            if self.has_cnn and self.inputs.device.type == "cpu":
+                return HalvedActor(super().actor())
+        return super().actor()
+
+
+def _check_fit(spaces: Spaces, cnn: Convolutions | None, head: str) -> None:
+    if cnn and not spaces.observation.images:
+        raise InputError(
+            f"A convolutional policy needs an image, but observations are "
+            f"{spaces.observation.space}. Use policy=mlp, or policy=lstm for memory."
+        )
+    misfit = {"gaussian": spaces.action.categories, "categorical": spaces.action.n_continuous}
+    if misfit.get(head):
+        raise InputError(
+            f"A {head} policy cannot act in {spaces.action.space}. Use the policy without "
+            f"'{head}_' in its name, such as policy=mlp, which suits its head to the space."
+        )
+
+
+class RandomPolicy(Policy):
+    """Has no weights and cannot be trained."""
+
+    has_deterministic_action = False
+
+    def actor(self) -> Actor:
+        return RandomActor(self.spaces)
+
+
+@dataclass(frozen=True)
+class RandomActor:
+    """Uniform over the allowed choices, and over the outputs that span a Box."""
+
+    spaces: Spaces
+    state_size: int = 0
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return rng.random((steps, self.spaces.action.n_features), np.float32)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        assert noise is not None
+        actions, codec = self.spaces.action, self.spaces.observation
+        values, scores = np.split(noise, [actions.n_continuous], axis=1)
+        if codec.masked:
+            scores = scores + 2 * codec.floats(observation)[:, codec.mask]
+        options = np.split(scores, np.cumsum(actions.categories), axis=1)[:-1]
+        choices = [part.argmax(axis=1, keepdims=True) for part in options]
+        parts = [actions.spanning(values), *choices]
+        return np.concatenate(parts, axis=1, dtype=np.float32), state

@@ -14,7 +14,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from rlrun.types import STEP_REWARD, TASK, Metrics
+from rlrun.sampling.episodes import STEP_REWARD, TASK
+from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
 

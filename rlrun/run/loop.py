@@ -147,7 +147,7 @@ class Loop:
         self.check_folder()
         if "return_recent" in metrics:  # to the tally, which `stop` and the checkpoint read too
             self._tally.set_recent_return(metrics.pop("return_recent"))
-        metrics |= self.algorithm.policy.figures()
+        metrics |= self.algorithm.policy.extra_metrics()
         check_health(self.algorithm, metrics, self._epoch, self._tally.steps)
         self._journal.add_epoch(self._epoch, metrics)
         evaluation = {}

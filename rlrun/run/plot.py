@@ -22,7 +22,7 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.nets.policy import Policy
 from rlrun.run.window import Window, WindowClosed
 from rlrun.sampling.camera import Camera
-from rlrun.sampling.evaluation import Play
+from rlrun.sampling.evaluation import EpisodePlan
 from rlrun.sampling.workers.wire import dumps
 from rlrun.types import Array
 
@@ -91,7 +91,9 @@ def _watch(connection: Connection) -> None:
     threading.Thread(target=latest.follow, args=[window], daemon=True).start()
     with suppress(WindowClosed):
         for seed in itertools.count():  # each in a new environment, as training has left them
-            for _ in camera.play(Play(latest.env, latest, seed, [1], stochastic=True), [window]):
+            for _ in camera.play(
+                EpisodePlan(latest.env, latest, seed, [1], stochastic=True), [window]
+            ):
                 pass
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from rlrun.envs.normalizers import RAW_REWARD, raw_rewards
 from rlrun.envs.trials import PREFIX
-from rlrun.sampling.episodes import Episode, ended_episodes, summarise
-from rlrun.types import STEP_REWARD, TASK, Actor, Batch, BatchSize, Metrics, Sampler, State
+from rlrun.sampling.episodes import STEP_REWARD, TASK, Episode, ended_episodes, summarise
+from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 
 RECENT = 100  # episodes in `return_recent`
 

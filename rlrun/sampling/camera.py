@@ -19,7 +19,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.evaluation import Evaluator, Play
+from rlrun.sampling.evaluation import EpisodePlan, Evaluator
 from rlrun.types import Array, Batch, PerEnvActor
 
 _USUAL_RATE = 30  # steps a second, for an environment that does not say
@@ -91,9 +91,9 @@ class Camera:
         """An evaluator that shows the episodes that it measures."""
         return replace(evaluator, stage=partial(self.play, screens=screens))
 
-    def play(self, play: Play, screens: Sequence[Screen]) -> Iterator[tuple[int, Batch]]:
+    def play(self, plan: EpisodePlan, screens: Sequence[Screen]) -> Iterator[tuple[int, Batch]]:
         """What a collector's environments would play side by side, one environment at a time."""
-        env, actor, seed, quota, stochastic, tasks = play
+        env, actor, seed, quota, stochastic, tasks = plan
         filmed = None
         for i, count in enumerate(quota):
             filmed = _Filmed(_drawn(env, i), screens, self._rate, filmed.count if filmed else 0)

@@ -8,9 +8,9 @@ import numpy as np
 
 from rlrun.envs.group import EnvGroup, NotRestored, Transition
 from rlrun.envs.normalizers import raw_rewards
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
-from rlrun.sampling.tape import Tape
 from rlrun.types import Actor, Array, Batch, BatchSize, PerEnvActor, State, Task
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Collector:
             return self.steps(actor, size.steps_each(n_envs), tasks)
         if pieces := list(self.episodes(actor, size.episodes_each(n_envs)[own], tasks=tasks)):
             return Batch.join(pieces, axis=0)
-        return Tape(self.envs.spaces, 0, self.envs.size, actor.state_size).batch()
+        return RolloutBuffer(self.envs.spaces, 0, self.envs.size, actor.state_size).batch()
 
     def steps(self, actor: Actor, count: int, tasks: Tasks = None) -> Batch:
         """`count` steps of every environment.
@@ -94,13 +94,13 @@ class Collector:
     ) -> Batch:
         if self._state.shape[1] != actor.state_size:
             self._state = np.zeros((self.envs.size, actor.state_size), np.float32)
-        tape = Tape(self.envs.spaces, count, self.envs.size, actor.state_size)
+        buffer = RolloutBuffer(self.envs.spaces, count, self.envs.size, actor.state_size)
         active = None if remaining is None else remaining > 0
         noise = self._draw_noise(actor, count, active)
         self._begin_episodes(active, tasks)
         with self.envs.stepping():
             for t in range(count):
-                done = self._advance(actor, noise[t] if stochastic else None, active, tape)
+                done = self._advance(actor, noise[t] if stochastic else None, active, buffer)
                 self._on_step()
                 if np.count_nonzero(done):
                     self._running &= ~done
@@ -109,7 +109,7 @@ class Collector:
                         if not (active := remaining > 0).any():
                             break
                     self._begin_episodes(active, tasks)
-        batch = tape.batch()
+        batch = buffer.batch()
         self._mark_success(batch)
         return batch
 
@@ -129,7 +129,7 @@ class Collector:
         return np.stack([actor.draw_noise(rng, count) for rng in rngs], axis=1)
 
     def _advance(
-        self, actor: Actor, noise: Array | None, active: Array | None, tape: Tape
+        self, actor: Actor, noise: Array | None, active: Array | None, buffer: "RolloutBuffer"
     ) -> Array:
         """One step of the active environments. Returns where episodes ended."""
         action, state = actor.act(self._observation, self._state, noise)
@@ -142,9 +142,11 @@ class Collector:
         if active is not None:
             result, reward = self._confine(result, active), np.where(active, reward, 0.0)
         self._score += reward
-        tape.record(self._observation, self._state, self._step, action, state, result, self._score)
+        buffer.record(
+            self._observation, self._state, self._step, action, state, result, self._score
+        )
         if active is not None:
-            tape.mark_valid(active)
+            buffer.mark_valid(active)
         self._observation, self._state = result.observation, state
         self._step += 1 if active is None else active
         self._steps += 1 if active is None else active
@@ -237,3 +239,58 @@ class Collector:
                     "and keeping everything else."
                 )
         return list(dict.fromkeys(warnings))
+
+
+class RolloutBuffer:
+    """Preallocated arrays that a rollout fills, step by step."""
+
+    def __init__(self, spaces: Spaces, steps: int, size: int, state_size: int) -> None:
+        shape = (steps, size)
+        self._t = 0
+        self._info: dict[str, Array] = {}
+        self._batch = Batch(
+            observation=spaces.observation.empty(*shape),
+            action=np.zeros((*shape, spaces.action.size), np.float32),
+            reward=np.zeros(shape),
+            next_observation=spaces.observation.empty(*shape),
+            terminated=np.zeros(shape, bool),
+            truncated=np.zeros(shape, bool),
+            step=np.zeros(shape, np.int64),
+            valid=np.ones(shape, bool),
+            state=np.zeros((*shape, state_size), np.float32),
+            next_state=np.zeros((*shape, state_size), np.float32),
+            score=np.zeros(shape),
+            success=np.full(shape, np.nan),
+            info=self._info,
+        )
+
+    def record(
+        self,
+        observation: Array,
+        state: Array,
+        step: Array,
+        action: Array,
+        next_state: Array,
+        result: Transition,
+        score: Array,
+    ) -> None:
+        batch, t = self._batch, self._t
+        batch.observation[t], batch.step[t], batch.action[t] = observation, step, action
+        batch.next_observation[t], batch.reward[t] = result.observation, result.reward
+        batch.terminated[t], batch.truncated[t] = result.terminated, result.truncated
+        batch.score[t] = score
+        if state.size:
+            batch.state[t], batch.next_state[t] = state, next_state
+        for key, values in result.info.items():
+            if key not in self._info:
+                kind = object if values.dtype == object else float
+                self._info[key] = np.full(batch.reward.shape, np.nan, kind)
+            self._info[key][t] = values
+        self._t += 1
+
+    def mark_valid(self, active: Array) -> None:
+        """Say which environments took the step just recorded."""
+        self._batch.valid[self._t - 1] = active
+
+    def batch(self) -> Batch:
+        return self._batch.map(lambda array: array[: self._t])

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rlrun.envs.trials import PREFIX, by_episode
-from rlrun.types import TASK, Array, Batch
+from rlrun.types import Array, Batch
 
+TASK = "task/"  # begins a task's name, in `info` and in the metrics
+STEP_REWARD = "step_reward_mean"  # logged in place of the return where episodes do not end
 MOST_TASKS = 200  # each adds columns to the log, so a larger `info["task"]` is no index
 
 

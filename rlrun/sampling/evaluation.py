@@ -20,26 +20,15 @@ from rlrun.envs.spaces import Spaces
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import LONGEST_EPISODE, Collector
-from rlrun.sampling.episodes import Episode, ended_episodes, summarise
-from rlrun.types import (
-    STEP_REWARD,
-    Actor,
-    Array,
-    Batch,
-    BatchSize,
-    Metrics,
-    Sampler,
-    State,
-    Stateful,
-    Task,
-)
+from rlrun.sampling.episodes import STEP_REWARD, Episode, ended_episodes, summarise
+from rlrun.types import Actor, Array, Batch, BatchSize, Metrics, Sampler, State, Stateful, Task
 
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 3.0
 
 
-class Play(NamedTuple):
+class EpisodePlan(NamedTuple):
     """`quota[i]` episodes in environment i, which is set to `tasks[i]` if there are any."""
 
     env: EnvFactory
@@ -51,7 +40,7 @@ class Play(NamedTuple):
 
 
 # Gives pieces of a batch, each with the number of the environment in its first column.
-Stage = Callable[[Play], Iterable[tuple[int, Batch]]]
+Stage = Callable[[EpisodePlan], Iterable[tuple[int, Batch]]]
 # Learns tasks, one in each of the sampler's environments, and gives an actor for them.
 Adapt = Callable[[Sampler, tuple[Task, ...]], Actor]
 
@@ -102,19 +91,19 @@ class Evaluator:
     def __call__(self, policy: Policy) -> Metrics:
         quota = BatchSize(episodes=self.episodes).episodes_each(min(self.n_envs, self.episodes))
         seed = derive_seed(self.seed, Stream.EVALUATION)
-        play = Play(self.guests(), policy.actor(), seed, quota, self._is_stochastic(policy))
+        plan = EpisodePlan(self.guests(), policy.actor(), seed, quota, self._is_stochastic(policy))
         resets = (
             derive_seed(seed, Stream.EPISODE, i, episode)
             for i, count in enumerate(quota)
             for episode in range(count)
         )
-        return _figures(self._play(play, policy.spaces, resets))
+        return _figures(self._play(plan, policy.spaces, resets))
 
     def replay(self, actor: Actor, spaces: Spaces, *, seed: int, steps: int) -> Metrics:
         """The one episode that `actor` plays without noise from a reset with `seed`."""
         start, end = partial(SeededStart, seed=seed), partial(TimeLimit, max_episode_steps=steps)
         env = replace(self.env, wrappers=[*self.env.wrappers, start, end], carried=[])
-        episodes = self._play(Play(env, actor, seed, [1], stochastic=False), spaces, [seed])
+        episodes = self._play(EpisodePlan(env, actor, seed, [1], stochastic=False), spaces, [seed])
         return _figures(episodes) | {"episodes": 1}
 
     def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
@@ -129,24 +118,24 @@ class Evaluator:
             seed, practice_seed = (
                 derive_seed(self.seed, Stream.EVALUATION, part, start) for part in (1, 2)
             )
-            play = Play(env, policy.actor(), seed, [1] * len(tasks), stochastic, tasks)
-            before += unseen._play(play, spaces)
+            plan = EpisodePlan(env, policy.actor(), seed, [1] * len(tasks), stochastic, tasks)
+            before += unseen._play(plan, spaces)
             with (
                 GlobalGenerators().borrowed(practice_seed),
                 closing(env.group(len(tasks), spaces)) as envs,
             ):
                 adapted = adapt(_Practice(Collector(envs, seed=practice_seed), len(tasks)), tasks)
-            after += self._play(play._replace(actor=adapted), spaces)
+            after += self._play(plan._replace(actor=adapted), spaces)
         return _figures(after) | pre_adaptation(before)
 
     def _is_stochastic(self, policy: Policy) -> bool:
-        return self.stochastic or not policy.has_likeliest_action
+        return self.stochastic or not policy.has_deterministic_action
 
-    def _play(self, play: Play, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
-        with GlobalGenerators().borrowed(play.seed):
-            pieces = self.stage(play) if self.stage else _side_by_side(play, spaces)
+    def _play(self, plan: EpisodePlan, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
+        with GlobalGenerators().borrowed(plan.seed):
+            pieces = self.stage(plan) if self.stage else _side_by_side(plan, spaces)
             episodes: list[Episode] = []
-            pieces = _counted(pieces, episodes, sum(play.quota))
+            pieces = _counted(pieces, episodes, sum(plan.quota))
             if self.recording:
                 self.recording.add(pieces, resets)
             deque(pieces, maxlen=0)
@@ -177,8 +166,8 @@ def _counted(
         yield first, piece
 
 
-def _side_by_side(play: Play, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
-    env, actor, seed, quota, stochastic, tasks = play
+def _side_by_side(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
+    env, actor, seed, quota, stochastic, tasks = plan
     with closing(env.group(len(quota), spaces)) as envs:
         collector = Collector(envs, seed=seed)
         for piece in collector.episodes(actor, quota, stochastic=stochastic, tasks=tasks):

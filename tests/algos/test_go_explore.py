@@ -4,8 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rlrun.algos.archive import Archive
-from rlrun.algos.go_explore import _Persistent
+from rlrun.algos.go_explore import Archive, _Persistent
 from rlrun.envs.returning import Place
 from tests.algos import mazes
 from tests.support import (

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.adaptation import Adaptation
+from rlrun.algos.adaptation import Adaptation, Adapted, SeparateActors, StackedActor, adapted_actor
 from rlrun.algos.maml import Lesson
-from rlrun.maths.flat import assign, flatten
-from rlrun.nets.adapted import Adapted, SeparateActors, StackedActor, adapted_actor
+from rlrun.maths.optimization import assign, flatten
 from rlrun.types import BatchSize
 from tests.envs.families import family
 from tests.support import (

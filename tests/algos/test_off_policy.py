@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from rlrun.algos.off_policy import distribution_of
-from rlrun.maths.flat import flatten
-from rlrun.sampling.replay import Transitions
+from rlrun.data.replay import ReplayBatch
+from rlrun.maths.optimization import flatten
 from tests.algos.tasks import env
 from tests.support import assembled, assert_resumes_exactly, column, evaluate, train
 
@@ -100,7 +100,7 @@ def first_target(*words):
             layer.weight[:, 1], layer.bias[:, 0, 0] = 1, torch.tensor([20.0, 10.0])
         algorithm.noise = lambda like: torch.full_like(like, 3)
         algorithm.updates = 1
-        minibatch = Transitions(zeros, zeros, torch.ones(1), zeros, torch.tensor([0.5]))
+        minibatch = ReplayBatch(zeros, zeros, torch.ones(1), zeros, torch.tensor([0.5]))
         return algorithm.update(minibatch)["critic_loss"] ** 0.5
 
 

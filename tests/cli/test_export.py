@@ -10,7 +10,7 @@ import pytest
 
 import rlrun
 from rlrun.envs.leaves import at, leaves
-from rlrun.nets.network_policy import NetworkPolicy
+from rlrun.nets.policy import NetworkPolicy
 from tests.support import ROOT, TINY, cli, refused, train
 
 ENVS = ROOT / "tests/analysis/deployed_envs.py"

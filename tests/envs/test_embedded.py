@@ -74,7 +74,7 @@ def test_only_the_frozen_policys_own_code_needs_trust():
     source = frozen("env.wrappers=[gymnasium.wrappers.FlattenObservation]")
     assert "--trust" not in cli(*EMBEDDED, "n_epochs=1").out
     shutil.rmtree(source)
-    frozen("policy._target_=rlrun.nets.network_policy.NetworkPolicy")
+    frozen("policy._target_=rlrun.nets.policy.NetworkPolicy")
     assert "trust=true" in refused(*EMBEDDED)
     assert "eval run --trust" in cli(*EMBEDDED, "trust=true", "run_dir=run").out
     assert "--trust" in refused("eval", "run")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rlrun.nets.random_policy import RandomActor
+from rlrun.nets.policy import RandomActor
 from rlrun.run import plain
 from rlrun.sampling.collector import Collector
 from rlrun.types import BatchSize

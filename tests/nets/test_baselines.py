@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from rlrun.maths.flat import flatten
-from rlrun.nets import linear_baseline
-from rlrun.nets.baseline import Points, squared_error
+from rlrun.maths.optimization import flatten
+from rlrun.nets import baselines
+from rlrun.nets.baselines import Points, squared_error
 from tests.nets.helpers import collect
 from tests.nets.tasks import task
 from tests.support import TINY, assembled, assert_resumes_exactly, column, refused
@@ -55,9 +55,9 @@ def test_the_linear_baseline_is_least_squares_on_its_features():
         assert baseline.predict(others).numpy() == pytest.approx(features(others) @ weights, 1e-3)
 
 
-@pytest.mark.parametrize("room", [linear_baseline.MOST_RETAINED, 4000])
+@pytest.mark.parametrize("room", [baselines.MOST_RETAINED, 4000])
 def test_the_linear_baseline_holds_on_batches_of_one_stretch_of_each_episode(room, monkeypatch):
-    monkeypatch.setattr(linear_baseline, "MOST_RETAINED", room)
+    monkeypatch.setattr(baselines, "MOST_RETAINED", room)
     noise = np.random.default_rng(0)
     with made("linear_feature") as baseline:
         for epoch in range(15):  # three episodes of 1,000 steps, 200 at a time

@@ -14,7 +14,8 @@ from pathlib import Path
 from rlrun.cli.main import main
 
 OWN = Path(__file__).with_name("own_envs.py")
-SERIAL_STEP = "rlrun.sampling.tape.Tape.record"  # once for each step, and never in the trial
+# Called once for each step, and never in the trial.
+SERIAL_STEP = "rlrun.sampling.collector.RolloutBuffer.record"
 BATCHED_STEP = "rlrun.envs.batched.group.BatchedEnvs.step"
 STEPS = 32  # of each environment, in an epoch of a small run
 

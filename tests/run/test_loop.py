@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from rlrun.algos.policy_gradient import PolicyGradient
+from rlrun.algos.on_policy import PolicyGradient
 from tests.run.helpers import small
 from tests.support import (
     assert_resumes_exactly,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rlrun.envs.serial import SerialEnvs
 from rlrun.errors import RunError
-from rlrun.nets.random_policy import RandomActor
+from rlrun.nets.policy import RandomActor
 from rlrun.run import plain
 from rlrun.sampling import collector as collector_module
 from rlrun.sampling.collector import Collector

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rlrun.envs.serial import SerialEnvs
-from rlrun.nets.random_policy import RandomActor
+from rlrun.nets.policy import RandomActor
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.episodes import Episode, ended_episodes, summarise
 from tests.sampling.support import task

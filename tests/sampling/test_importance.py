@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.policy_gradient import _with_reused
-from rlrun.maths.importance import episode_weights
+from rlrun.algos.on_policy import _with_reused
+from rlrun.sampling.importance import episode_weights
 from rlrun.types import BatchSize
 from tests.algos.tasks import env
 from tests.support import TINY, assembled, assert_same_run, cli, column, table, train

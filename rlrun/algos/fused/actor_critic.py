@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.data.replay import ReplayBatch
 from rlrun.nets.critics import TwinCritics
 from rlrun.nets.fused.actor import standardise
 from rlrun.nets.fused.coverage import fusable, fusable_mlp
 from rlrun.nets.fused.dense import Dense, Linear, values
 from rlrun.nets.fused.gradient import Gradient
-from rlrun.nets.fused.lanes import Item, Result, in_lanes
-from rlrun.sampling.replay import Transitions
+from rlrun.nets.fused.threads import Item, Result, in_two_threads
 from rlrun.types import Array, Metrics
 
 if TYPE_CHECKING:
@@ -45,9 +45,9 @@ class FusedActorCritic:
         self.halves = slice(middle), slice(middle, None)
 
     def both(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        return in_lanes(work, items, heavy=self._heavy)
+        return in_two_threads(work, items, heavy=self._heavy)
 
-    def inputs(self, minibatch: Transitions) -> list[Array]:
+    def inputs(self, minibatch: ReplayBatch) -> list[Array]:
         """The observations and the next ones, as the networks see them."""
         inputs = self._algorithm.policy.inputs
         rows = [minibatch.observation.numpy(), minibatch.next_observation.numpy()]
@@ -57,7 +57,7 @@ class FusedActorCritic:
         return [standardise(x, *standardiser) for x in rows]
 
     def fit_critics(
-        self, minibatch: Transitions, x: Array, next_x: Array, action: Array, bonus: Array | float
+        self, minibatch: ReplayBatch, x: Array, next_x: Array, action: Array, bonus: Array | float
     ) -> Metrics:
         """One step towards r + discount * (the lower target critic for `action`, plus `bonus`)."""
         pair, next_pair = np.hstack([x, values(minibatch.action)]), np.hstack([next_x, action])

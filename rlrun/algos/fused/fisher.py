@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from rlrun.algos.samples import Samples
-from rlrun.maths.trust_region import Product
+from rlrun.maths.optimization import Product
 from rlrun.nets.fused.dense import Dense, values
 from rlrun.nets.fused.gradient import Gradient
-from rlrun.nets.fused.spread import log_std_of
-from rlrun.nets.network_policy import NetworkPolicy
+from rlrun.nets.fused.std import log_std_of
+from rlrun.nets.policy import NetworkPolicy
 
 
 def fused_fisher_product(policy: NetworkPolicy, samples: Samples) -> Product:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from rlrun.algos.samples import Samples
-from rlrun.nets.fused.lanes import in_lanes
-from rlrun.nets.inputs import CHUNK
+from rlrun.nets.fused.threads import in_two_threads
+from rlrun.nets.normalizers import CHUNK
 from rlrun.types import Metrics
 
 
@@ -29,7 +29,7 @@ def in_halves(
     if not middle or minibatch.observation.numel() <= CHUNK:
         return assess(minibatch)
     halves = minibatch.select(slice(middle)), minibatch.select(slice(middle, None))
-    first, second = in_lanes(partial(in_halves, assess, lanes=False), halves, heavy=lanes)
+    first, second = in_two_threads(partial(in_halves, assess, lanes=False), halves, heavy=lanes)
     share = float(halves[1].weight.sum() / minibatch.weight.sum())
 
     def mean(a: float, b: float) -> float:

@@ -11,8 +11,8 @@ from torch import Tensor
 from rlrun.algos.samples import Samples
 from rlrun.nets.fused.dense import values
 from rlrun.nets.fused.packed import Packed
-from rlrun.nets.fused.spread import log_std_of
-from rlrun.nets.head import Head
+from rlrun.nets.fused.std import log_std_of
+from rlrun.nets.heads import Head
 from rlrun.types import Array
 
 

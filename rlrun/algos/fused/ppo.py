@@ -6,23 +6,25 @@ from contextlib import contextmanager
 import numpy as np
 from torch import Tensor
 
-from rlrun.algos.ascent import Ascent, Step
 from rlrun.algos.fused.heads import CategoricalHead, GaussianHead
 from rlrun.algos.samples import Samples
+from rlrun.algos.updater import PolicyUpdater, Step
+from rlrun.nets.baselines import SharedBaseline
 from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.nets.fused.packed import columns, packed
 from rlrun.nets.fused.value import errors
-from rlrun.nets.shared_baseline import SharedBaseline
 from rlrun.types import Metrics
 
 
-def covers(ascent: Ascent) -> bool:
+def covers(ascent: PolicyUpdater) -> bool:
     plain_entropy = not ascent.entropy.entropy_softplus
     return fusable_simple_mlp(ascent.policy) and ascent.descent.is_adam and plain_entropy
 
 
 @contextmanager
-def steps(ascent: Ascent, samples: Samples, epsilon: float, progress: float) -> Iterator[Step]:
+def steps(
+    ascent: PolicyUpdater, samples: Samples, epsilon: float, progress: float
+) -> Iterator[Step]:
     policy, entropy_coeff = ascent.policy, ascent.entropy.coeff("regularized", progress)
     assert fusable_simple_mlp(policy)
     shared = ascent.baseline if isinstance(ascent.baseline, SharedBaseline) else None

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from rlrun.algos.fused.actor_critic import FusedActorCritic, judge
+from rlrun.data.replay import ReplayBatch
 from rlrun.nets.fused.coverage import fusable
 from rlrun.nets.fused.dense import Dense
-from rlrun.nets.fused.spread import log_std_of
-from rlrun.sampling.replay import Transitions
+from rlrun.nets.fused.std import log_std_of
 from rlrun.types import Array, Metrics
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class FusedSAC:
         assert fusable(sac.policy)
         self._sac, self._spread, self._nets = sac, sac.policy.head.spread, FusedActorCritic(sac)
 
-    def __call__(self, minibatch: Transitions) -> Metrics:
+    def __call__(self, minibatch: ReplayBatch) -> Metrics:
         sac, nets, alpha = self._sac, self._nets, self._sac.alpha
         x, next_x = nets.inputs(minibatch)
         (later, _), (outputs, trace) = nets.both(nets.actors[0].__call__, [next_x, x])

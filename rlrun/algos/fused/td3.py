@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlrun.algos.fused.actor_critic import FusedActorCritic, judge
+from rlrun.data.replay import ReplayBatch
 from rlrun.nets.fused.coverage import fusable
 from rlrun.nets.fused.dense import Dense
-from rlrun.sampling.replay import Transitions
 from rlrun.types import Metrics
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class FusedTD3:
         self._td3, self._nets = td3, FusedActorCritic(td3)
         self._target_actor = Dense.of(target.encoder.mlp, [target.head.output])
 
-    def __call__(self, minibatch: Transitions) -> Metrics:
+    def __call__(self, minibatch: ReplayBatch) -> Metrics:
         td3, nets, limit = self._td3, self._nets, self._td3.target_noise_clip
         x, next_x = nets.inputs(minibatch)
         noise = (td3.target_noise * td3.noise(minibatch.action).numpy()).clip(-limit, limit)

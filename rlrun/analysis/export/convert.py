@@ -61,7 +61,7 @@ class _Played(NamedTuple):
 
 def convert(policy: Policy, factory: EnvFactory, seed: int, about: dict[str, str]) -> Exported:
     """`about` goes into the file's metadata."""
-    if not policy.has_likeliest_action:
+    if not policy.has_deterministic_action:
         raise InputError("This policy only acts at random, so there is nothing to export.")
     step = Step(policy)
     with closing(factory.make()) as env:

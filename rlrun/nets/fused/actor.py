@@ -5,16 +5,15 @@ import warnings
 import numpy as np
 
 from rlrun.nets.distributions import draw_noise
-from rlrun.nets.encoder import Encoder
+from rlrun.nets.encoders import Encoder
 from rlrun.nets.fused.cells import cell_for
 from rlrun.nets.fused.dense import Dense, Linear, values
-from rlrun.nets.fused.lanes import in_lanes
-from rlrun.nets.fused.spread import log_std_of
-from rlrun.nets.head import Head
-from rlrun.nets.inputs import CLIP, Preprocessor
-from rlrun.nets.memory import Memory
-from rlrun.nets.policy import TorchActor
-from rlrun.types import Array
+from rlrun.nets.fused.std import log_std_of
+from rlrun.nets.fused.threads import in_two_threads
+from rlrun.nets.heads import Head
+from rlrun.nets.normalizers import CLIP, Preprocessor
+from rlrun.nets.recurrent import Memory
+from rlrun.types import Actor, Array
 
 _LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
 _SMALLEST_HALF = 2**16  # values of observation
@@ -76,17 +75,23 @@ class NumpyActor:
         return np.tanh(x) if self._spread.squash else x, state
 
 
-class HalvedActor(TorchActor):
-    """For convolutions: half of the environments in each lane."""
+class HalvedActor:
+    """For convolutions: half of the environments in each thread."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor, self.state_size = actor, actor.state_size
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return self._actor.draw_noise(rng, steps)
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        act, middle = super().act, len(observation) // 2
+        act, middle = self._actor.act, len(observation) // 2
         if observation[:middle].size < _SMALLEST_HALF:
             return act(observation, state, noise)
 
         def half(rows: slice) -> tuple[Array, Array]:
             return act(observation[rows], state[rows], None if noise is None else noise[rows])
 
-        halves = in_lanes(half, [slice(middle), slice(middle, None)], heavy=True)
+        halves = in_two_threads(half, [slice(middle), slice(middle, None)], heavy=True)
         actions, states = zip(*halves, strict=True)
         return np.concatenate(actions), np.concatenate(states)

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from rlrun.nets.fused.dense import values
-from rlrun.nets.memory import GRU, LSTM, Memory
+from rlrun.nets.recurrent import GRU, LSTM, Memory
 from rlrun.types import Array
 
 

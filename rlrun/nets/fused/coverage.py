@@ -3,8 +3,7 @@
 from typing import TypeGuard
 
 from rlrun.nets.fused.actor import NumpyActor
-from rlrun.nets.network_policy import NetworkPolicy
-from rlrun.nets.policy import Policy
+from rlrun.nets.policy import NetworkPolicy, Policy
 
 
 def fusable(policy: Policy) -> TypeGuard[NetworkPolicy]:

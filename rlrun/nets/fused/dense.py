@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
-from rlrun.nets.encoder import Encoder
+from rlrun.nets.encoders import Encoder
 from rlrun.nets.fused.gradient import Gradient
 from rlrun.types import Array
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from rlrun.maths.flat import shaped_like
+from rlrun.maths.optimization import shaped_like
 from rlrun.types import Array
 
 

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.maths.flat import shaped_like
-from rlrun.nets.descent import Optimiser
+from rlrun.maths.optimization import shaped_like
 from rlrun.nets.fused.dense import uses_tanh
+from rlrun.nets.optimizer import Optimizer
 from rlrun.types import Array
 
 _ZERO, _ONE = np.zeros((), np.float32), np.ones((), np.float32)
@@ -29,7 +29,7 @@ def columns(inputs: Tensor, *more: Tensor) -> Array:
 
 @contextmanager
 def packed(
-    optimiser: Optimiser, mlp: nn.Sequential, outputs: Sequence[nn.Linear], loose: Sequence[Tensor]
+    optimiser: Optimizer, mlp: nn.Sequential, outputs: Sequence[nn.Linear], loose: Sequence[Tensor]
 ) -> Iterator["Packed"]:
     """The optimiser's Adam trains this in place of the modules, which catch up at the end.
 

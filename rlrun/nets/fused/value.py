@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 from torch import Tensor, nn
 
-from rlrun.nets.descent import Optimiser
 from rlrun.nets.fused.packed import packed
+from rlrun.nets.optimizer import Optimizer
 from rlrun.types import Array
 
 
@@ -26,7 +26,7 @@ def errors(
 
 @contextmanager
 def fitting(
-    optimiser: Optimiser,
+    optimiser: Optimizer,
     mlp: nn.Sequential,
     output: nn.Linear,
     table: Array,

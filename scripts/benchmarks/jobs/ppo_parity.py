@@ -11,7 +11,7 @@ from hydra.types import RunMode
 
 from rlrun.cli.assembly import assemble
 from rlrun.cli.loader import make_hydra, resolved
-from rlrun.nets.baseline import Points, squared_error
+from rlrun.nets.baselines import Points, squared_error
 from rlrun.types import Batch
 
 WORDS = [

@@ -11,8 +11,8 @@ import torch
 from rlrun.algos.fused import actor_critic, halves
 from rlrun.algos.fused.ppo import covers
 from rlrun.algos.samples import Layout, Samples
-from rlrun.maths.flat import flatten
-from rlrun.nets.fused import actor, lanes
+from rlrun.maths.optimization import flatten
+from rlrun.nets.fused import actor, threads
 from tests.algos.tasks import env
 from tests.nets.helpers import collect, unsettle
 from tests.support import assembled, assert_resumes_exactly, assert_same_run, train
@@ -111,7 +111,7 @@ def test_ppo_with_memory(policy):
 def test_a_minibatch_in_halves(words, monkeypatch):
     monkeypatch.setattr(halves, "CHUNK", 400)  # so that small pictures are halved, and again
     monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
-    through = ["algos.fused.halves.in_lanes", "nets.fused.actor.in_lanes"]
+    through = ["algos.fused.halves.in_two_threads", "nets.fused.actor.in_two_threads"]
     assert_equals_autograd(*PICTURES, *words.split(), through=through, epochs=1)
 
 
@@ -170,21 +170,21 @@ def test_two_lanes_give_the_bits_of_one_and_resume_exactly(name, monkeypatch):
     monkeypatch.setattr(halves, "CHUNK", 1000)
     monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
     words = PICTURES if name == "cnn" else [*OFF_POLICY, f"algo={name}", "algo.optimizer=rmsprop"]
-    monkeypatch.setattr(lanes, "usable_cores", lambda: [0, 1])
-    lanes._second_lane.cache_clear()
+    monkeypatch.setattr(threads, "usable_cores", lambda: [0, 1])
+    threads._second_lane.cache_clear()
     run = assert_resumes_exactly(*words, stop=2, end=3)
-    assert lanes._second_lane.cache_info().currsize == 1
-    monkeypatch.setattr(lanes, "usable_cores", lambda: [0])
+    assert threads._second_lane.cache_info().currsize == 1
+    monkeypatch.setattr(threads, "usable_cores", lambda: [0])
     assert_same_run(train(*words, "n_epochs=3"), run)
 
 
 LATE = """
 import threading
-from rlrun.nets.fused.lanes import in_lanes
+from rlrun.nets.fused.threads import in_two_threads
 
 def late():
     threading.main_thread().join()
-    print(in_lanes(abs, [-1, -2, -3], heavy=True))
+    print(in_two_threads(abs, [-1, -2, -3], heavy=True))
 
 threading.Thread(target=late).start()
 """

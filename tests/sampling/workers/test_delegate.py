@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rlrun.nets.random_policy import RandomActor
+from rlrun.nets.policy import RandomActor
 from rlrun.types import BatchSize
 from tests.sampling.support import SMALL, alive, assert_same_batch, task, wait_until
 from tests.support import assembled, assert_same_run, checkpoints, cli, train

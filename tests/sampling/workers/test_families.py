@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rlrun.nets.random_policy import RandomActor
+from rlrun.nets.policy import RandomActor
 from rlrun.types import BatchSize
 from tests.envs.families import family
 from tests.sampling.support import assert_same_batch

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from rlrun.nets.random_policy import RandomActor
+from rlrun.nets.policy import RandomActor
 from rlrun.run.tally import Tally
 from rlrun.sampling.workers import process
 from rlrun.types import BatchSize
@@ -149,7 +149,7 @@ def test_the_users_files_classes_and_relative_paths_work():
         "    def drift(self): return float(open('mine/scale.txt').read())\n"
     )
     Path("my_parts.py").write_text(
-        "import gymnasium as gym\nfrom rlrun.nets.network_policy import NetworkPolicy\n"
+        "import gymnasium as gym\nfrom rlrun.nets.policy import NetworkPolicy\n"
         "class Policy(NetworkPolicy): pass\n"
         "class Double(gym.RewardWrapper):\n    def reward(self, reward): return 2 * reward\n"
     )

@@ -1,0 +1,228 @@
+"""Every policy-gradient epoch: collect, estimate advantages, improve, fit the baseline."""
+
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor, nn
+
+from rlrun.algos.algorithm import Algorithm
+from rlrun.algos.samples import Layout, Samples
+from rlrun.errors import InputError
+from rlrun.maths.optimization import Schedule, flatten, scheduled
+from rlrun.maths.returns import advantages, explained_variance, standardised
+from rlrun.nets.baselines import Baseline, Points, SharedBaseline
+from rlrun.nets.distributions import Distribution
+from rlrun.types import Array, Batch, Fraction, Metrics, Sampler, Settings, State
+
+
+@dataclass
+class AdaptiveFactor:
+    """Starts at 1. It scales a setting, which a resume can therefore still change."""
+
+    low: float
+    high: float
+    value: float = 1.0
+
+    def scale(self, factor: float) -> None:
+        self.value = min(max(self.value * factor, self.low), self.high)
+
+    def steer(self, measured: float, target: float, *, tolerance: float, factor: float) -> None:
+        """Multiply by `factor` if `measured` is well above `target`, and divide if well below."""
+        if measured > target * tolerance:
+            self.scale(factor)
+        elif measured < target / tolerance:
+            self.scale(1 / factor)
+
+    def state_dict(self) -> State:
+        return {"value": self.value}
+
+    def load_state_dict(self, state: State) -> None:
+        self.value = state["value"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entropy(Settings):
+    """`regularized` adds c H to the objective; `max`, to each reward and so to the values."""
+
+    entropy_method: Literal["regularized", "max", "none"]
+    entropy_coeff: NonNegativeFloat
+    entropy_coeff_schedule: Schedule
+    entropy_estimator: Literal["exact", "sampled"]
+    entropy_softplus: bool
+
+    def __post_init__(self) -> None:
+        if self.entropy_method == "none" and self.entropy_coeff:
+            raise InputError(
+                f"algo.entropy_method=none contradicts algo.entropy_coeff={self.entropy_coeff}. "
+                "Use algo.entropy_method=regularized or max, or algo.entropy_coeff=0."
+            )
+        if self.entropy_estimator == "sampled" and self.entropy_method != "max":
+            raise InputError(
+                "algo.entropy_estimator=sampled has a gradient of zero on average, so it cannot "
+                "regularise. Use it with algo.entropy_method=max, or use "
+                "algo.entropy_estimator=exact."
+            )
+
+    def coeff(self, method: str, progress: float) -> float:
+        """The coefficient at this point of the run, or 0 if `method` is not the one in use."""
+        if method != self.entropy_method:
+            return 0.0
+        return scheduled(self.entropy_coeff, self.entropy_coeff_schedule, progress)
+
+    def of(self, distribution: Distribution, samples: Samples) -> Tensor:
+        """H for each step [L, N]."""
+        if self.entropy_estimator == "exact":
+            entropy = distribution.entropy()
+        else:
+            entropy = -distribution.log_prob(samples.action)
+        return torch.nn.functional.softplus(entropy) if self.entropy_softplus else entropy
+
+    def bonus(self, new: Distribution, samples: Samples, progress: float) -> Tensor | float:
+        """The term to add to an objective."""
+        coeff = self.coeff("regularized", progress)
+        return coeff * samples.mean(self.of(new, samples)) if coeff else 0.0
+
+
+@dataclass(kw_only=True)
+class PolicyGradient(Algorithm):
+    """A subclass supplies `improve`."""
+
+    reuses_batches = True
+
+    baseline: Baseline
+    discount: Fraction
+    gae_lambda: Fraction
+    bootstrap_time_limit: Literal["auto", True, False]
+    center_adv: bool
+    positive_adv: bool
+    entropy: Entropy
+
+    def improve(self, samples: Samples, progress: float) -> Metrics:
+        """Change the policy so that actions of high advantage become likelier."""
+        raise NotImplementedError
+
+    def epoch(self, sampler: Sampler, progress: float) -> Metrics:
+        batch = sampler.collect(self.policy.actor(), self.batch_size)
+        with self.normalising(batch, self.discount):
+            return self.learn(batch, progress)
+
+    def learn(self, batch: Batch, progress: float) -> Metrics:
+        samples, value, target = self.estimate(*_with_reused(batch), progress)
+        fresh = np.nonzero(batch.valid)  # the baseline learns from the present policy's steps only
+        value, target = value[fresh], target[fresh]
+        metrics = {
+            "entropy": float(samples.mean(samples.old.entropy())),
+            "explained_variance": explained_variance(value, target),
+        }
+        if batch.reused:
+            metrics["reused_steps"] = sum(int(old.batch.valid.sum()) for old in batch.reused)
+            metrics["reused_ess"] = fmean(old.ess for old in batch.reused)
+        before = flatten(self.policy.trainable())
+        # With no gradient to follow, momentum alone would still move the weights.
+        if (
+            samples.advantage.any()
+            or self.entropy.entropy_coeff
+            or self.baseline.trained_with_policy
+        ):
+            metrics |= self.improve(samples, progress)
+        after = flatten(self.policy.trainable())
+        metrics["policy_changed"] = int(not before.equal(after))
+        metrics["kl"] = samples.measure_kl(self.policy)
+        if not self.baseline.trained_with_policy:
+            inputs = self.policy.inputs
+            goal, old = inputs.tensor(target).float(), inputs.tensor(value).float()
+            metrics |= self.baseline.fit(Points.before(batch, inputs), goal, old, progress)
+        return metrics
+
+    def estimate(
+        self, batch: Batch, weight: Array, progress: float
+    ) -> tuple[Samples, Array, Array]:
+        """The samples with their advantages, and the baseline's value and target [T, B]."""
+        layout = Layout(batch, self.policy)
+        shared = self.baseline if isinstance(self.baseline, SharedBaseline) else None
+        samples = Samples.of(batch, layout, self.policy, shared)
+        reward = self.rewards(batch.reward)
+        if coeff := self.entropy.coeff("max", progress):
+            reward = reward + coeff * layout.join(self.entropy.of(samples.old, samples))
+        value = layout.join(samples.value) if shared else self._values(batch)
+        next_value = self._next_values(batch, value)
+
+        def gae(gae_lambda: float) -> Array:
+            return advantages(
+                reward=reward,
+                value=value,
+                next_value=next_value,
+                terminated=batch.terminated if self._bootstraps_time_limit() else batch.done,
+                done=batch.done,
+                discount=self.discount,
+                gae_lambda=gae_lambda,
+            )
+
+        advantage = gae(self.gae_lambda)
+        target = value + (gae(1.0) if self.baseline.fits_whole_returns else advantage)
+        samples = replace(
+            samples,
+            weight=samples.weight * layout.cut(weight),
+            advantage=layout.cut(self._centre_and_shift(advantage, weight)),
+            value=layout.cut(value),
+            target=layout.cut(target),
+        )
+        return samples, value, target
+
+    def _bootstraps_time_limit(self) -> bool:
+        """A baseline that sees the clock has no value to give for a time beyond the limit."""
+        if self.bootstrap_time_limit == "auto":
+            return not self.baseline.sees_clock
+        return self.bootstrap_time_limit
+
+    def _values(self, batch: Batch) -> Array:
+        """V(s) [T, B]"""
+        value = np.zeros(batch.reward.shape)
+        value[batch.valid] = self._predict(Points.before(batch, self.policy.inputs))
+        return value
+
+    def _next_values(self, batch: Batch, value: Array) -> Array:
+        """V(s') [T, B]. Only where the next row is not s' does that take more work."""
+        next_value, valid = np.roll(value, -1, axis=0), batch.valid
+        next_value[~valid] = 0
+        last = batch.done | ~np.roll(valid, -1, axis=0)  # of an episode, or of its column
+        last[-1] = True
+        last &= valid
+        next_value[last] = self._predict(Points.after(batch, self.policy.inputs, last))
+        return next_value
+
+    @torch.no_grad()
+    def _predict(self, points: Points) -> Array:
+        return torch.cat([*map(self.baseline.predict, points.chunks())]).numpy(force=True)
+
+    def _centre_and_shift(self, advantage: Array, weight: Array) -> Array:
+        valid = weight > 0
+        if self.center_adv:
+            advantage = standardised(advantage, weight)
+        if self.positive_adv:
+            advantage = advantage - advantage[valid].min()
+        return advantage * valid
+
+    def networks(self) -> dict[str, nn.Module]:
+        return super().networks() | {"baseline": self.baseline.network}
+
+
+def _with_reused(batch: Batch) -> tuple[Batch, Array]:
+    """The batch with those that it reuses at its right, and each step's weight [T, B]."""
+    if not batch.reused:
+        return batch, batch.valid.astype(np.float64)
+    batches = [batch, *(old.batch for old in batch.reused)]
+    weights = [batch.valid, *(old.weight for old in batch.reused)]
+    steps = max(map(len, weights))
+
+    def padded(array: Array) -> Array:
+        return np.pad(array, [(0, steps - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+    weight = np.concatenate([padded(part) for part in weights], axis=1)
+    # The floor keeps a minibatch of weights too small for float32 from dividing by zero.
+    whole = Batch.join([part.map(padded) for part in batches], axis=1)
+    return whole, np.maximum(weight, 1e-20) * whole.valid

@@ -1,0 +1,56 @@
+"""A user's function as an actor."""
+
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun.data.demonstrations import UNCLIPPED
+from rlrun.envs.leaves import at
+from rlrun.envs.locate import observing
+from rlrun.envs.members import action_bounds, action_rows, among
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.wrappers import Env
+from rlrun.errors import InputError
+from rlrun.types import Array, Parcel
+
+
+class Scripted(gym.Wrapper[Any, Any, Any, Any]):
+    """Both an environment and the actor for it, so that the function sees more than rows."""
+
+    state_size = 0
+
+    def __init__(self, env: Env, spaces: Spaces, name: str, key: str) -> None:
+        super().__init__(env)
+        self._codec, self._bounds = spaces.action, action_bounds(spaces.action)
+        self._function, self._name = observing(name, key, env), f"{key}={name}"
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._observation, self._info = self.env.reset(seed=seed, options=options)
+        return self._observation, self._info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        self._observation, reward, terminated, truncated, self._info = self.env.step(action)
+        info = self._info | {UNCLIPPED: Parcel(self._unclipped)}
+        return self._observation, reward, terminated, truncated, info
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return np.zeros((steps, 0))
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        action = self._function(self._observation, self._info)
+        try:
+            members = {
+                path: np.array(at(action, path), float).reshape(1, *bounds.shape[1:])
+                for path, bounds in self._bounds.items()
+            }
+            if all(among(members[path], bounds).all() for path, bounds in self._bounds.items()):
+                self._unclipped = members
+                return action_rows(self._codec, members), state
+        except (LookupError, TypeError, ValueError):
+            pass
+        raise InputError(
+            f"{self._name} gave {action!r}, which is no action in {self._codec.space}."
+        )

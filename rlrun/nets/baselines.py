@@ -1,0 +1,216 @@
+"""Baselines: estimates of the return to come, which advantages subtract."""
+
+import copy
+import math
+from typing import Annotated, NamedTuple, Self
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from rlrun.errors import InputError
+from rlrun.marks import Key
+from rlrun.nets.distributions import Distribution
+from rlrun.nets.encoders import initialised
+from rlrun.nets.normalizers import CLIP, Preprocessor, per_chunk
+from rlrun.nets.policy import NetworkPolicy, Policy
+from rlrun.types import Array, Batch, Metrics, State
+
+
+class Points(NamedTuple):
+    """N moments of experience."""
+
+    observation: Tensor  # [N, D]
+    state: Tensor  # [N, S] the policy's memory of what came before
+    step: Tensor  # [N] steps since the episode began
+
+    @staticmethod
+    def before(batch: Batch, inputs: Preprocessor, where: Array | None = None) -> "Points":
+        """Where some of the batch's steps began; by default, all that are valid."""
+        where = batch.valid if where is None else where
+        arrays = batch.observation, batch.state, batch.step
+        return Points(*(inputs.tensor(array[where]) for array in arrays))
+
+    @staticmethod
+    def after(batch: Batch, inputs: Preprocessor, where: Array) -> "Points":
+        """And where they led."""
+        arrays = batch.next_observation, batch.next_state, batch.step + 1
+        return Points(*(inputs.tensor(array[where]) for array in arrays))
+
+    def select(self, index: Tensor | slice) -> "Points":
+        return Points(self.observation[index], self.state[index], self.step[index])
+
+    def chunks(self) -> list["Points"]:
+        size = per_chunk(self.observation.shape[1])
+        return [self.select(slice(i, i + size)) for i in range(0, len(self.step), size)]
+
+
+class Baseline:
+    """Predicts zero. Other baselines override what they need."""
+
+    sees_clock = False  # whether it can tell how near the time limit is
+    trained_with_policy = False  # by the algorithm's own loss, so that `fit` is not called
+    fits_whole_returns = False  # and not the lambda-returns that the advantages come from
+
+    def __init__(self) -> None:
+        self.network = nn.Module()  # all that it has learned
+
+    def predict(self, points: Points) -> Tensor:
+        """Values [N]."""
+        return torch.zeros(len(points.step), device=points.step.device)
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        """Move the predictions, which were `value` [N], towards `target` [N]."""
+        return {}
+
+    def state_dict(self) -> State:
+        """Whatever else a resume needs beside the network, such as an optimiser's state."""
+        return {}
+
+    def load_state_dict(self, state: State) -> None:
+        pass
+
+
+def squared_error(
+    prediction: Tensor, target: Tensor, old: Tensor, clip_range: float | None
+) -> Tensor:
+    """Half the squared error. Moving further than `clip_range` from `old` gains nothing."""
+    error = (prediction - target).square()
+    if clip_range is not None:
+        clipped = old + (prediction - old).clamp(-clip_range, clip_range)
+        error = error.maximum((clipped - target).square())
+    return error / 2
+
+
+def ridge_regression(features: Tensor, target: Tensor, ridge: float) -> Tensor:
+    """The w that minimises |F w - y|^2 + ridge |w|^2, once large features are scaled down to 1."""
+    features, target = features.double(), target.double()
+    gram = features.T @ features
+    scale = (gram.diagonal() / len(features)).clamp(min=1).rsqrt()
+    gram = gram * scale * scale[:, None] + torch.full_like(scale, ridge).diag()
+    return scale * torch.linalg.solve(gram, scale * (features.T @ target))
+
+
+POOLED = 6  # images are averaged down to this many pixels a side
+MOST_FEATURES = 10_000
+EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
+MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
+
+
+class LinearFeatureBaseline(Baseline):
+    """Least squares on [o, o^2, u, u^2, u^3, 1], where u is the step of the episode / 100.
+
+    From Duan et al. (2016). o is the clipped observation, with the policy's recurrent state.
+
+    A batch may hold only one stretch of every episode, and a cubic in time cannot be trusted beyond
+    it. So the fit also has recent samples of the steps that the batch lacks, and the clock stops at
+    the last step in the fit. Those samples weigh little, because they are of older policies.
+    """
+
+    sees_clock = True
+    fits_whole_returns = True
+
+    def __init__(self, *, policy: Policy, ridge: Annotated[PositiveFloat, Key.ADJUSTABLE]) -> None:
+        self._inputs, self._ridge = policy.inputs, ridge
+        pixels = sum(shape[0] * POOLED**2 for shape in policy.inputs.image_shapes)
+        size = 2 * (policy.inputs.vector_size + pixels + policy.state_size) + 4
+        if size > MOST_FEATURES:
+            raise InputError(
+                f"baseline=linear_feature would have {size:,} features, and its limit is "
+                f"{MOST_FEATURES:,}. Use baseline=mlp."
+            )
+        self.network = nn.Module()
+        self._weights = torch.zeros(size, dtype=torch.float64, device=policy.inputs.device)
+        self._last_step = self._weights.new_zeros((), dtype=torch.int64)
+        self.network.register_buffer("weights", self._weights)
+        self.network.register_buffer("last_step", self._last_step)
+        # Each row: features, target, step, and its age in steps of episode that batches covered.
+        self._retained = self._weights.new_zeros(0, size + 3)
+
+    def predict(self, points: Points) -> Tensor:
+        return self._features(points) @ self._weights
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        steps = points.step.unique()
+        earlier = self._earlier(steps)
+        self._last_step.copy_(torch.cat([earlier[:, -2], points.step]).max())
+        features = torch.cat([self._features(chunk) for chunk in points.chunks()])
+        new = torch.column_stack([features, target, points.step, torch.zeros_like(target)])
+        weight = min(1, EARLIER_WEIGHT * len(new) / max(1, len(earlier)))
+        rows = torch.cat([earlier * weight**0.5, new])
+        self._weights.copy_(ridge_regression(rows[:, :-3], rows[:, -3], self._ridge))
+        room = MOST_RETAINED * len(steps) / (int(self._last_step) + 1)
+        self._retained = torch.cat([earlier, new[:: math.ceil(new.numel() / room)]])
+        return {}
+
+    def refitted(self, points: Points, target: Tensor) -> Self:
+        """Another baseline, which knows only these points. This one stays as it is."""
+        other = copy.copy(self)
+        other._last_step = points.step.max()
+        other._weights = ridge_regression(other._features(points), target, self._ridge)
+        return other
+
+    def _earlier(self, steps: Tensor) -> Tensor:
+        """The retained rows for steps other than these.
+
+        One that has lasted two episodes is of a step that episodes no longer reach, and goes.
+        """
+        rows = self._retained[~torch.isin(self._retained[:, -2], steps.double())]
+        rows[:, -1] += len(steps)
+        return rows[rows[:, -1] <= 2 * (self._last_step + 1)]
+
+    def state_dict(self) -> State:
+        return {"retained": self._retained}
+
+    def load_state_dict(self, state: State) -> None:
+        self._retained = state["retained"].to(self._inputs.device)
+
+    def _features(self, points: Points) -> Tensor:
+        vector, images = self._inputs(points.observation)
+        pooled = [nn.functional.adaptive_avg_pool2d(image, POOLED).flatten(1) for image in images]
+        o = torch.cat([vector, *pooled, points.state], 1).double().clamp(-CLIP, CLIP)
+        u = points.step.minimum(self._last_step).double()[:, None] / 100
+        return torch.cat([o, o**2, u, u**2, u**3, torch.ones_like(u)], 1)
+
+
+_RIDGE = 0.01  # any more would shrink away the faint features of a new memory layer
+
+
+class SharedBaseline(Baseline):
+    """An algorithm that descends by minibatches trains the trunk on its error too.
+
+    Any other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
+    """
+
+    def __init__(
+        self,
+        *,
+        policy: Policy,
+        value_coeff: Annotated[PositiveFloat, Key.ADJUSTABLE],
+        clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
+    ) -> None:
+        if not isinstance(policy, NetworkPolicy):
+            raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")
+        self.policy, self.value_coeff, self.clip_range = policy, value_coeff, clip_range
+        self.network = self.head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
+
+    def predict(self, points: Points) -> Tensor:
+        return self.head(self._features(points)).squeeze(-1)
+
+    def with_policy(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        """The policy's distribution and the values [T, B], from one pass through the trunk."""
+        features, _ = self.policy.trunk(observation, state, reset)
+        return self.policy.distribution(features, observation), self.head(features).squeeze(-1)
+
+    @torch.no_grad()
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        features = torch.cat([self._features(chunk) for chunk in points.chunks()])
+        weights = ridge_regression(nn.functional.pad(features, (0, 1), value=1), target, _RIDGE)
+        self.head.weight[0], self.head.bias[0] = weights[:-1], weights[-1]
+        return {}
+
+    def _features(self, points: Points) -> Tensor:
+        reset = (points.step == 0)[None]
+        return self.policy.trunk(points.observation[None], points.state, reset)[0][0]

@@ -1,0 +1,87 @@
+"""From features to a distribution that suits the action space."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from rlrun.envs.actions import ActionCodec
+from rlrun.errors import InputError
+from rlrun.marks import Initializes, Key
+from rlrun.nets.distributions import Distribution, over_actions
+from rlrun.nets.encoders import Init, initialised
+from rlrun.types import Settings, Width
+
+
+@dataclass(frozen=True, kw_only=True)
+class StdConfig(Settings):
+    """How a Gaussian's standard deviation comes from a raw parameter p: e^p, or softplus(p)."""
+
+    init_std: Annotated[PositiveFloat, Initializes("raw_std", "standard deviation")]
+    min_std: PositiveFloat
+    max_std: PositiveFloat | None
+    learn_std: Annotated[bool, Initializes("raw_std", "standard deviation")]
+    std_source: Annotated[Literal["vector", "shared", "network"], Key.ARCHITECTURE]
+    std_hidden_sizes: list[Width]
+    std_parameterization: Annotated[Literal["exp", "softplus"], Key.ARCHITECTURE]
+    squash: Annotated[bool, Key.ARCHITECTURE]
+
+    def __post_init__(self) -> None:
+        if not self.min_std <= self.init_std <= (self.max_std or math.inf):
+            raise InputError("policy.init_std must lie between policy.min_std and policy.max_std.")
+        if not self.learn_std and self.std_source != "vector":
+            raise InputError("policy.learn_std=false needs policy.std_source=vector.")
+
+    def raw(self, std: float) -> float:
+        if self.std_parameterization == "exp":
+            return math.log(std)
+        return std + math.log(-math.expm1(-std))
+
+    def log_std(self, raw: Tensor) -> Tensor:
+        limits = self.raw(self.min_std), self.max_std and self.raw(self.max_std)
+        if self.std_source == "vector":
+            # Mirrored at a limit. Once past a plain clamp, it would never have a gradient again.
+            raw = 2 * raw.clamp(*limits) - raw
+        raw = raw.clamp(*limits)
+        return raw if self.std_parameterization == "exp" else nn.functional.softplus(raw).log()
+
+
+class Head(nn.Module):
+    """A Gaussian over the continuous values of an action, and a categorical for each choice."""
+
+    raw_std: Tensor
+
+    def __init__(
+        self,
+        actions: ActionCodec,
+        *,
+        size: int,
+        std_size: int,
+        spread: StdConfig,
+        init: Init,
+        output_gain: float,
+    ) -> None:
+        super().__init__()
+        self.actions, self.spread = actions, spread
+        self.output = initialised(nn.Linear(size, actions.n_features), init, output_gain)
+        raw_std = torch.full((actions.n_continuous,), spread.raw(spread.init_std))
+        self.std_layer: nn.Linear | None = None
+        if actions.n_continuous and spread.std_source != "vector":
+            self.std_layer = initialised(nn.Linear(std_size, len(raw_std)), init, output_gain)
+            self.std_layer.bias.data.copy_(raw_std)
+        elif actions.n_continuous and spread.learn_std:
+            self.raw_std = nn.Parameter(raw_std)
+        else:
+            self.register_buffer("raw_std", raw_std)
+
+    def forward(self, features: Tensor, std_features: Tensor, mask: Tensor | None) -> Distribution:
+        log_std = self.raw_std if not self.actions.n_continuous else self._log_std(std_features)
+        output = self.output(features)
+        return over_actions(self.actions, output, log_std, mask, squash=self.spread.squash)
+
+    def _log_std(self, std_features: Tensor) -> Tensor:
+        raw = self.raw_std if self.std_layer is None else self.std_layer(std_features)
+        return self.spread.log_std(raw)

@@ -1,0 +1,327 @@
+"""Running statistics, and the normalisation of observations and rewards by them."""
+
+import logging
+import math
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from rlrun.envs.observations import Image, ObservationCodec
+from rlrun.marks import Key
+from rlrun.maths.outliers import Outliers
+from rlrun.maths.returns import running_returns
+from rlrun.types import Array, Batch, State
+
+EPSILON = 1e-8
+_ROUNDING = 1e-13  # of the squared mean: the variance of a constant that wobbles in float32
+_NEGLIGIBLE = 1e-26
+
+
+class Moments(nn.Module):
+    """The mean and variance of all the values seen so far. Until then, 0 and 1."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+    epsilon: Tensor | None  # in place of EPSILON, if some values come in tiny units
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(size, dtype=torch.float64))
+        self.register_buffer("variance", torch.ones(size, dtype=torch.float64))
+        self.register_buffer("epsilon", None)
+        self.register_load_state_dict_pre_hook(_expect_epsilon)
+        self._arrays = np.zeros(size, np.float32), np.ones(size, np.float32)
+
+    def update(self, values: Tensor) -> None:
+        """Take in values [N, size], by the pairwise formula of Chan, Golub and LeVeque."""
+        size, values = len(values), values.double()
+        new_mean = values.mean(0) if size > 1 else values[0]
+        new_variance = (values - new_mean).square().mean(0) if size > 1 else 0.0
+        count, mean, variance, new_mean, new_variance = map(
+            _quickest, (self.count, self.mean, self.variance, new_mean, new_variance)
+        )
+        count += size
+        share, shift = 1 / count * size, new_mean - mean
+        mean += share * shift
+        variance += share * (new_variance - variance + (1 - share) * shift**2)
+
+    def fit_epsilon(self) -> None:
+        """Lower it for values that vary so little that EPSILON would flatten them."""
+        varies = self.variance > _ROUNDING * self.mean**2 + _NEGLIGIBLE
+        tiny = varies & (self.variance < EPSILON)
+        self.epsilon = self.variance.where(tiny, EPSILON) if tiny.any() else None
+
+    def standardiser(self) -> tuple[Tensor, Tensor]:
+        """The float32 (shift, scale) that take values to mean 0 and variance 1."""
+        epsilon = EPSILON if self.epsilon is None else self.epsilon
+        return self.mean.float(), (self.variance + epsilon).rsqrt().float()
+
+    def standardiser_arrays(self) -> tuple[Array, Array]:
+        """The same for NumPy. Each call refills one pair of arrays, for all who hold them."""
+        for array, tensor in zip(self._arrays, self.standardiser(), strict=True):
+            array[:] = tensor.numpy(force=True)
+        return self._arrays
+
+
+def _quickest(value: Tensor | float) -> Any:
+    """A NumPy view, where there is one: SAC and TD3 update the moments at every step."""
+    return value.numpy() if isinstance(value, Tensor) and value.device.type == "cpu" else value
+
+
+def _expect_epsilon(moments: Moments, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    """torch neither saves nor loads a buffer that is None."""
+    moments.epsilon = torch.empty_like(moments.variance) if f"{prefix}epsilon" in state else None
+
+
+log = logging.getLogger(__name__)
+
+CLIP = 10.0  # standard deviations
+CHUNK = 2**21  # values of observation that go through a network at once, where it can be split
+_WILD = 100.0  # times a value's scale
+_FORGIVEN_AFTER = 10_000  # rows, so that faults which keep coming, but rarely, never pass for real
+
+
+def per_chunk(size: int) -> int:
+    """How many rows or sequences, of `size` values each, to take at once."""
+    return max(1, CHUNK // size)
+
+
+class Inputs(NamedTuple):
+    vector: Tensor  # [..., V]
+    images: list[Tensor]  # each [..., C, H, W]
+
+    def flat(self) -> Tensor:
+        """Everything as one vector."""
+        if not self.images:
+            return self.vector
+        return torch.cat([*(image.flatten(-3) for image in self.images), self.vector], -1)
+
+
+class Preprocessor(nn.Module):
+    """Unpacks rows and normalises them. A policy and its baseline share one.
+
+    Each value of the vector has statistics of its own, and so has each channel of an image.
+    Rows that hold a wild reading are left out of those.
+    """
+
+    def __init__(self, codec: ObservationCodec, normalize: bool) -> None:
+        super().__init__()
+        self.codec, self.normalize = codec, normalize
+        self.vector_size = codec.vector_size
+        self.image_shapes = [image.shape for image in codec.images]
+        self.flat_size = self.vector_size + sum(map(math.prod, self.image_shapes))
+        self.vector_moments = Moments(self.vector_size)
+        self.image_moments = nn.ModuleList(Moments(shape[0]) for shape in self.image_shapes)
+        self.outliers = [Outliers(self.vector_size, factor=_WILD)] + [
+            Outliers(image.shape[0], factor=_WILD, about_zero=True)
+            for image in codec.images
+            if not image.in_bytes
+        ]
+
+    @property
+    def device(self) -> torch.device:
+        """Where the networks are."""
+        return self.vector_moments.count.device
+
+    def tensor(self, array: Array) -> Tensor:
+        """On that device."""
+        return torch.from_numpy(array).to(self.device)
+
+    def forward(self, rows: Tensor, *, channels_last: bool = False) -> Inputs:
+        """`channels_last` lays images out in memory as convolutions read them fastest."""
+        vector, images = self._unpack(rows, channels_last)
+        if self.normalize:
+            vector = _standardise(vector, self.vector_moments)
+            images = [
+                _standardise(image.movedim(-3, -1), moments).movedim(-1, -3)
+                for image, moments in zip(images, self._image_moments(), strict=True)
+            ]
+        return Inputs(vector, images)
+
+    def mask(self, rows: Tensor) -> Tensor | None:
+        """[..., options]: which discrete actions are allowed, if the environment says."""
+        return self._floats(rows)[..., self.codec.mask] != 0 if self.codec.masked else None
+
+    def update(self, rows: Tensor) -> None:
+        """Add rows [N, D] to the statistics."""
+        if not self.normalize:
+            return
+        count, size = int(self.vector_moments.count), per_chunk(self.flat_size)
+        rows = self._screen(rows)
+        for start in range(0, len(rows), size):
+            vector, images = self._unpack(rows[start : start + size].to(self.device))
+            self.vector_moments.update(vector)
+            for image, moments in zip(images, self._image_moments(), strict=True):
+                moments.update(image.movedim(-3, -1).flatten(0, -2))
+        if not count:  # and never again, which would change what the weights mean
+            for moments in self.vector_moments, *self._image_moments():
+                moments.fit_epsilon()
+        if count % _FORGIVEN_AFTER + len(rows) >= _FORGIVEN_AFTER:
+            for outliers in self.outliers:
+                outliers.forget_wild()
+
+    def readings(self, rows: Tensor) -> list[Array]:
+        """What each of `outliers` judges in rows [N, D]: the vector, and then the root mean square
+        of each channel of an image of floats."""
+        floats = self.codec.floats(rows.numpy(force=True))
+        channels = [
+            floats[:, image.columns].reshape(len(rows), image.shape[0], -1)
+            for image in self.codec.images
+            if not image.in_bytes
+        ]
+        squares = (np.einsum("ncp,ncp->nc", x, x, dtype=float) / x.shape[2] for x in channels)
+        return [floats[:, self.codec.vector], *map(np.sqrt, squares)]
+
+    def _screen(self, rows: Tensor) -> Tensor:
+        """The rows without a wild reading."""
+        wild = np.zeros(len(rows), bool)
+        for part, readings in enumerate(self.readings(rows)):
+            found, spoiled = self.outliers[part].screen(readings)
+            wild |= found
+            if spoiled.any():
+                self._repair(part, spoiled)
+        return rows[torch.from_numpy(~wild)] if wild.any() else rows
+
+    def _repair(self, part: int, spoiled: Array) -> None:
+        """A huge term cannot be taken out of a sum again, so these get a rough estimate."""
+        log.warning(
+            "An earlier observation has turned out to be wild, at index %d. The running "
+            "statistics of that value are estimated anew.",
+            spoiled.argmax(),
+        )
+        images = zip(self._image_moments(), self.codec.images, strict=True)
+        moments = [self.vector_moments, *(own for own, image in images if not image.in_bytes)][part]
+        outliers, columns = self.outliers[part], self.tensor(spoiled)
+        moments.mean[columns] = self.tensor(outliers.centre[spoiled])
+        moments.variance[columns] = self.tensor(outliers.scale[spoiled] / 2) ** 2
+
+    def _image_moments(self) -> list[Moments]:
+        return [moments for moments in self.image_moments if isinstance(moments, Moments)]
+
+    def _unpack(self, rows: Tensor, channels_last: bool = False) -> Inputs:
+        floats = self._floats(rows)
+
+        def pixels(image: Image) -> Tensor:
+            values = (rows if image.in_bytes else floats)[..., image.columns]
+            values = values.unflatten(-1, image.shape)
+            if channels_last:
+                values = torch.stack(values.unbind(-3), -1).movedim(-1, -3)
+            return values.float().div_(255) if image.in_bytes else values
+
+        return Inputs(floats[..., self.codec.vector], list(map(pixels, self.codec.images)))
+
+    def _floats(self, rows: Tensor) -> Tensor:
+        return rows[..., self.codec.n_bytes :].view(torch.float32) if self.codec.n_bytes else rows
+
+
+def _standardise(values: Tensor, moments: Moments) -> Tensor:
+    shift, scale = moments.standardiser()
+    return ((values - shift) * scale).clamp(-CLIP, CLIP)
+
+
+# A goal or a crash often pays hundreds of times what a step does, and is no fault.
+_WILD = 1000.0  # times the rewards' scale
+_LEAST_SCALE = 0.1
+_PLAUSIBLE = 1e6  # times that scale: one below this is real once it has come on
+_OCCASIONS = 3
+_HELD = 100.0  # times that scale: a wild reward may be real, so it still outweighs the usual ones
+_HELD_IN_REPLAY = 10.0  # where it is met again and again, and regains its size if it proves real
+
+
+class RewardScaler:
+    """Clips, then normalises, then scales.
+
+    Normalising divides by the standard deviation of the discounted return. It never divides by less
+    than the typical reward, or short episodes that pay 1,000 or 1,001 would be clipped alike.
+
+    A wild reward is cut down to size, until so many like it have come that it must be real.
+    """
+
+    def __init__(
+        self,
+        *,
+        normalize_reward: Annotated[bool, Key.LEARNER_SIDE],
+        reward_scale: Annotated[PositiveFloat, Key.LEARNER_SIDE],
+        reward_clip: Annotated[PositiveFloat | None, Key.LEARNER_SIDE],
+    ) -> None:
+        self._normalize, self._scale = normalize_reward, reward_scale
+        self._clip = reward_clip or np.inf
+        self._moments = Moments(2)  # of the return, and of the squared reward
+        self._returns = np.zeros(1)  # of each environment's present episode
+        self._recurring: list[float] = []  # a plausible wild reward from each collection with one
+        self.outliers = Outliers(1, factor=_WILD, least_scale=_LEAST_SCALE, about_zero=True)
+
+    @property
+    def network(self) -> Moments:
+        return self._moments
+
+    def __call__(self, reward: Array) -> Array:
+        return self._scaled(reward, _HELD)
+
+    def replayed(self, reward: Array) -> Array:
+        return self._scaled(reward, _HELD_IN_REPLAY)
+
+    def _scaled(self, reward: Array, held: float) -> Array:
+        reward = self.clipped(reward)
+        if (wild := self._wild(reward)).any():
+            reward = np.where(wild, np.sign(reward) * held * self.outliers.scale, reward)
+        if self._normalize:
+            variance = max(float(self._moments.variance[0]), float(self._moments.mean[1]))
+            reward = (reward / (variance + EPSILON) ** 0.5).clip(-CLIP, CLIP)
+        return reward * self._scale
+
+    def clipped(self, reward: Array) -> Array:
+        return reward.clip(-self._clip, self._clip)
+
+    def _wild(self, reward: Array) -> Array:
+        return np.abs(reward) > float(self.outliers.limit[0])
+
+    def expect(self, size: float) -> None:
+        """Rewards of up to this size are real, however rare."""
+        self.outliers.expect(size)
+
+    def screen(self, reward: Array) -> None:
+        """Look for wild ones among new rewards [N], before anything learns from them."""
+        reward = self.clipped(reward)
+        wild, spoiled = self.outliers.screen(reward[:, None])
+        if wild.any() and (size := np.abs(reward[wild]).min()) < _PLAUSIBLE * self.outliers.scale:
+            self._recurring.append(float(size))
+            self._believe_what_recurs()
+        if spoiled.any():
+            log.warning("An earlier reward has turned out to be wild, and is clipped from now on.")
+            self._moments.count.zero_()
+            self._moments.mean.zero_()
+            self._moments.variance.fill_(1)
+            self._returns = np.zeros(1)
+
+    def _believe_what_recurs(self) -> None:
+        """Soon, or the policy would learn to avoid a prize that it had seen cut down."""
+        if len(self._recurring) >= _OCCASIONS:
+            self.expect(10 * sorted(self._recurring)[-_OCCASIONS])
+
+    def update(self, batch: Batch, discount: float) -> None:
+        if not self._normalize:
+            return
+        reward = self.clipped(batch.reward)
+        reward[self._wild(reward)] = 0
+        returns = running_returns(
+            reward=reward, first=batch.step == 0, previous=self._returns, discount=discount
+        )
+        self._returns = returns[-1]
+        self._moments.update(torch.from_numpy(np.stack([returns, reward**2], -1)[batch.valid]))
+
+    def state_dict(self) -> State:
+        outliers = self.outliers.state_dict()
+        return {"returns": self._returns, "outliers": outliers, "recurring": [*self._recurring]}
+
+    def load_state_dict(self, state: State) -> None:
+        self._returns = state["returns"]
+        if "outliers" in state:  # since 0.3.0
+            self.outliers.load_state_dict(state["outliers"])
+            self._recurring = list(state["recurring"])
+            self._believe_what_recurs()
