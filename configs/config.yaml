@@ -11,63 +11,63 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-seed: 0  # fixes the whole run
+seed: 0  # seeds the whole run
 
-total_steps: 1_000_000  # the budget, in environment steps
-n_epochs: null  # or in epochs; setting either clears the other
-batch_size: 4000  # steps per epoch, over all environments
-batch_episodes: null  # or whole episodes; setting either clears the other
+total_steps: 1_000_000  # the budget in environment steps; clears n_epochs
+n_epochs: null  # the budget in epochs; clears total_steps
+batch_size: 4000  # steps per epoch, over all environments; clears batch_episodes
+batch_episodes: null  # whole episodes per epoch; clears batch_size
 
-run_dir: null  # where the run goes; by default a new folder under runs/
-resume: null  # a run, or one of its checkpoints, to go on with
-init_from: null  # a run, or one of its checkpoints, whose networks to start from
-trust: false  # allow the code outside rlrun that a resumed run, an expert or a frozen policy names
-code: null  # on a resume: saved for the run's copy of your files, or current to take your edits
+run_dir: null  # the run directory; null makes a new one under runs/
+resume: null  # a run, checkpoint or sweep to continue
+init_from: null  # a run or checkpoint whose networks a new run starts from
+trust: false  # allow code outside rlrun that a resumed run, an expert or a frozen policy names
+code: null  # on a resume: saved runs the run's copy of your code, current runs your edits
 
 device: auto  # cpu, or cuda for a GPU; auto is the CPU
-threads: 1  # for torch and BLAS; another number gives other bits
-fused: true  # run small networks in NumPy, with gradients by hand; false keeps to torch
+threads: 1  # threads for torch and BLAS
+fused: true  # update small networks in NumPy, which is faster; false always uses autograd
 
 checkpoint:
-  every: null  # epochs between saves; null goes by the clock
-  every_seconds: 60  # time between saves, when `every` is null
-  keep: 2  # how many to keep, or all; the best is kept as well
+  every: null  # epochs between checkpoints; null saves by time
+  every_seconds: 60  # seconds between checkpoints, if checkpoint.every is null
+  keep: 2  # how many recent checkpoints to keep, or all; the best is kept too
 
 eval:
   every: null  # epochs between evaluations; null for none
-  episodes: 10  # in each evaluation
-  stochastic: false  # sample actions, in place of the likeliest
+  episodes: 10  # episodes per evaluation
+  stochastic: false  # sample actions in evaluation; false acts deterministically
 
 log:
-  every: 1  # epochs per row of progress.csv
-  video_every: null  # epochs between short clips, for TensorBoard; null for none
+  every: 1  # epochs per row of progress.csv; evaluations and the last epoch also write one
+  video_every: null  # epochs between video clips for TensorBoard; null for none
 
 stop:  # finish before the budget is spent
-  minutes: null  # after this much training, counted over all resumes
-  return_recent: null  # once the mean return of the last 100 episodes reaches this
+  minutes: null  # stop after this much training time, counted over all resumes
+  return_recent: null  # stop once the mean return of the last 100 episodes reaches this
 
-plot: false  # watch the latest policy in a window
+plot: false  # show the latest policy in a window during training
 objective: return_recent  # the column of progress.csv by which a sweep scores its jobs
 
 # What every environment has. A file in env/ sets `id`, and whatever else differs.
 env:
   _target_: rlrun.parts.EnvFactory
   id: ???  # a registered id, module:Id or file.py:Class
-  kwargs: {}  # for its constructor, as in env.kwargs.g=9.8
-  max_episode_length: null  # in the agent's steps; null keeps the environment's own limit
-  frame_skip: 1  # frames that each action lasts
-  frame_stickiness: 0.0  # the chance that the first of those keeps the action before
-  wrappers: []  # each a class's name, or {_target_: name, argument: value}
-  frame_stack: 1  # observations shown at once
-  trial_episodes: null  # for RL2: episodes of one task that the policy's memory lasts through
+  kwargs: {}  # constructor arguments, as in env.kwargs.g=9.8
+  max_episode_length: null  # time limit, counted after frame_skip; null keeps the registered one
+  frame_skip: 1  # repeat each action for this many frames, and sum their rewards
+  frame_stickiness: 0.0  # probability that a step's first frame repeats the previous action
+  wrappers: []  # Gymnasium wrappers, each a class name or {_target_: name, argument: value}
+  frame_stack: 1  # how many recent observations the policy sees
+  trial_episodes: null  # for RL2: episodes per trial, over which the recurrent state is kept
   observation_keys: null  # the keys of a Dict observation that the policy sees; null for all
-  action_scale: 1.0  # the policy output that reaches a Box's bound; null for no scaling
-  normalize_obs: true  # by running mean and variance
-  reward_clip: null  # learn from rewards clipped to plus or minus this
-  normalize_reward: false  # then divided by the running spread of the return
-  reward_scale: 1.0  # then multiplied by this; logged returns are always raw
-  batched: true  # step MuJoCo tasks as one threaded batch, where that covers them
-  replay_on_resume: true  # false starts fresh episodes, for robots and outside simulators
+  action_scale: 1.0  # the policy output that reaches a Box's bound; null only clips
+  normalize_obs: true  # standardise observations by their running mean and variance
+  reward_clip: null  # clip rewards for learning to plus or minus this
+  normalize_reward: false  # divide clipped rewards by the return's running standard deviation
+  reward_scale: 1.0  # multiply rewards for learning by this, after clipping and normalising
+  batched: true  # step the built-in MuJoCo tasks as one threaded batch, where possible
+  replay_on_resume: true  # false skips the environment check, and resumes with new episodes
 
 hydra:
   output_subdir: null

@@ -4,8 +4,8 @@ defaults:
   - override hydra/sweeper: optuna
   - _self_
 
-total_steps: 40_000  # for each trial
-objective: return_recent  # what the search makes as large as it can
+total_steps: 40_000  # the budget of each trial
+objective: return_recent  # the metric to maximise
 
 hydra:
   mode: MULTIRUN  # as -m does

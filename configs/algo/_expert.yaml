@@ -1,5 +1,5 @@
-# What every algorithm that imitates has.
-expert: null  # a run, a file from rlrun eval --save-episodes, minari:ID, or file.py:function
-expert_episodes: 50  # that a run or a function plays, once; a file or dataset is used whole
-expert_checkpoints: 1  # a run's last few share those episodes
-expert_stochastic: false  # a run samples its actions, in place of the likeliest
+# The expert to imitate.
+expert: null  # a run, an .npz file of demonstrations, minari:ID or file.py:function
+expert_episodes: 50  # episodes that a run or function plays; a file or dataset is used whole
+expert_checkpoints: 1  # share expert_episodes among this many of a run's last checkpoints
+expert_stochastic: false  # an expert run samples its actions; false acts deterministically

@@ -1,12 +1,12 @@
-# What every policy-gradient algorithm has.
-discount: 0.99
-gae_lambda: 0.95  # 1 gives whole returns; less leans more on the baseline
-bootstrap_time_limit: auto  # true, false, or auto: unless the baseline sees the clock
+# Advantages and entropy.
+discount: 0.99  # discount factor, gamma
+gae_lambda: 0.95  # lambda of generalised advantage estimation; 1 gives Monte Carlo returns
+bootstrap_time_limit: auto  # bootstrap truncated episodes; auto does unless the baseline sees time
 center_adv: true  # standardise each batch's advantages
-positive_adv: false  # then subtract the least
+positive_adv: false  # subtract the smallest advantage, after any standardising
 
-entropy_method: regularized  # added to the objective; or max, added to the reward; or none
-entropy_coeff: 0.0  # its weight
-entropy_coeff_schedule: constant  # or linear or cosine, down to zero
-entropy_estimator: exact  # or sampled: minus the log-probability of the action taken
-entropy_softplus: false  # keep the entropy term positive
+entropy_method: regularized  # regularized adds entropy to the objective, max to rewards; or none
+entropy_coeff: 0.0  # weight of the entropy term
+entropy_coeff_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+entropy_estimator: exact  # exact; or sampled, which is -log pi(a) and needs entropy_method=max
+entropy_softplus: false  # pass the entropy term through softplus, to keep it positive

@@ -1,5 +1,5 @@
 # @package _global_
-# What makes a recurrent policy gradient RL2: trials, and a policy that is told how it did.
+# RL2's trials.
 batch_size: 4000
 env:
   trial_episodes: 2

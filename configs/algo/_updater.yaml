@@ -1,11 +1,11 @@
-# What every algorithm that takes minibatch gradient steps has.
-optimizer: adam  # or another of torch's, such as adamw, rmsprop or sgd
-optimizer_kwargs: {}  # as in algo.optimizer_kwargs.eps=1e-5
-lr: 3.0e-4
-lr_schedule: constant  # or linear or cosine, down to zero
-adaptive_lr_kl: null  # halve or double the learning rate to hold each epoch's KL near this
-max_grad_norm: 0.5  # clip the gradient to this length; null for no clipping
+# Minibatch gradient steps.
+optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sgd
+optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
+lr: 3.0e-4  # learning rate
+lr_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+adaptive_lr_kl: null  # halve or double the learning rate to keep each epoch's KL near this
+max_grad_norm: 0.5  # clip the gradient to this norm; null for no clipping
 update_epochs: 1  # passes over each batch
-minibatch_size: null  # steps in a minibatch
-n_minibatches: 1  # or their number; setting either clears the other
-target_kl: null  # end an epoch's passes once the KL is above this
+minibatch_size: null  # steps per minibatch; clears n_minibatches
+n_minibatches: 1  # minibatches per pass; clears minibatch_size
+target_kl: null  # end the epoch's update at the first minibatch whose KL exceeds this

@@ -9,13 +9,13 @@ n_epochs: 50
 batch_size: 2000  # steps that the clone plays in each epoch, only to show its return
 algo:
   _target_: rlrun.parts.BC
-  loss: log_prob  # or mse, the squared error of a drawn action
+  loss: log_prob  # log_prob maximises likelihood; mse is the squared error of a sampled action
 
-  optimizer: adam  # or another of torch's, such as adamw, rmsprop or sgd
-  optimizer_kwargs: {}  # as in algo.optimizer_kwargs.weight_decay=1e-4
-  lr: 3.0e-3
-  lr_schedule: linear  # or constant or cosine
-  max_grad_norm: 10.0
-  update_epochs: 1  # passes over all the demonstrations, in each epoch
-  minibatch_size: 64  # steps in a minibatch
-  n_minibatches: null  # or their number; setting either clears the other
+  optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sgd
+  optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
+  lr: 3.0e-3  # learning rate
+  lr_schedule: linear  # constant, or linear or cosine decay to zero over the budget
+  max_grad_norm: 10.0  # clip the gradient to this norm; null for no clipping
+  update_epochs: 1  # passes over all the demonstrations per epoch
+  minibatch_size: 64  # steps per minibatch; clears n_minibatches
+  n_minibatches: null  # minibatches per pass; clears minibatch_size

@@ -5,4 +5,4 @@ defaults:
 
 _target_: rlrun.parts.ERWR
 positive_adv: true
-lbfgs_iterations: 20  # of the weighted regression
+lbfgs_iterations: 20  # L-BFGS iterations of the weighted regression

@@ -7,13 +7,13 @@ defaults:
 
 algo:
   _target_: rlrun.parts.GoExplore
-  explore_steps: 100  # of random actions, after each return
-  action_repeat: 20.0  # the mean number of steps that each of those lasts
+  explore_steps: 100  # random steps after each return to a cell
+  action_repeat: 20.0  # mean number of steps for which a random action is held
   one_life: true  # end an exploration when info["lives"] falls, as in Atari
 
-  cell_source: auto  # pixels, ram or vector; auto takes ram with addresses, else any pixels
-  cell_screen: [11, 8]  # pixels: the width and height to shrink them to
-  cell_shades: 8  # and the brightest shade
-  cell_addresses: null  # ram: the bytes that make a cell; null for all 128
-  cell_width: 1.0  # ram and vector: how wide a cell is, in all values or as a list for each
-  cell_function: null  # file.py:function, in place of all these
+  cell_source: auto  # pixels, ram or vector; auto tries cell_addresses, then an image
+  cell_screen: [11, 8]  # pixel cells: width and height of the shrunken frame
+  cell_shades: 8  # pixel cells: the brightest shade of grey
+  cell_addresses: null  # RAM cells: which bytes to use; null for all 128
+  cell_width: 1.0  # RAM and vector cells: the bin width, or a list with one per value
+  cell_function: null  # file.py:function that computes cells, in place of the other cell keys

@@ -1,5 +1,5 @@
 # @package _global_
-# Model-agnostic meta-learning, with PPO's passes on the weights that every task starts from.
+# MAML (model-agnostic meta-learning) with PPO's clipped objective as the outer update.
 defaults:
   - maml_vpg
   - _self_
@@ -7,4 +7,4 @@ defaults:
 algo:
   _target_: rlrun.parts.MamlPPO
   update_epochs: 5
-  clip_range: 0.2  # how far from 1 an adapted policy's probability ratio is worth pushing
+  clip_range: 0.2  # clip the probability ratio to 1 plus or minus this

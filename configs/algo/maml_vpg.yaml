@@ -1,16 +1,16 @@
 # @package _global_
-# Model-agnostic meta-learning, with one gradient step on the weights that every task starts from.
+# MAML (model-agnostic meta-learning) with one gradient step as the outer update.
 defaults:
   - _maml
   - _self_
 
 algo:
   _target_: rlrun.parts.MamlVPG
-  optimizer: adam  # or another of torch's, such as adamw, rmsprop or sgd
-  optimizer_kwargs: {}  # as in algo.optimizer_kwargs.eps=1e-5
-  lr: 1.0e-3
-  lr_schedule: constant  # or linear or cosine, down to zero
-  max_grad_norm: 0.5
+  optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sgd
+  optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
+  lr: 1.0e-3  # learning rate of the outer update
+  lr_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+  max_grad_norm: 0.5  # clip the gradient to this norm; null for no clipping
   update_epochs: 1  # passes over each epoch's tasks
-  minibatch_size: null  # in steps after adaptation; a minibatch holds whole tasks
-  n_minibatches: 1  # or their number; setting either clears the other
+  minibatch_size: null  # post-adaptation steps per minibatch of whole tasks; clears n_minibatches
+  n_minibatches: 1  # minibatches per pass; clears minibatch_size

@@ -7,9 +7,9 @@ defaults:
 
 algo:
   _target_: rlrun.parts.NPO
-  pg_loss: surrogate  # or vanilla or surrogate_clip
+  pg_loss: surrogate  # the objective: vanilla, surrogate or surrogate_clip
   lr: 1.0e-3
   update_epochs: 4
   n_minibatches: 2
-  clip_range: 0.2  # for surrogate_clip
-  clip_range_schedule: constant  # or linear or cosine, down to zero
+  clip_range: 0.2  # with pg_loss=surrogate_clip: PPO's clip range
+  clip_range_schedule: constant  # constant, or linear or cosine decay to zero over the budget

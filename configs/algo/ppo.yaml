@@ -13,5 +13,5 @@ algo:
   _target_: rlrun.parts.PPO
   update_epochs: 10
   minibatch_size: 128
-  clip_range: 0.2  # how far from 1 the probability ratio is worth pushing
-  clip_range_schedule: constant  # or linear or cosine, down to zero
+  clip_range: 0.2  # clip the probability ratio to 1 plus or minus this
+  clip_range_schedule: constant  # constant, or linear or cosine decay to zero over the budget

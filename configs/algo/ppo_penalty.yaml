@@ -13,7 +13,7 @@ algo:
   _target_: rlrun.parts.PPOPenalty
   update_epochs: 10
   minibatch_size: 128
-  penalty: 1.0  # on the KL, at the start
-  penalty_kl: 0.01  # the KL of an epoch that the penalty adapts to hold
-  penalty_tolerance: 1.5  # how far from that, as a factor, before it adapts
-  penalty_factor: 2.0  # and by how much; 1 keeps it fixed
+  penalty: 1.0  # initial weight of the KL penalty
+  penalty_kl: 0.01  # the KL per epoch that the penalty adapts towards
+  penalty_tolerance: 1.5  # adapt once the KL misses penalty_kl by more than this factor
+  penalty_factor: 2.0  # multiply or divide the penalty by this; 1 keeps it fixed

@@ -6,9 +6,9 @@ defaults:
 
 algo:
   _target_: rlrun.parts.REPS
-  discount: 0.99
-  max_kl_step: 0.2  # the limit on the KL from the reweighted batch to the batch
-  n_features: 128  # of the value function; keep well under batch_size
-  dual_iterations: 50  # of L-BFGS, to find the weights
-  dual_l2: 0.0  # a penalty on eta^2 + eta^-2, with eta in standard deviations of the reward
-  lbfgs_iterations: 20  # to fit the policy to them
+  discount: 0.99  # discount factor, gamma
+  max_kl_step: 0.2  # limit on the KL divergence from the reweighted batch to the batch
+  n_features: 128  # random Fourier features of the value function; keep well under batch_size
+  dual_iterations: 50  # L-BFGS iterations on the dual, which gives the weights
+  dual_l2: 0.0  # weight of eta^2 + eta^-2, which holds the temperature eta near 1 reward std
+  lbfgs_iterations: 20  # L-BFGS iterations that fit the policy to the weighted batch

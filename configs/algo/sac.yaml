@@ -10,6 +10,6 @@ policy:
   max_std: 7.4  # e^2
 algo:
   _target_: rlrun.parts.SAC
-  temperature: 0.1  # the weight of the entropy, or where it starts
-  learn_temperature: true
-  target_entropy: null  # what a learned temperature aims for; null is -1 for each action value
+  temperature: 0.1  # entropy weight alpha, or its initial value if it is learned
+  learn_temperature: true  # adjust the temperature towards target_entropy
+  target_entropy: null  # entropy that a learned temperature aims for; null is -dim(action)

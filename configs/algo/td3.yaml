@@ -10,7 +10,7 @@ policy:
   learn_std: false
 algo:
   _target_: rlrun.parts.TD3
-  policy_delay: 2  # critic updates for each one of the policy and the targets
-  action_noise: 0.1  # the standard deviation of exploration; the bounds are at -1 and 1
-  target_noise: 0.2  # that of the noise on a target's action
-  target_noise_clip: 0.5  # which is clipped to plus or minus this
+  policy_delay: 2  # critic updates per update of the policy and the target networks
+  action_noise: 0.1  # standard deviation of exploration noise, where the bounds are -1 and 1
+  target_noise: 0.2  # standard deviation of target policy smoothing noise, in the same units
+  target_noise_clip: 0.5  # clip target_noise to plus or minus this

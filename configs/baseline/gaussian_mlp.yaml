@@ -1,4 +1,4 @@
-# mlp, fitted by likelihood to standardised returns, so that their scale does not matter.
+# A value network fitted by likelihood to standardised returns, so their scale does not matter.
 defaults:
   - mlp
   - _self_

@@ -1,17 +1,17 @@
-# A value network of its own, fitted by squared error.
+# A separate value network, fitted by squared error.
 _target_: rlrun.parts.MlpBaseline
 
-cnn: auto  # convolutions on images: nature, impala, null, or auto: nature if the policy has any
-hidden_sizes: [64, 64]
-activation: tanh  # or relu, leaky_relu, elu, silu, gelu
-init: orthogonal  # or xavier, kaiming, torch
-clip_range: null  # value clipping: moving a prediction further than this gains nothing
+cnn: auto  # image encoder: nature, impala or null; auto is nature if the policy has a CNN
+hidden_sizes: [64, 64]  # widths of the dense layers
+activation: tanh  # tanh, relu, leaky_relu, elu, silu or gelu
+init: orthogonal  # weight initialisation: orthogonal, xavier, kaiming or torch
+clip_range: null  # PPO's value clipping range; null for no clipping
 
-optimizer: adam  # or another of torch's, such as adamw, rmsprop or sgd
-optimizer_kwargs: {}
-lr: 1.0e-3
-lr_schedule: constant  # or linear or cosine, down to zero
-max_grad_norm: null
+optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sgd
+optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
+lr: 1.0e-3  # learning rate
+lr_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+max_grad_norm: null  # clip the gradient to this norm; null for no clipping
 update_epochs: 5  # passes over each batch
-minibatch_size: 256  # steps in a minibatch
-n_minibatches: null  # or their number; setting either clears the other
+minibatch_size: 256  # steps per minibatch; clears n_minibatches
+n_minibatches: null  # minibatches per pass; clears minibatch_size

@@ -1,5 +1,5 @@
-# Built in, a task family: pull the arm that pays most often. A task is the arms' chances.
+# Built in, a task family: a Bernoulli bandit. A task is the arms' payout probabilities.
 id: rlrun/Bandit-v0
 kwargs:
-  arms: 5  # each pays 1 with a chance that is uniform from 0 to 1
-  pulls: 1  # in an episode
+  arms: 5  # number of arms; each pays 1 with a probability drawn uniformly from 0 to 1
+  pulls: 1  # pulls per episode

@@ -5,11 +5,11 @@ defaults:
   - override /baseline: shared
 
 eval:
-  stochastic: true  # a greedy player can wait for ever
+  stochastic: true  # a deterministic policy can wait for ever
 env:
   _target_: rlrun.parts.Retro
   id: Airstriker-Genesis-v0  # the one game that comes with its ROM
-  screen_size: 84  # pixels a side, in grey
+  screen_size: 84  # side of the greyscale frame, in pixels
   frame_skip: 4
   frame_stickiness: 0.25
   frame_stack: 4

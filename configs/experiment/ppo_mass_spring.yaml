@@ -1,7 +1,7 @@
 # @package _global_
 # PPO learns a controller and the length of a bar together. The best bar is 0.102 long.
 # policy.learn_hardware=false freezes the bar.
-# The original starts every spread at its action's whole range. Ours are smaller, since the
+# The original starts every standard deviation at its action's whole range. Ours are smaller, since the
 # clipping of wide draws makes the bars that are tried longer than the one that is learned.
 defaults:
   - override /algo: ppo

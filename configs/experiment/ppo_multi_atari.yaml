@@ -10,7 +10,7 @@ defaults:
 n_epochs: 120
 batch_size: 2048
 eval:
-  stochastic: true  # a greedy player can wait for ever
+  stochastic: true  # a deterministic policy can wait for ever
 env:
   tasks: [ALE/Adventure-v5, ALE/Alien-v5]
   kwargs: {obs_type: ram}

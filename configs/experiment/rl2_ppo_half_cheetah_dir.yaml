@@ -1,6 +1,6 @@
 # @package _global_
 # RL2 with PPO finds out, from its rewards, which way the cheetah should run.
-# So that it learns in minutes, it has 20 tasks to garage's 10, a value head on the memory in place of
+# So that it learns in minutes, it has 20 tasks to garage's 10, a shared value head in place of
 # the linear baseline, and a slightly lower discount.
 defaults:
   - override /algo: rl2_ppo

@@ -1,4 +1,4 @@
-# A dense layer, then a GRU: memory, for tasks that one observation does not give away.
+# A dense layer, then a GRU, for partially observable tasks.
 defaults:
   - mlp
   - _self_

@@ -1,3 +1,3 @@
 # Every environment in the learner's own process.
 _target_: rlrun.parts.LocalSampler
-n_envs: 8  # environments that run side by side
+n_envs: 8  # parallel environments
