@@ -13,7 +13,7 @@ __version__ = "0.3.0"
 
 _MODULES = {
     "train": "cli.train",
-    "load_policy": "cli.saved",
+    "load_policy": "run.load",
     "Policy": "nets.policy",
     "Baseline": "nets.baselines",
     "Algorithm": "algos.algorithm",

@@ -31,7 +31,7 @@ PATIENCE = 300  # seconds, for anything that should happen
 
 # Each life of the run is a fork of a process that has imported torch, which saves most of the time.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["__main__", "rlrun.cli.launch", "rlrun.cli.train"])
+processes.set_forkserver_preload(["__main__", "rlrun.run.launch", "rlrun.cli.train"])
 
 
 class Life:

@@ -14,10 +14,10 @@ import torch
 from hydra.types import RunMode
 
 import rlrun
-from rlrun.cli.assembly import assemble
-from rlrun.cli.loader import make_hydra, resolved
 from rlrun.cli.main import main
+from rlrun.config.compose import make_hydra, resolved
 from rlrun.envs.factory import mujoco_version
+from rlrun.run.build import assemble
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "rlrun"]

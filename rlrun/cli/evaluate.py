@@ -11,17 +11,17 @@ from pathlib import Path
 from pydantic import NonNegativeInt
 
 from rlrun.analysis.output import check_output
-from rlrun.cli.assembly import make_algorithm, numerics
-from rlrun.cli.construct import check
-from rlrun.cli.keys import Config
-from rlrun.cli.saved import Saved, open_saved
+from rlrun.config.keys import Config
+from rlrun.config.schema import check
+from rlrun.config.settings import Episodes
 from rlrun.data.demonstrations import save_demonstrations
 from rlrun.errors import InputError, Stopped
+from rlrun.run.build import make_algorithm, numerics
 from rlrun.run.checkpoints import Which
 from rlrun.run.code import Version
 from rlrun.run.display import number, task_lines
+from rlrun.run.load import Saved, open_saved
 from rlrun.run.messages import counted, printable, showing_messages
-from rlrun.run.settings import Episodes
 from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing

@@ -35,8 +35,8 @@ def export(
 
     # Only now is torch worth waiting for.
     from rlrun.analysis.export.convert import CHECKED_STEPS, convert
-    from rlrun.cli.assembly import numerics
-    from rlrun.cli.saved import open_saved
+    from rlrun.run.build import numerics
+    from rlrun.run.load import open_saved
 
     with showing_messages():
         saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust", code=code)

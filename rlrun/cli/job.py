@@ -7,19 +7,19 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rlrun.cli.construct import check
-from rlrun.cli.copies import Copies
 from rlrun.cli.earlier import with_earlier_defaults
-from rlrun.cli.history import code_record
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Choices, Config
-from rlrun.cli.loader import BEGIN_WITH_DEFAULTS, Loader, resolved
 from rlrun.cli.overlay import give_way
-from rlrun.cli.trust import outside_code, refuse
+from rlrun.config.compose import BEGIN_WITH_DEFAULTS, Loader, resolved
+from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Choices, Config
+from rlrun.config.schema import check
+from rlrun.config.trust import outside_code, refuse
 from rlrun.errors import InputError
+from rlrun.files import typed_path
 from rlrun.importer import UserCode
-from rlrun.paths import typed_path
+from rlrun.run.assets import RunAssets
 from rlrun.run.code import RunCode, Version
 from rlrun.run.directory import RunDirectory
+from rlrun.run.history import code_record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +36,9 @@ class Job:
     swept: Config | None = None  # in a sweep: the settings that vary there
     label: str = ""  # for its messages, if other jobs share the screen
 
-    def copies(self, run: RunDirectory | None) -> Copies:
+    def copies(self, run: RunDirectory | None) -> RunAssets:
         """Of the `run` that this job continues, if it does."""
-        return Copies(run, self.trusted, import_path=self.import_path, code=self.code)
+        return RunAssets(run, self.trusted, import_path=self.import_path, code=self.code)
 
     def epoch_in(self, run: RunDirectory) -> int | None:
         """The checkpoint to go on from, if one was named. A fork that exists has its own."""

@@ -7,7 +7,7 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from rlrun.cli.keys import GROUPS
+from rlrun.config.keys import GROUPS
 from rlrun.errors import InputError, suggest
 from rlrun.run.messages import printable
 

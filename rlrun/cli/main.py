@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import rlrun
 from rlrun.cli.flags import refuse_repeats
 from rlrun.errors import InputError, RunError, Stopped, check_system
-from rlrun.paths import typed_path
+from rlrun.files import typed_path
 from rlrun.run.messages import explain
 from rlrun.run.signals import exit_as_failure, handling, stop_at_once
 from rlrun.secrets import forget

@@ -7,9 +7,9 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from rlrun.cli import keys
-from rlrun.cli.keys import Choices, Config
-from rlrun.cli.loader import Loader
+from rlrun.config import keys
+from rlrun.config.compose import Loader
+from rlrun.config.keys import Choices, Config
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 

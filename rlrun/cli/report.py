@@ -18,12 +18,12 @@ from rlrun.analysis.report import tables
 from rlrun.analysis.report.groups import CODE, Contest, contests
 from rlrun.analysis.report.runs import Axis, Change, Curve, Run, Settings
 from rlrun.analysis.report.text import plain
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, flatten
+from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, flatten
 from rlrun.errors import InputError, suggest
 from rlrun.files import write_whole
 from rlrun.run.directory import CHECKPOINTS, COPIES, PROGRESS, RunDirectory, slug
+from rlrun.run.history import last_run_config
 from rlrun.run.messages import showing_messages
-from rlrun.run.origin import last_run_config
 from rlrun.run.progress import read_progress
 from rlrun.secrets import MASK, masked, redacted
 
@@ -210,7 +210,7 @@ def _history(record: dict[str, Any]) -> list[Change]:
 
 def _overrides(command: str) -> Settings:
     """The settings that a command gave."""
-    from rlrun.cli.overrides import parse  # only now is Hydra worth waiting for
+    from rlrun.config.overrides import parse  # only now is Hydra worth waiting for
 
     given = {}
     for word in shlex.split(command):

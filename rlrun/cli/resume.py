@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING, Any
 from hydra.core.override_parser.types import Override
 from omegaconf import OmegaConf
 
-from rlrun.cli import keys
-from rlrun.cli.construct import check
-from rlrun.cli.history import edited_keys, made_by, with_edits
 from rlrun.cli.job import Job
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
-from rlrun.cli.loader import Loader, resolved
-from rlrun.cli.overrides import turns_off
-from rlrun.cli.trust import admit
+from rlrun.config import keys
+from rlrun.config.compose import Loader, resolved
+from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config
+from rlrun.config.overrides import turns_off
+from rlrun.config.schema import check
+from rlrun.config.trust import admit
 from rlrun.errors import InputError
+from rlrun.files import typed_path
 from rlrun.parts import INTERCHANGEABLE_SAMPLERS
-from rlrun.paths import typed_path
 from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
-from rlrun.run.origin import origin_of
+from rlrun.run.history import edited_keys, made_by, origin_of, with_edits
 from rlrun.secrets import remember
 
 if TYPE_CHECKING:  # it imports torch

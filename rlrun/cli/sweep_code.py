@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.cli.job import Job
-from rlrun.cli.sweep_record import SweepRecord
-from rlrun.cli.trust import outside_code
+from rlrun.config.trust import outside_code
 from rlrun.errors import InputError
 from rlrun.importer import UserCode
 from rlrun.run.code import ANY_FILE, SWEEP, CodeStore, RunCode
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import showing_messages
 from rlrun.source import read
+from rlrun.sweep.record import SweepRecord
 
 
 def open_sweep_code(folder: Path | None, job: Job, failed_in: list[str]) -> RunCode:

@@ -19,13 +19,13 @@ from omegaconf import OmegaConf
 
 from rlrun.cli.flags import refuse_repeats
 from rlrun.cli.job import Job
-from rlrun.cli.loader import Loader, config_errors, make_hydra, secrets_as_references
-from rlrun.cli.overrides import as_config, parse, quote_paths
 from rlrun.cli.resume import resumed_job
-from rlrun.cli.sweep_record import RECORD, SweepRecord, resumed_sweep
+from rlrun.config.compose import Loader, config_errors, make_hydra, secrets_as_references
+from rlrun.config.overrides import as_config, parse, quote_paths
 from rlrun.errors import InputError
-from rlrun.paths import typed_path
+from rlrun.files import typed_path
 from rlrun.secrets import masked, redacted, redacting_errors, remember
+from rlrun.sweep.record import RECORD, SweepRecord, resumed_sweep
 
 
 def train(overrides: Sequence[str]) -> Path:
@@ -91,7 +91,7 @@ def command(words: list[str]) -> Path | None:
         mode = RunMode.MULTIRUN if flags.multirun else RunMode.RUN
         config = hydra.compose_config(name, overrides, mode, validate_sweep_overrides=False)
         if RunMode.MULTIRUN in (mode, config.hydra.mode):
-            from rlrun.cli.sweep import sweep
+            from rlrun.sweep.sweep import sweep
 
             config_dir = config_dir and str(Path(config_dir).resolve())
             record = SweepRecord(name, config_dir, overrides, import_path=import_path)
@@ -101,7 +101,7 @@ def command(words: list[str]) -> Path | None:
         HydraConfig.instance().set_config(config)
         job = Job.composed(config, words, hydra.config_loader)
 
-    from rlrun.cli.launch import launch  # only now is torch worth waiting for
+    from rlrun.run.launch import launch  # only now is torch worth waiting for
 
     return launch(job)
 

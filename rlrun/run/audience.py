@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.config.settings import RunSettings
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.run.plot import Plot
-from rlrun.run.settings import RunSettings
 from rlrun.run.video import Video, require_extra
 from rlrun.run.window import check_window
 from rlrun.sampling.camera import Camera

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, sync
-from rlrun.run import plain
+from rlrun.run import serialization
 from rlrun.run.directory import CHECKPOINTS, FORMAT_VERSION, MANIFEST, RunDirectory, check_format
-from rlrun.run.origin import Origin
+from rlrun.run.history import Origin
 from rlrun.types import State, Stateful
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Checkpoint:
                 raise Damaged(f"{file.name} is missing or fails its checksum")
 
     def read(self, name: str) -> State:
-        return plain.load(self.path / f"{name}.pt")
+        return serialization.load(self.path / f"{name}.pt")
 
     def network_files(self) -> list[Path]:
         """All that a copy needs, if it is never to be resumed."""
@@ -146,7 +146,7 @@ class Checkpoints:
         temporary.mkdir(parents=True)
         try:
             for name, state in parts.items():
-                plain.save(state, temporary / f"{name}.pt")
+                serialization.save(state, temporary / f"{name}.pt")
             manifest: dict[str, Any] = {
                 "format_version": FORMAT_VERSION,
                 "epoch": epoch,

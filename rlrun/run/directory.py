@@ -16,8 +16,7 @@ import yaml
 
 import rlrun
 from rlrun.errors import InputError
-from rlrun.files import TEMPORARY, replacing
-from rlrun.paths import typed_path
+from rlrun.files import TEMPORARY, replacing, typed_path
 from rlrun.run.upgrade import upgrade
 from rlrun.secrets import remember
 

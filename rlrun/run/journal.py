@@ -11,8 +11,8 @@ from statistics import fmean
 
 from rlrun.run.board import Board
 from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
+from rlrun.run.episode_stats import EpisodeStats
 from rlrun.run.tables import ORIGINALS, Row, Table, original
-from rlrun.run.tally import Tally
 from rlrun.sampling.episodes import Episode
 from rlrun.secrets import masked, redacted
 from rlrun.types import Metrics, State
@@ -44,7 +44,7 @@ def copy_logs(source: Path, fork: Path) -> None:
 
 
 class Journal:
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: EpisodeStats) -> None:
         self._tally = tally
         self._progress = Table(PROGRESS, _ALWAYS)
         self._episodes = Table(EPISODES, ["epoch", "steps", "return", "length"])

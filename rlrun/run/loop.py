@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.config.settings import RunSettings
 from rlrun.envs.findings import Findings
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.probe import try_out
@@ -15,13 +16,12 @@ from rlrun.run.audience import Audience
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import RunDirectory
 from rlrun.run.display import Display, number
+from rlrun.run.episode_stats import EpisodeStats
 from rlrun.run.health import check_health
+from rlrun.run.history import Origin
 from rlrun.run.journal import Journal
 from rlrun.run.messages import counted
-from rlrun.run.origin import Origin
-from rlrun.run.settings import RunSettings
 from rlrun.run.signals import StopRequest, exit_as_failure
-from rlrun.run.tally import Tally
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Metrics, RunSampler, State, Stateful
 
@@ -41,7 +41,7 @@ class Loop:
     ) -> None:
         self.settings, self.algorithm, self._evaluator = settings, algorithm, evaluator
         self._audience = audience
-        self._tally = Tally(sampler)
+        self._tally = EpisodeStats(sampler)
         self._warm_up = getattr(sampler, "warm_up", lambda: None)  # if it has workers
         self._journal = Journal(self._tally)
         self._epoch = 0

@@ -12,11 +12,11 @@ from pathlib import Path
 import psutil
 from hydra.types import RunMode
 
-from rlrun.cli.assembly import numerics, read_settings
-from rlrun.cli.construct import build
-from rlrun.cli.copies import Copies
-from rlrun.cli.loader import make_hydra, resolved
-from rlrun.cli.policies import make_policy
+from rlrun.config.compose import make_hydra, resolved
+from rlrun.config.schema import build
+from rlrun.run.assets import RunAssets
+from rlrun.run.build import numerics, read_settings
+from rlrun.run.policies import make_policy
 from rlrun.types import BatchSize
 
 JOB = ["env=gym", f"env.id={Path(__file__).with_name('costly_envs.py')}:Free"]
@@ -39,7 +39,7 @@ def main() -> None:
     for key in ("resume", "trust", "run_dir"):
         del config[key]
     with numerics(read_settings(config)):
-        policy, env = make_policy(config, 0, Copies())
+        policy, env = make_policy(config, 0, RunAssets())
         offered = {"env": env, "spaces": policy.spaces, "seed": 0}
         with closing(build("sampler", config["sampler"], offered)) as sampler:
 

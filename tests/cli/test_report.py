@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from rlrun.cli.keys import GROUPS, assign
+from rlrun.config.keys import GROUPS, assign
 from tests.support import ROOT, TINY, cli, column, refused, start, train
 
 HOSTILE = r'=1+1 </td><script>alert("é")</script> [red]x[/] :smile: $\frac$ &amp;'

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rlrun.nets.policy import RandomActor
-from rlrun.run import plain
+from rlrun.run import serialization
 from rlrun.sampling.collector import Collector
 from rlrun.types import BatchSize
 from tests.envs import families
@@ -67,8 +67,8 @@ def test_tasks_take_turns_over_all_of_a_runs_environments():
 def test_a_task_is_restored_in_mid_episode(env):
     (sampler, actor), (other, _) = collector(env), collector(env)
     sampler.steps(actor, 4)
-    plain.save({"envs": sampler.snapshots()}, Path("state.pt"))
-    assert other.restore(plain.load(Path("state.pt"))["envs"]) == []
+    serialization.save({"envs": sampler.snapshots()}, Path("state.pt"))
+    assert other.restore(serialization.load(Path("state.pt"))["envs"]) == []
     assert_same_batch(other.steps(actor, 5), sampler.steps(actor, 5))
 
 

@@ -3,7 +3,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 import rlrun
-from rlrun.cli.construct import check
+from rlrun.config.schema import check
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
 from tests.envs import homemade

@@ -12,7 +12,7 @@ from torch.utils import backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from rlrun.cli import assembly
+from rlrun.run import build as assembly
 from rlrun.sampling.workers import wire
 
 backend_registration._setup_privateuseone_for_python_backend("standin")

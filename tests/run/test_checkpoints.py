@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from rlrun.errors import InputError
-from rlrun.run import plain
+from rlrun.run import serialization
 from tests.run.helpers import before_call, small
 from tests.support import assert_same_run, checkpoints, cli, evaluate, refused, train
 
@@ -146,7 +146,7 @@ def test_loading_a_checkpoint_never_runs_code():
     assert "not tensors and plain data" in refused("eval", run, "--trust")
     networks.write_bytes(pickle.dumps(Planted(), protocol=2))
     with pytest.raises(InputError):
-        plain.load(networks)
+        serialization.load(networks)
     assert not Path("planted").exists()
 
 
@@ -176,9 +176,9 @@ STATES = st.recursive(
 
 @given(STATES)
 def test_a_state_comes_back_as_it_was(state):
-    plain.save({"state": state}, Path("state.pt"))
+    serialization.save({"state": state}, Path("state.pt"))
     with np.printoptions(floatmode="unique"):
-        assert repr(plain.load(Path("state.pt"))["state"]) == repr(state)
+        assert repr(serialization.load(Path("state.pt"))["state"]) == repr(state)
 
 
 def test_a_large_array_is_not_copied_and_only_its_used_part_is_saved():
@@ -186,8 +186,8 @@ def test_a_large_array_is_not_copied_and_only_its_used_part_is_saved():
     buffer[:250] = np.arange(10_000)
     tracemalloc.start()
     try:
-        plain.save({"rows": buffer[:250]}, Path("state.pt"))
-        rows = plain.load(Path("state.pt"))["rows"]
+        serialization.save({"rows": buffer[:250]}, Path("state.pt"))
+        rows = serialization.load(Path("state.pt"))["rows"]
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -198,5 +198,8 @@ def test_a_large_array_is_not_copied_and_only_its_used_part_is_saved():
 
 def test_empty_arrays_that_a_worker_sent_are_saved():
     sent = pickle.dumps({"a": np.zeros(0, np.float32), "b": np.zeros(0, np.uint8)}, protocol=5)
-    plain.save(pickle.loads(sent), Path("state.pt"))
-    assert [array.dtype for array in plain.load(Path("state.pt")).values()] == ["float32", "uint8"]
+    serialization.save(pickle.loads(sent), Path("state.pt"))
+    assert [array.dtype for array in serialization.load(Path("state.pt")).values()] == [
+        "float32",
+        "uint8",
+    ]

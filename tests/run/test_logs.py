@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing import event_accumulator, plugin_event
 from tensorboard.plugins.hparams import metadata
 from tensorboard.util.tensor_util import make_ndarray
 
-from rlrun.cli.sweep_job import Outcome
+from rlrun.sweep.job import Outcome
 from tests.run.helpers import SERIAL_STEP, STEPS, before_call, small
 from tests.support import ROOT, checkpoints, cli, column, files, table, train
 

@@ -78,7 +78,7 @@ def test_a_process_stopped_in_mid_episode_resumes_exactly(algo, env, number):
 @pytest.mark.parametrize(
     ("function", "call", "left"),
     [
-        pytest.param("rlrun.run.plain.save", 9, [1], id="during a save"),
+        pytest.param("rlrun.run.serialization.save", 9, [1], id="during a save"),
         pytest.param(SERIAL_STEP, 5, [], id="before the first save", marks=pytest.mark.long),
         pytest.param(
             "rlrun.run.checkpoints.Checkpoints.prune",
@@ -135,7 +135,7 @@ def test_a_slow_save_is_not_abandoned(monkeypatch):
         signal.raise_signal(SIGTERM)
         time.sleep(0.2)
 
-    before_call("rlrun.run.plain.save", 1, slowly, monkeypatch.setattr)
+    before_call("rlrun.run.serialization.save", 1, slowly, monkeypatch.setattr)
     assert cli(*small("n_epochs=5", "checkpoint.every=2", "run_dir=run")).status == 143
     assert (saved("run"), column("run", "epoch")) == ([2], [1, 2])
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rlrun.envs.serial import SerialEnvs
 from rlrun.errors import RunError
 from rlrun.nets.policy import RandomActor
-from rlrun.run import plain
+from rlrun.run import serialization
 from rlrun.sampling import collector as collector_module
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.episodes import ended_episodes
@@ -176,8 +176,8 @@ def test_any_collector_can_take_over_a_saved_environment(over, spaces, tmp_path,
     first, heir = over(Walk(), Walk([7]), Walk()), over(Walk([7]), Walk(), first=1)
     if before:
         first.steps(actor, before)
-    plain.save({"envs": first.snapshots()}, tmp_path / "state")
-    assert heir.restore(plain.load(tmp_path / "state")["envs"][1:]) == []
+    serialization.save({"envs": first.snapshots()}, tmp_path / "state")
+    assert heir.restore(serialization.load(tmp_path / "state")["envs"][1:]) == []
     whole, part = first.share(actor, size, 3), heir.share(actor, size, 3)
     assert_same_batch(whole.map(lambda array: array[: len(part.valid), 1:]), part)
 

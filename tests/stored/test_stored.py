@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 import rlrun
-from rlrun.cli.sweep_record import SweepRecord
 from rlrun.envs.factory import mujoco_version
 from rlrun.run import upgrade
 from rlrun.run.upgrade import Added
+from rlrun.sweep.record import SweepRecord
 from tests.run.helpers import small
 from tests.stored.make import OWN_CODE, RUNS, behaviour, make, printed
 from tests.support import ROOT, assert_same_run, cli, column, evaluate, files, refused, table, train

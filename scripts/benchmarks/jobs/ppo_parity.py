@@ -9,9 +9,9 @@ import torch
 from benchmarks.measure import PEER_PYTHON, PEERS, Finding, execute
 from hydra.types import RunMode
 
-from rlrun.cli.assembly import assemble
-from rlrun.cli.loader import make_hydra, resolved
+from rlrun.config.compose import make_hydra, resolved
 from rlrun.nets.baselines import Points, squared_error
+from rlrun.run.build import assemble
 from rlrun.types import Batch
 
 WORDS = [

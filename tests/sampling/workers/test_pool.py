@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from rlrun.nets.policy import RandomActor
-from rlrun.run.tally import Tally
+from rlrun.run.episode_stats import EpisodeStats
 from rlrun.sampling.workers import process
 from rlrun.types import BatchSize
 from tests.algos.needs import needs
@@ -199,7 +199,7 @@ def test_spares_stand_in_for_a_straggler_which_later_returns():
 
 def test_success_stays_with_an_environment_when_workers_change_columns():
     with assembled(*task("Winner"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
-        tally = Tally(sampler)
+        tally = EpisodeStats(sampler)
         for _ in range(20):
             tally.collect(algorithm.policy.actor(), BatchSize(steps=10))
             sampler._seated.reverse()  # as spares do, though only when the clock has it so

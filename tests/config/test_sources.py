@@ -3,8 +3,8 @@ from pathlib import Path
 from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.utils import create_config_search_path
 
-from rlrun.cli.loader import BUILT_IN
-from rlrun.cli.sources import PackageFiles, Sources
+from rlrun.config.compose import BUILT_IN
+from rlrun.config.hydra_internals import PackageFiles, Sources
 from tests.support import ROOT
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import rlrun
-from rlrun.cli import keys
+from rlrun.config import keys
 from tests.run.helpers import small
 from tests.support import cli, refused, train
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.cli.test_launchers import is_alive, wait_for
 from tests.run.helpers import small
 from tests.support import COMMAND, assert_same_run, cli, column, refused, start, train
+from tests.sweep.test_launchers import is_alive, wait_for
 
 ENV = """
 import atexit, ctypes, os, signal, subprocess, time

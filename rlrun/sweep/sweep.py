@@ -18,25 +18,24 @@ from omegaconf import DictConfig
 
 from rlrun.cli.earlier import warn_of_earlier_jobs
 from rlrun.cli.job import Job
-from rlrun.cli.job_process import in_own_process
-from rlrun.cli.launchers import Launcher, runs_elsewhere
-from rlrun.cli.loader import Loader, config_errors
-from rlrun.cli.overrides import parse, quoted
 from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import fixed_differences, holds_another_run
 from rlrun.cli.sweep_code import failures, joined, open_sweep_code, record_of, refreshed
-from rlrun.cli.sweep_job import Naming, Outcome, SweepTask, has_finished
-from rlrun.cli.sweep_record import RECORD, SweepRecord
-from rlrun.cli.trust import outside_code
+from rlrun.config.compose import Loader, config_errors
+from rlrun.config.overrides import parse, quoted
+from rlrun.config.trust import outside_code
 from rlrun.errors import InputError, RunError, TooLittleMemory
-from rlrun.files import TEMPORARY
+from rlrun.files import TEMPORARY, typed_path
 from rlrun.importer import UserCode
-from rlrun.paths import typed_path
 from rlrun.run.code import SWEEP, CodeStore, RunCode, whereabouts
 from rlrun.run.directory import RunDirectory, new_folder, writable
 from rlrun.run.messages import showing_messages
-from rlrun.run.standings import Standing, table
 from rlrun.secrets import read_variables, redacted
+from rlrun.sweep.job import Naming, Outcome, SweepTask, has_finished
+from rlrun.sweep.launchers import SweepLauncher, runs_elsewhere
+from rlrun.sweep.process import in_own_process
+from rlrun.sweep.record import RECORD, SweepRecord
+from rlrun.sweep.status import JobStatus, table
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +65,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
         folder = _prepare(folder)
         warn_of_earlier_jobs(folder)
         batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
-        launcher = Launcher.of(config.hydra.launcher, folder, batch)
+        launcher = SweepLauncher.of(config.hydra.launcher, folder, batch)
         names = list(dict.fromkeys(map(naming.name, plan))) if is_grid else None
         outcomes: list[Outcome] = []
         try:
@@ -158,7 +157,7 @@ def _check_job(
 
     Returns `first`, the code of a job that has not begun, with all that this one has imported.
     """
-    from rlrun.cli.assembly import assemble
+    from rlrun.run.build import assemble
 
     if elsewhere and job.config.get("device") == "cuda":
         job.config["device"] = "cpu"
@@ -239,14 +238,14 @@ def _run(hydra: Hydra, record: SweepRecord, task: SweepTask) -> list[Outcome]:
 
 def _standings(
     folder: Path, names: list[str] | None, outcomes: list[Outcome], objective: str
-) -> list[Standing]:
+) -> list[JobStatus]:
     """In the order of `names`, or else every job in the folder, with the best first."""
     found = names or sorted(record.parent.name for record in folder.glob("*/run.json"))
     errors = {
         name: cause for name in found if (cause := RunDirectory(folder / name).early_failure())
     }
     errors |= {outcome.folder.name: outcome.error for outcome in outcomes if outcome.error}
-    standings = [Standing.of(folder / name, objective) for name in found]
+    standings = [JobStatus.of(folder / name, objective) for name in found]
     if not names:
         standings.sort(key=lambda s: math.inf if s.score is None else -s.score)
     return [
@@ -255,7 +254,7 @@ def _standings(
     ]
 
 
-def _check_ending(folder: Path, standings: list[Standing]) -> None:
+def _check_ending(folder: Path, standings: list[JobStatus]) -> None:
     if standings and all(record_of(folder / s.name).get("refused") for s in standings):
         causes = "".join(dict.fromkeys(f"\n  {s.error}" for s in standings))
         raise InputError(f"Every job was refused, so nothing was trained:{causes}")

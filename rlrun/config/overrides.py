@@ -7,7 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from rlrun.cli.keys import OPTIONAL_GROUPS
+from rlrun.config.keys import OPTIONAL_GROUPS
 from rlrun.errors import InputError, nearest
 from rlrun.secrets import masked, redacted
 

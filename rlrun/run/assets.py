@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from rlrun.cli.history import code_record
-from rlrun.cli.keys import Config
-from rlrun.cli.trust import admit, outside_code
+from rlrun.config.keys import Config
+from rlrun.config.trust import admit, outside_code
 from rlrun.envs.findings import Findings
 from rlrun.errors import InputError
 from rlrun.files import sync
 from rlrun.run.code import RunCode, Version
 from rlrun.run.directory import COPIES, RunDirectory
+from rlrun.run.history import code_record
 from rlrun.secrets import read_variables
 
 
 @dataclass
-class Copies:
+class RunAssets:
     """A new run gathers them here until it has a folder. From then on it reads only those."""
 
     run: RunDirectory | None = None  # the one being opened or continued

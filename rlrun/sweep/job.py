@@ -12,21 +12,21 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rlrun.cli import keys
 from rlrun.cli.job import Job
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text
-from rlrun.cli.launchers import Launcher
-from rlrun.cli.loader import Loader
-from rlrun.cli.overrides import parse, turns_off
 from rlrun.cli.resume import announce_skipping, fixed_differences, learning_differences
 from rlrun.cli.sweep_code import open_sweep_code, record_of
+from rlrun.config import keys
+from rlrun.config.compose import Loader
+from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text
+from rlrun.config.overrides import parse, turns_off
 from rlrun.errors import InputError, RunError, Stopped, suggest
 from rlrun.files import replacing
 from rlrun.run.code import files_in
 from rlrun.run.directory import FORMAT_VERSION, RunDirectory, slug
 from rlrun.run.messages import explain, showing_messages
-from rlrun.run.standings import Standing
 from rlrun.secrets import masked, redacted
+from rlrun.sweep.launchers import SweepLauncher
+from rlrun.sweep.status import JobStatus
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Outcome:
 
     def __float__(self) -> float:
         """What a sweeper such as Optuna's takes as the job's score."""
-        standing = Standing.of(self.folder, self.objective)
+        standing = JobStatus.of(self.folder, self.objective)
         if standing.status == "finished" and not self.error:
             if standing.score is not None:
                 return standing.score
@@ -94,7 +94,7 @@ class SweepTask:
     folder: Path
     naming: Naming
     loader: Loader
-    launcher: Launcher
+    launcher: SweepLauncher
     import_path: list[str]
 
     def __call__(self, config: DictConfig) -> Outcome:
@@ -126,7 +126,7 @@ class SweepTask:
 
 def _launch(job: Job) -> str | None:
     """In the job's own process. Returns the cause, if it failed."""
-    from rlrun.cli.launch import launch
+    from rlrun.run.launch import launch
 
     assert job.run_dir
     run = RunDirectory(job.run_dir)

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import rlrun
-from tests.cli.test_code import JOB, RESUME, ok, paid, pay
+from tests.run.test_code import JOB, RESUME, ok, paid, pay
 from tests.support import cli, column, files, refused, train
 
 SECRET = "hunter2-of-mine"

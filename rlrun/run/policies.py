@@ -8,11 +8,10 @@ from pathlib import Path
 import torch
 from pydantic import PositiveFloat
 
-from rlrun.cli.construct import build, check
-from rlrun.cli.copies import Copies
-from rlrun.cli.keys import Config, as_override
 from rlrun.cli.resume import config_for_acting
-from rlrun.cli.trust import outside_code
+from rlrun.config.keys import Config, as_override
+from rlrun.config.schema import build, check
+from rlrun.config.trust import outside_code
 from rlrun.envs.embedded import Embedded, Frozen
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.findings import Findings
@@ -21,6 +20,7 @@ from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.normalizers import Preprocessor, RewardScaler
 from rlrun.nets.policy import NetworkPolicy, Policy
+from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
@@ -33,7 +33,7 @@ REWARD_KEYS = tuple(inspect.signature(RewardScaler).parameters)
 _FROZEN = "frozen"  # among a run's copies: a run folder with one checkpoint's networks
 
 
-def make_policy(config: Config, seed: int, copies: Copies) -> tuple[Policy, EnvFactory]:
+def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, EnvFactory]:
     """An untrained policy, and the environments that it is for."""
     own = {k: v for k, v in config["env"].items() if k not in (*REWARD_KEYS, "normalize_obs")}
     findings = copies.findings or findings_of(copies.run)
@@ -64,7 +64,7 @@ def _network(config: Config, spaces: Spaces, findings: Findings) -> Policy:
     return policy
 
 
-def _frozen(env: Embedded, copies: Copies) -> Frozen:
+def _frozen(env: Embedded, copies: RunAssets) -> Frozen:
     """Only its network is built, so the environment that it learned in need not be there."""
     if env.policy is None:
         raise InputError(

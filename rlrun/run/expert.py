@@ -9,11 +9,10 @@ from pathlib import Path
 from pydantic import PositiveInt
 
 from rlrun.algos.go_explore import BEST_TRAJECTORY
-from rlrun.cli.copies import Copies
-from rlrun.cli.keys import Config
-from rlrun.cli.policies import count_envs, make_policy
 from rlrun.cli.resume import config_for_acting
-from rlrun.cli.trust import extend_import_path, for_acting
+from rlrun.config.keys import Config
+from rlrun.config.settings import Episodes
+from rlrun.config.trust import extend_import_path, for_acting
 from rlrun.data.demonstrations import Demonstrations, ExpertSteps, load_demonstrations
 from rlrun.data.minari import METADATA, find_dataset, read_dataset
 from rlrun.data.scripted import Scripted
@@ -23,12 +22,13 @@ from rlrun.envs.group import EnvGroup
 from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
+from rlrun.files import typed_path
 from rlrun.maths.seeds import Stream, derive_seed
-from rlrun.paths import typed_path
+from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import CHECKPOINTS, RunDirectory
 from rlrun.run.environment import as_left_by
-from rlrun.run.settings import Episodes
+from rlrun.run.policies import count_envs, make_policy
 from rlrun.sampling.collector import Collector
 from rlrun.types import Actor, Batch, BatchSize
 
@@ -48,7 +48,7 @@ class Expert:
     env: EnvFactory
     spaces: Spaces
     seed: int
-    copies: Copies
+    copies: RunAssets
 
     expert: str | None
     expert_episodes: Episodes

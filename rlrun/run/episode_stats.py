@@ -14,7 +14,7 @@ from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 RECENT = 100  # episodes in `return_recent`
 
 
-class Tally:
+class EpisodeStats:
     """Stands between the algorithm and its sampler, and sees every batch go by."""
 
     def __init__(self, sampler: Sampler) -> None:

@@ -11,13 +11,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
-from rlrun.cli import keys
-from rlrun.cli.assembly import assemble
 from rlrun.cli.earlier import first_release
-from rlrun.cli.history import going_on, made_by
-from rlrun.cli.init_from import initialise
 from rlrun.cli.job import Job
-from rlrun.cli.overrides import shown
 from rlrun.cli.program import as_argument, program, resume_command
 from rlrun.cli.resume import (
     announce_changes,
@@ -28,17 +23,21 @@ from rlrun.cli.resume import (
     holds_another_run,
     learning_differences,
 )
-from rlrun.cli.trust import outside_code
+from rlrun.config import keys
+from rlrun.config.overrides import shown
+from rlrun.config.trust import outside_code
 from rlrun.envs.findings import Findings
 from rlrun.envs.probe import NeedsMasks
 from rlrun.errors import InputError, RunError
+from rlrun.run.build import assemble
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.code import ANY_FILE, CodeStore, RunCode, files_in, whereabouts
 from rlrun.run.directory import LOG, RUNS, RunDirectory, new_folder, slug, writable
+from rlrun.run.history import Origin, going_on, made_by
+from rlrun.run.init_from import initialise
 from rlrun.run.journal import copy_logs
 from rlrun.run.loop import Loop
 from rlrun.run.messages import log_to, showing_messages
-from rlrun.run.origin import Origin
 from rlrun.secrets import masked, read_variables, redacted, redacting_errors
 
 log = logging.getLogger(__name__)

@@ -27,13 +27,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from rlrun.cli import keys, plugins
 from rlrun.cli.implied import RIDGE, implied_settings
-from rlrun.cli.keys import GROUPS, OPTIONAL_GROUPS, Config
-from rlrun.cli.overrides import parse, turns_off
-from rlrun.cli.sources import Sources
+from rlrun.config import keys, plugins
+from rlrun.config.hydra_internals import Sources
+from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config
+from rlrun.config.overrides import parse, turns_off
 from rlrun.errors import InputError, suggest
-from rlrun.paths import typed_path
+from rlrun.files import typed_path
 from rlrun.secrets import holds_a_secret, remember
 
 BUILT_IN = "pkg://rlrun.configs"

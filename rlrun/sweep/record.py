@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pydantic
 
-from rlrun.cli import keys
-from rlrun.cli.overrides import as_config, parse, quoted
+from rlrun.config import keys
+from rlrun.config.overrides import as_config, parse, quoted
 from rlrun.errors import InputError
 from rlrun.files import replacing
 from rlrun.run.directory import FORMAT_VERSION, check_format

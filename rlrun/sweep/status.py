@@ -14,7 +14,7 @@ from rlrun.run.progress import progress_file, read_progress
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobStatus:
     name: str
     status: str
     error: str | None = None
@@ -22,18 +22,20 @@ class Standing:
     score: float | None = None
 
     @staticmethod
-    def of(folder: Path, objective: str) -> "Standing":
+    def of(folder: Path, objective: str) -> "JobStatus":
         if not (run := RunDirectory(folder)).exists():
-            return Standing(folder.name, "not begun")
+            return JobStatus(folder.name, "not begun")
         try:
             record, latest = run.record(), {}
             if progress_file(folder).exists():
                 latest = read_progress(run, finished=record.get("status") == "finished").latest()
         except (InputError, OSError) as error:
-            return Standing(folder.name, "failed", str(error))
+            return JobStatus(folder.name, "failed", str(error))
         status, score = str(record.get("status")), latest.get(objective, math.nan)
         cause = str(record.get("error")).strip().partition("\n")[0] if status == "failed" else None
-        return Standing(folder.name, status, cause, latest, score if math.isfinite(score) else None)
+        return JobStatus(
+            folder.name, status, cause, latest, score if math.isfinite(score) else None
+        )
 
     def cells(self) -> list[str]:
         steps, seconds = self.latest.get("steps"), self.latest.get("time/elapsed")
@@ -46,7 +48,7 @@ class Standing:
         ]
 
 
-def table(standings: Sequence[Standing], objective: str) -> str:
+def table(standings: Sequence[JobStatus], objective: str) -> str:
     """A name that would push its figures off the screen gets a line of its own, above them."""
     rows = [["job", "status", "steps", "time", objective], *(s.cells() for s in standings)]
     _, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rlrun import parts
-from rlrun.cli.keys import GROUPS, Config, flatten
+from rlrun.config.keys import GROUPS, Config, flatten
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
 from rlrun.secrets import references

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.off_policy import OffPolicy
-from rlrun.cli import keys
-from rlrun.cli.history import made_by
-from rlrun.cli.keys import Config
+from rlrun.config import keys
+from rlrun.config.keys import Config
 from rlrun.envs.findings import Findings
 from rlrun.errors import InputError
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import findings_of
+from rlrun.run.history import made_by
 
 log = logging.getLogger(__name__)
 

@@ -6,23 +6,23 @@ from pathlib import Path
 
 from rlrun.analysis.trained import TrainedPolicy
 from rlrun.analysis.with_code import PolicyWithCode
-from rlrun.cli.assembly import numerics, read_settings
-from rlrun.cli.construct import check
-from rlrun.cli.copies import Copies
-from rlrun.cli.keys import Config
-from rlrun.cli.policies import count_envs, make_policy
 from rlrun.cli.resume import config_for_acting
-from rlrun.cli.trust import admit, for_acting
+from rlrun.config.keys import Config
+from rlrun.config.schema import check
+from rlrun.config.settings import RunSettings
+from rlrun.config.trust import admit, for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
+from rlrun.files import typed_path
 from rlrun.importer import UserCode
 from rlrun.nets.policy import Policy
-from rlrun.paths import typed_path
+from rlrun.run.assets import RunAssets
+from rlrun.run.build import numerics, read_settings
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import as_left_by, hides_its_masks
-from rlrun.run.settings import RunSettings
+from rlrun.run.policies import count_envs, make_policy
 from rlrun.secrets import redacting_errors
 
 
@@ -34,7 +34,7 @@ class Saved:
     n_envs: int
     checkpoint: Checkpoint
     run: RunDirectory
-    copies: Copies
+    copies: RunAssets
     config: Config
     code: UserCode
 
@@ -50,7 +50,7 @@ def open_saved(
         raise InputError(f"{path} is already one checkpoint, so do not choose another.")
     admit(run, for_acting(run.config()), trusted=trusted, remedy=remedy)
     checkpoint = Checkpoints(run, networks_only=True).find(check("checkpoint", which, Which))
-    config, copies = config_for_acting(run, checkpoint.epoch), Copies(run, trusted, remedy)
+    config, copies = config_for_acting(run, checkpoint.epoch), RunAssets(run, trusted, remedy)
     wanted = check("code", code or "saved", Version)
     own = copies.code_of(run, checkpoint.epoch, for_acting(config), wanted)
     run = copies.run = RunDirectory(own.code.reach(run.path))

@@ -8,8 +8,8 @@ import yaml
 from hydra.types import RunMode
 
 from rlrun import parts
-from rlrun.cli.keys import GROUPS
-from rlrun.cli.loader import make_hydra, resolved
+from rlrun.config.compose import make_hydra, resolved
+from rlrun.config.keys import GROUPS
 from tests.run.helpers import small
 from tests.support import ROOT, assert_same_run, choices, cli, evaluate, refused, train
 

@@ -1,11 +1,11 @@
-from rlrun.run.standings import Standing, table
+from rlrun.sweep.status import JobStatus, table
 
 NAME = "lr-0.000443_clip_range-0.315_update_epochs-3_b19b2f8e"
 
 
 def test_a_long_name_stays_whole_and_the_table_fits_the_screen(monkeypatch):
     latest = {"steps": 40_000, "time/elapsed": 61}
-    jobs = [Standing(name, "finished", None, latest, 9.5) for name in (NAME, "short")]
+    jobs = [JobStatus(name, "finished", None, latest, 9.5) for name in (NAME, "short")]
     monkeypatch.setenv("COLUMNS", "80")
     header, name, figures, short = table(jobs, "return_recent").splitlines()
     assert name == NAME

@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 
 from omegaconf import DictConfig
 
-from rlrun.cli.job_process import STOP_SIGNALS, in_own_process
-from rlrun.cli.keys import Config
-from rlrun.cli.loader import resolved
+from rlrun.config.compose import resolved
+from rlrun.config.keys import Config
 from rlrun.envs.batched.awake import usable_cores
 from rlrun.errors import Stopped
-from rlrun.run.machine import Machine
 from rlrun.run.signals import handling, stop_at_once
+from rlrun.sweep.machine import Machine
+from rlrun.sweep.process import STOP_SIGNALS, in_own_process
 
 T = TypeVar("T")
 
@@ -29,19 +29,19 @@ _GPUS = "CUDA_VISIBLE_DEVICES"
 
 def runs_elsewhere(config: DictConfig) -> bool:
     """Whether the launcher's jobs go to other machines, as on Slurm or a Ray cluster."""
-    launcher = Launcher.of(config, Path(), batch=1)
+    launcher = SweepLauncher.of(config, Path(), batch=1)
     return launcher.shares_screen and launcher.machine is None
 
 
 @dataclass(frozen=True)
-class Launcher:
+class SweepLauncher:
     kind: str  # the name of its class
     machine: Machine | None  # if the jobs run beside the sweep, in other processes
     ray_options: dict[str, Any]
     gpus: dict[str, str] = field(default_factory=dict)  # the sweep's own choice, as a variable
 
     @staticmethod
-    def of(config: DictConfig, folder: Path, batch: int) -> "Launcher":
+    def of(config: DictConfig, folder: Path, batch: int) -> "SweepLauncher":
         """`batch` is the number of jobs that it is handed at a time."""
         kind, cores = config._target_.rpartition(".")[2], len(usable_cores())
         ray_options = resolved(config.ray.init) if kind == "RayLauncher" else {}
@@ -49,7 +49,7 @@ class Launcher:
         if kind == "JoblibLauncher":
             at_once = config.n_jobs if config.n_jobs > 0 else max(1, cores + 1 + config.n_jobs)
             if at_once == 1:
-                return Launcher("BasicLauncher", None, {})  # joblib starts no process for that
+                return SweepLauncher("BasicLauncher", None, {})  # joblib starts no process for that
         elif kind == "LocalLauncher":
             at_once = batch
         elif kind == "RayLauncher" and ray_options.get("address") in (None, "local"):
@@ -57,7 +57,7 @@ class Launcher:
             at_once = max(1, int((ray_options.get("num_cpus") or cores) // each))
         machine = Machine(folder.absolute() / ".locks", min(at_once, batch)) if at_once else None
         gpus = {_GPUS: os.environ[_GPUS]} if _GPUS in os.environ else {}
-        return Launcher(kind, machine, ray_options, gpus)
+        return SweepLauncher(kind, machine, ray_options, gpus)
 
     @property
     def shares_screen(self) -> bool:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from rlrun import parts
-from rlrun.cli.keys import Config, as_override, unknown_key
+from rlrun.config.keys import Config, as_override, unknown_key
 from rlrun.errors import InputError, suggest
 from rlrun.importer import import_module
 from rlrun.secrets import references, revealed

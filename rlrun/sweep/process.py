@@ -29,7 +29,7 @@ import cloudpickle
 from rich.console import Console
 
 from rlrun.child import pipe_to_parent
-from rlrun.cli.keys import Config
+from rlrun.config.keys import Config
 from rlrun.errors import InputError, RunError, Stopped
 from rlrun.run.signals import handling, stop_at_once
 
@@ -53,7 +53,7 @@ def in_own_process(
     `call` builds the run of `config`, and may raise `InputError`, `RunError` or `Stopped`.
     Any of `signals` is passed on to it, and raises `Stopped` here once it has ended.
     """
-    import rlrun.cli.launch  # noqa: F401  (torch and the rest, once for all jobs)
+    import rlrun.run.launch  # noqa: F401  (torch and the rest, once for all jobs)
 
     job = _JobProcess(signals)
     with handling(dict.fromkeys(signals, job.pass_on) | {signal.SIGTSTP: job.suspend}):

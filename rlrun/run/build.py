@@ -9,20 +9,20 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rlrun.algos.algorithm import Algorithm
-from rlrun.cli.construct import build, construct
-from rlrun.cli.copies import Copies
-from rlrun.cli.expert import Expert
-from rlrun.cli.keys import GROUPS, Config
-from rlrun.cli.policies import REWARD_KEYS, make_policy
+from rlrun.config.keys import GROUPS, Config
+from rlrun.config.schema import build, construct
+from rlrun.config.settings import RunSettings
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.errors import InputError, TooLittleMemory
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.policy import Policy
+from rlrun.run.assets import RunAssets
 from rlrun.run.audience import Audience
+from rlrun.run.expert import Expert
 from rlrun.run.loop import Loop
-from rlrun.run.settings import RunSettings
+from rlrun.run.policies import REWARD_KEYS, make_policy
 from rlrun.run.signals import exit_as_failure
 from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
@@ -66,7 +66,7 @@ def choose_device(settings: RunSettings) -> torch.device:
 
 
 def make_algorithm(
-    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory, copies: Copies
+    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory, copies: RunAssets
 ) -> Algorithm:
     """An untrained algorithm, with its baseline."""
     rng = derive_rng(settings.seed, Stream.LEARNER)
@@ -93,9 +93,9 @@ def make_algorithm(
 
 
 @contextmanager
-def assemble(config: Config, copies: Copies | None = None) -> Iterator[Loop]:
+def assemble(config: Config, copies: RunAssets | None = None) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
-    settings, copies = read_settings(config), copies or Copies()
+    settings, copies = read_settings(config), copies or RunAssets()
     device = choose_device(settings)
     if settings.plot or settings.log.video_every:
         prepare_drawing()

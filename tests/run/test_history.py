@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rlrun.cli import keys
-from tests.cli.test_code import JOB, RESUME, ok, paid, pay, record
+from rlrun.config import keys
+from tests.run.test_code import JOB, RESUME, ok, paid, pay, record
 from tests.support import checkpoints, cli, column, evaluate, refused, train
 
 PLAIN = [*JOB, "env.id=CartPole-v1"]

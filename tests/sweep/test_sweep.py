@@ -10,9 +10,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
-from rlrun.cli import plugins
-from rlrun.cli.sweep_record import SweepRecord, resumed_sweep
+from rlrun.config import plugins
 from rlrun.run.display import number
+from rlrun.sweep.record import SweepRecord, resumed_sweep
 from tests.run.helpers import OWN, SERIAL_STEP, STEPS, before_call, small
 from tests.support import ROOT, assert_same_run, cli, column, files, refused, train
 

@@ -1,0 +1,1 @@
+"""`rlrun -m`: many runs from one command, through Hydra's sweepers and launchers."""
