@@ -21,6 +21,10 @@ class RunError(RuntimeError):
     exit_status = 1
 
 
+class NotRestored(Exception):
+    """An environment could not be put back in its saved state. The message says why."""
+
+
 class Stopped(KeyboardInterrupt):
     """A signal ended the run. No `except Exception` in an environment can swallow it."""
 

@@ -13,9 +13,9 @@ BY_GROUP = {
         "Bsuite": "envs.suites.bsuite",
         "DmControl": "envs.suites.registered",
         "Fetch": "envs.suites.registered",
-        "Embedded": "envs.embedded",
+        "Embedded": "envs.tasks.embedded",
         "MetaWorld": "envs.suites.metaworld",
-        "Multi": "envs.multi",
+        "Multi": "envs.tasks.multi",
         "MiniGrid": "envs.suites.registered",
         "Retro": "envs.suites.retro",
     },
@@ -53,7 +53,7 @@ BY_GROUP = {
     "sampler": {
         "LocalSampler": "sampling.local",
         "ImportanceSampler": "sampling.importance",
-        "ProcessSampler": "sampling.workers.process",
+        "ProcessSampler": "sampling.workers.pool",
         "RaySampler": "sampling.workers.ray",
     },
 }

@@ -46,7 +46,7 @@ def assert_installs_and_trains(requirement, source):
     )
     assert places.strip() == f"{packages}/rlrun {packages}/rlrun/configs"
     # The source is gone, and pip may ask no index. This environment has the video extra.
-    script = "from rlrun.envs.suites.extras import install_command; print(install_command('video'))"
+    script = "from rlrun.extras import install_command; print(install_command('video'))"
     assert "imageio-ffmpeg" in call("sh", "-c", call(python, "-c", script).strip() + " --no-index")
     out = call(home / "bin/rlrun", "algo=trpo", "env=swimmer", "n_epochs=2")
     assert "tuned/trpo/swimmer.yaml" in out

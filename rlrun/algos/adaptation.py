@@ -10,7 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.algos.samples import Layout, Samples
-from rlrun.envs.actions import ActionCodec
+from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.maths.optimization import shaped_like
 from rlrun.maths.returns import advantages, standardised

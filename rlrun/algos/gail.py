@@ -23,8 +23,8 @@ from rlrun.algos.on_policy import PolicyGradient
 from rlrun.algos.ppo import PPO
 from rlrun.algos.trpo import TRPO
 from rlrun.data.demonstrations import ExpertSteps
-from rlrun.envs.actions import ActionCodec
-from rlrun.envs.members import action_rows, actions_of
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.arrays import action_rows, actions_of
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.nets.encoders import Activation, Encoder, convolutions_to_match, initialised

@@ -19,11 +19,10 @@ from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm, refuse_baseline
 from rlrun.data.demonstrations import save_demonstrations
-from rlrun.envs.cells import Cells
-from rlrun.envs.embedded import Embedded
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.returning import SIGHTING, Place, Returning
 from rlrun.envs.suites.atari import Atari
+from rlrun.envs.tasks.embedded import Embedded
+from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
 from rlrun.errors import InputError
 from rlrun.nets.baselines import Baseline
 from rlrun.nets.policy import RandomActor, RandomPolicy
@@ -85,14 +84,16 @@ class GoExplore(Algorithm):
             figures |= {"return_mean": score, "return_recent": score, "length_mean": length}
         return figures
 
-    def _record(self, origin: Place, batch: Batch, steps: tuple[slice, int]) -> None:
+    def _record(self, origin: ArchiveEntry, batch: Batch, steps: tuple[slice, int]) -> None:
         """Learn from one exploration."""
         actions, past = np.concatenate([origin.actions, batch.action[steps]]), len(origin.actions)
         scores, met = (origin.score + batch.score[steps]).tolist(), {origin.cell}
-        for t, parcel in enumerate(batch.info[SIGHTING][steps] if SIGHTING in batch.info else ()):
+        for t, parcel in enumerate(
+            batch.info[CELL_REACHED][steps] if CELL_REACHED in batch.info else ()
+        ):
             if isinstance(parcel, Parcel):
                 cell, emulator = parcel.content
-                self.archive.offer(Place(cell, scores[t], actions[: past + t + 1], emulator))
+                self.archive.offer(ArchiveEntry(cell, scores[t], actions[: past + t + 1], emulator))
                 met.add(cell)
         for cell in met:
             self.archive.seen[cell] += 1
@@ -185,16 +186,16 @@ class _Script:
 class Archive:
     """The cells that have been reached, each with the best way there."""
 
-    def __init__(self, start: Place) -> None:
+    def __init__(self, start: ArchiveEntry) -> None:
         self.places = {start.cell: start}
         self.seen = {start.cell: 0}  # explorations that have met each, since its place was found
 
-    def choose(self, rng: np.random.Generator, count: int) -> list[Place]:
+    def choose(self, rng: np.random.Generator, count: int) -> list[ArchiveEntry]:
         """Cells that are seldom seen lie at the edge of what is known."""
         weight, places = (1.0 + np.array([*self.seen.values()])) ** -0.5, [*self.places.values()]
         return [places[i] for i in rng.choice(len(places), count, p=weight / weight.sum())]
 
-    def offer(self, place: Place) -> None:
+    def offer(self, place: ArchiveEntry) -> None:
         """Keep it if its cell is new, or it scores more, or as much in fewer steps."""
         old = self.places.get(place.cell)
         if old is None or (place.score, -len(place.actions)) > (old.score, -len(old.actions)):
@@ -217,6 +218,6 @@ class Archive:
             for joined, ends in (state["actions"], state["emulators"])
         )
         cells = state["cells"].tolist()
-        places = map(Place, cells, state["scores"].tolist(), actions, emulators)
+        places = map(ArchiveEntry, cells, state["scores"].tolist(), actions, emulators)
         self.places = dict(zip(cells, places, strict=True))
         self.seen = dict(zip(cells, state["seen"].tolist(), strict=True))

@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.leaves import at
-from rlrun.envs.masks import mask_path
+from rlrun.envs.spaces.nested import value_at
+from rlrun.envs.wrappers.masks import mask_path
 from rlrun.nets.policy import Policy
 
 
@@ -26,7 +26,7 @@ class TrainedPolicy:
 
     def make_env(self) -> gym.Env[Any, Any]:
         """The environment that it was trained in, as the checkpoint left it."""
-        return self._env.make_guest()
+        return self._env.make_for_eval()
 
     def reset(self) -> None:
         self._state = np.zeros((1, self._actor.state_size), np.float32)
@@ -61,7 +61,7 @@ class TrainedPolicy:
 
     def _with_mask(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
         """For an environment of the caller's own making, whose mask is not in its `info`."""
-        codec, source = self.network.spaces.observation, self._env.findings.masks
+        codec, source = self.network.spaces.observation, self._env.profile.masks
         mask = info.get("action_mask", info.get("action_masks"))
         if mask is None and codec.masked and source in ("method", "observation"):
             if source == "method" or not (path := mask_path(codec.space)):
@@ -69,5 +69,5 @@ class TrainedPolicy:
                     'This policy needs its action mask. Give it as info["action_mask"], as the '
                     "environment from make_env() does."
                 )
-            mask = at(observation, path)[-1 if self._env.frame_stack > 1 else slice(None)]
+            mask = value_at(observation, path)[-1 if self._env.frame_stack > 1 else slice(None)]
         return {"action_mask": mask} if codec.masked else info

@@ -103,7 +103,7 @@ def evaluate(
             env=saved.env,
             seed=saved.settings.seed if seed is None else check("--seed", seed, NonNegativeInt),
             n_envs=saved.n_envs,
-            episodes=count if video or render else saved.env.findings.whole_rounds(count),
+            episodes=count if video or render else saved.env.profile.round_up_episodes(count),
             stochastic=stochastic or saved.settings.eval.stochastic,
             recording=recording if save_episodes else None,
         )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import rlrun
 from rlrun.analysis.output import check_output
-from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
+from rlrun.extras import install_command
 from rlrun.files import write_whole
 from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
+from rlrun.extras import install_command
 
 _EXTRAS = {
     "hydra/launcher/joblib": "joblib",

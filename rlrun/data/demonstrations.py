@@ -16,18 +16,17 @@ from zipfile import BadZipFile
 import numpy as np
 
 from rlrun.data.units import doubt_function, doubt_record, doubt_sliver
-from rlrun.envs import leaves
-from rlrun.envs.members import (
-    Members,
+from rlrun.envs.spaces import Spaces, nested
+from rlrun.envs.spaces.arrays import (
+    SubspaceArrays,
     action_bounds,
     action_rows,
     actions_of,
-    among,
+    is_valid_action,
     name_of,
     observation_rows,
     observations_of,
 )
-from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.files import write_whole
 from rlrun.types import Array, Batch
@@ -136,7 +135,7 @@ class Demonstrations:
         codec.floats(rows)[step == 0, codec.previous] = 0
         return ExpertSteps(rows, action, step, self.arrays["terminated"] != 0)
 
-    def _members(self, role: str, like: Members) -> Members:
+    def _members(self, role: str, like: SubspaceArrays) -> SubspaceArrays:
         members = {}
         for path, example in like.items():
             if (name := name_of(role, path)) not in self.arrays:
@@ -147,19 +146,19 @@ class Demonstrations:
                 self._misfit(f"their {name} has shape {theirs}, and the environment's has {own}")
         return members
 
-    def _check_actions(self, path: leaves.Path, actions: Array, own: Array) -> None:
+    def _check_actions(self, path: nested.Path, actions: Array, own: Array) -> None:
         name, theirs = name_of("action", path), self.arrays.get(name_of("action_bounds", path), own)
         if theirs.shape != own.shape or theirs.dtype.kind not in "iuf":
             self._damaged(f"{name_of('action_bounds', path)} does not go with {name}")
         if not np.allclose(theirs, own):
             self._misfit(f"their {name} is {_span(theirs)}, and the environment's is {_span(own)}")
-        if (wrong := ~among(actions, own)).any():
+        if (wrong := ~is_valid_action(actions, own)).any():
             self._misfit(
                 f"their {name} holds {actions[wrong][0]}, and the environment's is a whole number "
                 + _span(own)
             )
 
-    def _check_units(self, path: leaves.Path, actions: Array, own: Array) -> None:
+    def _check_units(self, path: nested.Path, actions: Array, own: Array) -> None:
         name = name_of("action", path)
         if doubt := doubt_record(actions, own):
             self._other_units(name, doubt, "clip them to its bounds")
@@ -190,7 +189,7 @@ class Demonstrations:
         raise InputError(f"{self.source} cannot be used as demonstrations: {cause}.")
 
 
-def named(role: str, members: Members) -> dict[str, Array]:
+def named(role: str, members: SubspaceArrays) -> dict[str, Array]:
     """The arrays under the names that they have in a file."""
     return {name_of(role, path): values for path, values in members.items()}
 

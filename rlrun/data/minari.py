@@ -10,11 +10,11 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.data.demonstrations import Demonstrations, named
-from rlrun.envs import leaves
-from rlrun.envs.actions import ActionCodec
-from rlrun.envs.members import action_bounds
-from rlrun.envs.suites.extras import require
+from rlrun.envs.spaces import nested
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.arrays import action_bounds
 from rlrun.errors import InputError
+from rlrun.extras import require
 from rlrun.types import Array
 
 METADATA = "data/metadata.json"
@@ -65,8 +65,8 @@ def _arrays(episode: Any, dataset: Any) -> dict[str, Array]:
 
 
 def _members(
-    space: gym.Space[Any], values: Any, path: leaves.Path = ()
-) -> Iterator[tuple[leaves.Path, Array]]:
+    space: gym.Space[Any], values: Any, path: nested.Path = ()
+) -> Iterator[tuple[nested.Path, Array]]:
     """Without text, which no policy sees."""
     if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
         keys: Any = space.keys() if isinstance(space, gym.spaces.Dict) else range(len(space))

@@ -6,10 +6,10 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.data.demonstrations import UNCLIPPED
-from rlrun.envs.leaves import at
-from rlrun.envs.locate import observing
-from rlrun.envs.members import action_bounds, action_rows, among
+from rlrun.envs.locate import load_observation_function
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces.arrays import action_bounds, action_rows, is_valid_action
+from rlrun.envs.spaces.nested import value_at
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
 from rlrun.types import Array, Parcel
@@ -23,7 +23,7 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, spaces: Spaces, name: str, key: str) -> None:
         super().__init__(env)
         self._codec, self._bounds = spaces.action, action_bounds(spaces.action)
-        self._function, self._name = observing(name, key, env), f"{key}={name}"
+        self._function, self._name = load_observation_function(name, key, env), f"{key}={name}"
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -43,10 +43,13 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
         action = self._function(self._observation, self._info)
         try:
             members = {
-                path: np.array(at(action, path), float).reshape(1, *bounds.shape[1:])
+                path: np.array(value_at(action, path), float).reshape(1, *bounds.shape[1:])
                 for path, bounds in self._bounds.items()
             }
-            if all(among(members[path], bounds).all() for path, bounds in self._bounds.items()):
+            if all(
+                is_valid_action(members[path], bounds).all()
+                for path, bounds in self._bounds.items()
+            ):
                 self._unclipped = members
                 return action_rows(self._codec, members), state
         except (LookupError, TypeError, ValueError):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.envs.actions import WIDEST_RANGE
+from rlrun.envs.spaces.actions import WIDEST_RANGE
 from rlrun.types import Array
 
 

@@ -15,25 +15,23 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
-from rlrun.envs.actions import ActionCodec
 from rlrun.envs.arguments import with_dataclasses
-from rlrun.envs.batched.group import BatchedEnvs
-from rlrun.envs.batched.tasks import TASKS
-from rlrun.envs.checks import OLD_API, AsDeclared, Checked, check_first_calls, check_spaces
-from rlrun.envs.findings import Findings, MaskSource
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.envs.group import EnvGroup
-from rlrun.envs.guest import guest
 from rlrun.envs.locate import find_spec
-from rlrun.envs.masks import Masks, mask_source
-from rlrun.envs.normalizers import hand_over_observations, with_raw_rewards
-from rlrun.envs.observations import ObservationCodec
-from rlrun.envs.processes import IsolatedEnvs
-from rlrun.envs.serial import SerialEnvs
+from rlrun.envs.mujoco.tasks import TASKS
+from rlrun.envs.mujoco.vector import BatchedEnvs
+from rlrun.envs.profile import EnvProfile, MaskSource
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks import Tasked, tasked_of, with_tasks
-from rlrun.envs.trials import Trials
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.state.evaluation import guest
+from rlrun.envs.tasks.family import Tasked, tasked_of, with_tasks
+from rlrun.envs.tasks.trials import Trials
+from rlrun.envs.vector import SerialEnvs, SubprocessEnvs, VecEnv
 from rlrun.envs.wrappers import Env, FrameSkip, layers, with_own_observations, wrapped
+from rlrun.envs.wrappers.checks import OLD_API, AsDeclared, Checked, check_first_calls, check_spaces
+from rlrun.envs.wrappers.masks import Masks, mask_source
+from rlrun.envs.wrappers.normalizers import hand_over_observations, with_raw_rewards
 from rlrun.errors import InputError, RunError, suggest
 from rlrun.marks import Key
 from rlrun.types import State, Task
@@ -65,7 +63,7 @@ class EnvFactory:
     batched: Annotated[bool, Key.LEARNER_SIDE]
     replay_on_resume: Annotated[bool, Key.ADJUSTABLE, Key.LEARNER_SIDE]
     test_tasks: bool = False  # see `testing`
-    findings: Findings = field(default_factory=Findings)
+    profile: EnvProfile = field(default_factory=EnvProfile)
     # For playing beside or after training: what each of its environments had come to.
     carried: Sequence[State | None] | None = None
     specs: Mapping[str, EnvSpec] = field(default_factory=dict)  # see `portable`
@@ -76,10 +74,10 @@ class EnvFactory:
         self._register_specs()
         return with_tasks(self.make_wrapped(), test=self.test_tasks)
 
-    def make_guest(self, index: int = 0) -> Env:
+    def make_for_eval(self, index: int = 0) -> Env:
         """One that begins where training has left its own, and that changes nothing for those."""
         env, carried = self.make(), self.carried and self.carried[index % len(self.carried)]
-        return guest(env, self.findings, carried or None)
+        return guest(env, self.profile, carried or None)
 
     def make_wrapped(self) -> Env:
         env = self.make_base()
@@ -89,14 +87,14 @@ class EnvFactory:
             env = with_own_observations(env)
         for index, wrapper in enumerate(self.wrappers):
             env = wrapped(env, wrapper, f"env.wrappers[{index}]")
-        if self.findings.saves != "nothing":
+        if self.profile.saves != "nothing":
             env = self._adapted(Checked(env) if self.wrappers else env)
         return wrapped(env, self._stacked, "env.frame_stack") if self.frame_stack > 1 else env
 
     def _adapted(self, env: Env) -> Env:
-        if not self.findings.adapts:
+        if not self.profile.adapts:
             return env
-        self.findings.normalized |= hand_over_observations(env)
+        self.profile.normalized |= hand_over_observations(env)
         continuous = (
             isinstance(space := env.action_space, gym.spaces.Box) and space.dtype.kind == "f"
         )
@@ -180,7 +178,7 @@ class EnvFactory:
         except gym.error.DependencyNotInstalled as error:
             raise InputError(f"{self.id} needs a package that is missing: {error}") from None
         check_spaces(env, self.id)
-        return env if self.findings.saves == "nothing" else Checked(env)
+        return env if self.profile.saves == "nothing" else Checked(env)
 
     @contextmanager
     def explaining(self, creator: Callable[..., Any]) -> Iterator[None]:
@@ -216,20 +214,20 @@ class EnvFactory:
         space, keys = env.observation_space, self.observation_keys
         if keys and isinstance(space, gym.spaces.Dict) and set(keys) <= set(space.keys()):
             env = gym.wrappers.FilterObservation(env, keys)  # the others may be text
-        env = env if self.findings.saves == "nothing" else AsDeclared(env)
+        env = env if self.profile.saves == "nothing" else AsDeclared(env)
         return gym.wrappers.FrameStackObservation(env, self.frame_stack)
 
     def probe(self, *, previous_action: bool) -> Spaces:
         """Its spaces. It takes no step, and a reset only if it has yet to learn of masks."""
-        findings = self.findings
+        profile = self.profile
         if self.is_stock():
-            findings.saves = "nothing"
+            profile.saves = "nothing"
         if self.trial_episodes:
             self.require_tasks("RL2 (env.trial_episodes)")
-        with GlobalGenerators().borrowed(0), closing(self.make_guest()) as env:
+        with GlobalGenerators().borrowed(0), closing(self.make_for_eval()) as env:
             if tasked := tasked_of(env):
                 tasked.check(self.id)
-                findings.task_period = tasked.test_period()
+                profile.task_period = tasked.test_period()
             action = ActionCodec(env.action_space, self.action_scale)
             layout = functools.partial(
                 ObservationCodec,
@@ -239,19 +237,19 @@ class EnvFactory:
                 previous_action=previous_action,
                 in_trials=bool(self.trial_episodes),
             )
-            if findings.masks is None:
-                findings.masks = _first_reset(env, layout(masked=bool(action.categories)))
+            if profile.masks is None:
+                profile.masks = _first_reset(env, layout(masked=bool(action.categories)))
             if self._can_batch(env) and not _mujoco_has_batch():
                 _say_unbatched()  # here, since workers never probe
-            masked = findings.masks != "none" and bool(action.categories)
+            masked = profile.masks != "none" and bool(action.categories)
             return Spaces(layout(masked=masked), action)
 
-    def group(self, size: int, spaces: Spaces, threads: int | None = None) -> EnvGroup:
+    def make_vector(self, size: int, spaces: Spaces, threads: int | None = None) -> VecEnv:
         """`size` environments, on the fast path if it covers them, by default on every core."""
         self._register_specs()
-        if self.findings.isolated:
+        if self.profile.isolated:
             alone = [functools.partial(_alone, self.portable(), spaces, i) for i in range(size)]
-            return self.in_trials(IsolatedEnvs(alone, spaces))
+            return self.in_trials(SubprocessEnvs(alone, spaces))
         if self._may_batch() and _mujoco_has_batch():
             with closing(self.make()) as env:
                 if self._can_batch(env):
@@ -261,15 +259,15 @@ class EnvFactory:
 
     def serial(self, indices: Iterable[int], spaces: Spaces) -> SerialEnvs:
         if self.carried is None:
-            return SerialEnvs([self.make() for _ in indices], spaces, self.findings)
-        return self.hosting([self.make_guest(i) for i in indices], spaces)
+            return SerialEnvs([self.make() for _ in indices], spaces, self.profile)
+        return self.vector_for_eval([self.make_for_eval(i) for i in indices], spaces)
 
-    def hosting(self, guests: Sequence[Env], spaces: Spaces) -> SerialEnvs:
+    def vector_for_eval(self, guests: Sequence[Env], spaces: Spaces) -> SerialEnvs:
         """Those are never resumed."""
-        unsaved = Findings(saves="nothing", resume="fresh", reseed=self.findings.reseed)
+        unsaved = EnvProfile(saves="nothing", resume="fresh", reseed=self.profile.reseed)
         return SerialEnvs(guests, spaces, unsaved)
 
-    def in_trials(self, envs: EnvGroup) -> EnvGroup:
+    def in_trials(self, envs: VecEnv) -> VecEnv:
         """`envs`, with their episodes joined into trials if the run has those."""
         return Trials(envs, self.trial_episodes) if self.trial_episodes else envs
 

@@ -12,7 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 import rlrun.envs.builtin  # noqa: F401  (registers the built-in tasks)
-from rlrun.envs.checks import OLD_API
+from rlrun.envs.wrappers.checks import OLD_API
 from rlrun.errors import InputError, nearest, suggest
 from rlrun.importer import find_file, import_file, import_module, own_version
 
@@ -54,7 +54,9 @@ def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
         raise InputError(f"env.id: {source} has no {name}. {suggest(name, classes)}") from None
 
 
-def observing(name: str, key: str, env: gym.Env[Any, Any]) -> Callable[[Any, dict[str, Any]], Any]:
+def load_observation_function(
+    name: str, key: str, env: gym.Env[Any, Any]
+) -> Callable[[Any, dict[str, Any]], Any]:
     """The user's `module:function` or `file.py:function`, to call with an observation and its info.
 
     It gets the observation, and also `info` and `env` if it has parameters of those names.

@@ -12,9 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from rlrun.child import pipe_to_parent, start_child
-from rlrun.envs.group import NotRestored
-from rlrun.errors import InputError, RunError
+from rlrun.errors import InputError, NotRestored, RunError
+from rlrun.system import pipe_to_parent, start_child
 
 _PATIENCE = 5  # seconds that the process has to end by itself
 

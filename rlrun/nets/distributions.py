@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.envs.actions import ActionCodec
+from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.types import Array
 
 _LOG_SQRT_2PI = math.log(2 * math.pi) / 2

@@ -8,7 +8,7 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from rlrun.envs.actions import ActionCodec
+from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.marks import Initializes, Key
 from rlrun.nets.distributions import Distribution, over_actions

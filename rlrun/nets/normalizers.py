@@ -9,7 +9,7 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from rlrun.envs.observations import Image, ObservationCodec
+from rlrun.envs.spaces.observations import Image, ObservationCodec
 from rlrun.marks import Key
 from rlrun.maths.outliers import Outliers
 from rlrun.maths.returns import running_returns

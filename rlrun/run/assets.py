@@ -9,7 +9,7 @@ from typing import Literal
 
 from rlrun.config.keys import Config
 from rlrun.config.trust import admit, outside_code
-from rlrun.envs.findings import Findings
+from rlrun.envs.profile import EnvProfile
 from rlrun.errors import InputError
 from rlrun.files import sync
 from rlrun.run.code import RunCode, Version
@@ -29,7 +29,7 @@ class RunAssets:
     code: Version | None = None  # which version of an expert's code the user has asked for
     gathered: dict[Path, bytes] = field(default_factory=dict)
     need_trust: bool = False  # whether a copy names code outside rlrun
-    findings: Findings | None = None  # to build the environment with, in place of the run's
+    profile: EnvProfile | None = None  # to build the environment with, in place of the run's
 
     def find(self, name: str) -> Path | None:
         """None for a new run."""

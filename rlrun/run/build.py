@@ -111,7 +111,7 @@ def assemble(config: Config, copies: RunAssets | None = None) -> Iterator[Loop]:
                 env=env,
                 seed=settings.seed,
                 n_envs=sampler.n_envs,
-                episodes=env.findings.whole_rounds(settings.eval.episodes),
+                episodes=env.profile.round_up_episodes(settings.eval.episodes),
                 stochastic=settings.eval.stochastic,
                 sampler=sampler,
             )

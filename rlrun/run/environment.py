@@ -1,4 +1,4 @@
-"""What a run keeps of its environment: the trial's findings, and the state that it carries."""
+"""What a run keeps of its environment: its profile, and the state that it carries."""
 
 import logging
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import pydantic
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.findings import Findings
+from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.run.checkpoints import Checkpoint, Damaged
@@ -16,20 +16,20 @@ from rlrun.sampling.evaluation import carried_in
 log = logging.getLogger(__name__)
 
 
-def findings_of(run: RunDirectory | None) -> Findings:
+def profile_of(run: RunDirectory | None) -> EnvProfile:
     if run is None:
-        return Findings()
+        return EnvProfile()
     try:
         # A run of format 1 has none, and goes on seeing its environment as it always has.
         stored = run.record().get("environment", {"adapts": False})
-        return pydantic.TypeAdapter(Findings).validate_python(stored)
+        return pydantic.TypeAdapter(EnvProfile).validate_python(stored)
     except pydantic.ValidationError:
         raise InputError(f"{run.path / 'run.json'} is damaged. Restore it from a copy.") from None
 
 
 def hides_its_masks(checkpoint: Checkpoint, env: EnvFactory, spaces: Spaces) -> bool:
     """A run of format 1 may have had masks from its steps alone. Only its rows' size tells."""
-    if env.findings.adapts or env.findings.masks != "none" or not spaces.action.categories:
+    if env.profile.adapts or env.profile.masks != "none" or not spaces.action.categories:
         return False
     try:
         checkpoint.verify(["sampler"])
@@ -41,7 +41,7 @@ def hides_its_masks(checkpoint: Checkpoint, env: EnvFactory, spaces: Spaces) -> 
 
 def as_left_by(checkpoint: Checkpoint, env: EnvFactory) -> EnvFactory:
     """Environments that begin with the curriculum, statistics and so on of that checkpoint."""
-    if env.findings.saves == "nothing":
+    if env.profile.saves == "nothing":
         return replace(env, carried=[])
     try:
         checkpoint.verify(["sampler"])

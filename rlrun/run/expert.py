@@ -18,9 +18,8 @@ from rlrun.data.minari import METADATA, find_dataset, read_dataset
 from rlrun.data.scripted import Scripted
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.envs.group import EnvGroup
-from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.vector import SerialEnvs, VecEnv
 from rlrun.errors import InputError, RunError
 from rlrun.files import typed_path
 from rlrun.maths.seeds import Stream, derive_seed
@@ -89,7 +88,7 @@ class Expert:
 
     def _from_function(self, name: str) -> Demonstrations:
         extend_import_path(self.copies.import_path)
-        with closing(self.env.make_guest()) as env:
+        with closing(self.env.make_for_eval()) as env:
             script = Scripted(env, self.spaces, name, "algo.expert")
             batch = self._play(script, SerialEnvs([script], self.spaces), self.expert_episodes, 0)
         return Demonstrations.of(batch, self.spaces, name)
@@ -128,7 +127,7 @@ class Expert:
         for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
             checkpoints[turn].load_networks({"policy": policy})
             left = as_left_by(checkpoints[turn], env)
-            with closing(left.group(min(n_envs, episodes), policy.spaces)) as envs:
+            with closing(left.make_vector(min(n_envs, episodes), policy.spaces)) as envs:
                 batches.append(self._play(policy.actor(), envs, episodes, turn, stochastic))
         demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, name)
         if env.id != self.env.id:
@@ -155,7 +154,7 @@ class Expert:
         return [newest, *map(saved.find, earlier[: count - 1])]
 
     def _play(
-        self, actor: Actor, envs: EnvGroup, episodes: int, turn: int, stochastic: bool = False
+        self, actor: Actor, envs: VecEnv, episodes: int, turn: int, stochastic: bool = False
     ) -> Batch:
         """The episodes one after another, as if of one environment."""
         quota = BatchSize(episodes=episodes).episodes_each(envs.size)

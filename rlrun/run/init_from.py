@@ -10,11 +10,11 @@ from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.off_policy import OffPolicy
 from rlrun.config import keys
 from rlrun.config.keys import Config
-from rlrun.envs.findings import Findings
+from rlrun.envs.profile import EnvProfile
 from rlrun.errors import InputError
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.directory import RunDirectory
-from rlrun.run.environment import findings_of
+from rlrun.run.environment import profile_of
 from rlrun.run.history import made_by
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ _RESTARTED = {
 }
 
 
-def initialise(algorithm: Algorithm, config: Config, findings: Findings) -> None:
+def initialise(algorithm: Algorithm, config: Config, profile: EnvProfile) -> None:
     """Reads only data from the other run, so it needs no trust."""
     run, epoch = RunDirectory.find(Path(str(config["init_from"])))
     there, here = keys.flatten(made_by(run, epoch)), keys.flatten(config)
@@ -69,7 +69,7 @@ def initialise(algorithm: Algorithm, config: Config, findings: Findings) -> None
             saved["policy"][name] = networks["policy"].state_dict()[name].clone()
             log.info("The %s starts again at %s.", what, here[causes[0]] or "random")
     same_env = changed.isdisjoint(("env.id", "env.wrappers"))
-    if findings.normalized and same_env and not findings_of(run).adapts:
+    if profile.normalized and same_env and not profile_of(run).adapts:
         # Its statistics are of what NormalizeObservation gave, and this run sees raw values.
         own = networks["policy"].state_dict()
         saved["policy"] |= {name: own[name].clone() for name in own if name.startswith("inputs.")}

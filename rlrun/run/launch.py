@@ -26,8 +26,8 @@ from rlrun.cli.resume import (
 from rlrun.config import keys
 from rlrun.config.overrides import shown
 from rlrun.config.trust import outside_code
-from rlrun.envs.findings import Findings
-from rlrun.envs.probe import NeedsMasks
+from rlrun.envs.profile import EnvProfile
+from rlrun.envs.startup.trial import NeedsMasks
 from rlrun.errors import InputError, RunError
 from rlrun.run.build import assemble
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
@@ -51,10 +51,10 @@ def launch(job: Job, first_code: Callable[[], RunCode] | None = None) -> Path:
     try:
         return _launch(job, first_code, None)
     except NeedsMasks as late:
-        return _launch(job, first_code, late.findings)
+        return _launch(job, first_code, late.profile)
 
 
-def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findings | None) -> Path:
+def _launch(job: Job, first_code: Callable[[], RunCode] | None, profile: EnvProfile | None) -> Path:
     with showing_messages(label=job.label), redacting_errors(), ExitStack() as stack:
         read_variables(job.config)
         run, here = _destination(job), Path.cwd()
@@ -71,7 +71,7 @@ def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findin
         job = replace(job, source=job.source and RunDirectory(code.code.reach(job.source.path)))
         stack.enter_context(code.code.active())
 
-        copies = replace(job.copies(source), findings=findings)
+        copies = replace(job.copies(source), profile=profile)
         loop = stack.enter_context(assemble(job.config, copies))
         code.settle()
         needs_trust = copies.need_trust or bool(outside_code(job.config))
@@ -83,7 +83,7 @@ def _launch(job: Job, first_code: Callable[[], RunCode] | None, findings: Findin
                 return finished.path
             origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
         elif initialised:
-            initialise(loop.algorithm, job.config, loop.findings)
+            initialise(loop.algorithm, job.config, loop.profile)
         loop.try_environment(code.version)  # last, so that nothing that is refused takes a step
 
         run = run or RunDirectory(new_folder(_name(job), runs))
@@ -295,7 +295,7 @@ def _fill_folder(
         "has_saved": checkpoint is not None,
         "evaluates_itself": loop.algorithm.evaluates_itself,
         "kept": kept,
-        "environment": asdict(loop.findings),
+        "environment": asdict(loop.profile),
     }
     if names_code or code.version or _names_a_file(job.config["env"]):
         record |= whereabouts(code.code, run.path)

@@ -59,7 +59,7 @@ def open_saved(
     with own.code.active(), numerics(settings):
         policy, env = make_policy(config, settings.seed, copies)
         if hides_its_masks(checkpoint, env, policy.spaces):
-            copies.findings = replace(env.findings, masks="info")
+            copies.profile = replace(env.profile, masks="info")
             policy, env = make_policy(config, settings.seed, copies)
         own.settle()
         checkpoint.load_networks({"policy": policy})

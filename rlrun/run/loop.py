@@ -8,9 +8,9 @@ from contextlib import closing
 
 from rlrun.algos.algorithm import Algorithm
 from rlrun.config.settings import RunSettings
-from rlrun.envs.findings import Findings
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.envs.probe import try_out
+from rlrun.envs.profile import EnvProfile
+from rlrun.envs.startup.trial import run_trial
 from rlrun.errors import RunError, Stopped
 from rlrun.run.audience import Audience
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
@@ -62,19 +62,19 @@ class Loop:
         return self.settings.progress(self._epoch, self._tally.steps)
 
     @property
-    def findings(self) -> Findings:
-        return self._evaluator.env.findings
+    def profile(self) -> EnvProfile:
+        return self._evaluator.env.profile
 
     def try_environment(self, code: str | None) -> None:
         """Its first steps, unless the run has already learned all this of the same `code`."""
-        settings, findings = self.settings, self.findings
+        settings, profile = self.settings, self.profile
         beside = bool(settings.eval.every or settings.log.video_every)
         env, instances = self._evaluator.env, min(self._tally.n_envs + beside, 2)
-        known = findings.instances >= instances and findings.code == code and env.replay_on_resume
-        if findings.saves != "nothing" and not known:
+        known = profile.instances >= instances and profile.code == code and env.replay_on_resume
+        if profile.saves != "nothing" and not known:
             with exit_as_failure():
-                try_out(env, self.algorithm.policy.spaces, instances, self._warm_up())
-            findings.code = code
+                run_trial(env, self.algorithm.policy.spaces, instances, self._warm_up())
+            profile.code = code
 
     def restore(self, checkpoint: Checkpoint) -> None:
         checkpoint.load_networks(self.algorithm.networks())

@@ -17,13 +17,13 @@ from multiprocessing.connection import Connection
 import numpy as np
 import torch
 
-from rlrun.child import pipe_to_parent, start_child
 from rlrun.envs.factory import EnvFactory
 from rlrun.nets.policy import Policy
 from rlrun.run.window import Window, WindowClosed
 from rlrun.sampling.camera import Camera
 from rlrun.sampling.evaluation import EpisodePlan
-from rlrun.sampling.workers.wire import dumps
+from rlrun.sampling.workers.messages import dumps
+from rlrun.system import pipe_to_parent, start_child
 from rlrun.types import Array
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ from rlrun.cli.resume import config_for_acting
 from rlrun.config.keys import Config, as_override
 from rlrun.config.schema import build, check
 from rlrun.config.trust import outside_code
-from rlrun.envs.embedded import Embedded, Frozen
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.findings import Findings
+from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.tasks.embedded import Embedded, Frozen
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.normalizers import Preprocessor, RewardScaler
@@ -24,7 +24,7 @@ from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
-from rlrun.run.environment import findings_of
+from rlrun.run.environment import profile_of
 from rlrun.sampling.local import EnvCount
 
 log = logging.getLogger(__name__)
@@ -36,13 +36,13 @@ _FROZEN = "frozen"  # among a run's copies: a run folder with one checkpoint's n
 def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, EnvFactory]:
     """An untrained policy, and the environments that it is for."""
     own = {k: v for k, v in config["env"].items() if k not in (*REWARD_KEYS, "normalize_obs")}
-    findings = copies.findings or findings_of(copies.run)
-    env = build("env", own, {"frozen": None, "findings": findings, "carried": None, "specs": {}})
+    profile = copies.profile or profile_of(copies.run)
+    env = build("env", own, {"frozen": None, "profile": profile, "carried": None, "specs": {}})
     if isinstance(env, Embedded):
         env = replace(env, frozen=_frozen(env, copies))
     spaces = env.probe(previous_action=_sees_previous_action(config))
     torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
-    return _network(config, spaces, findings), env
+    return _network(config, spaces, profile), env
 
 
 def count_envs(config: Config) -> int:
@@ -54,10 +54,10 @@ def _sees_previous_action(config: Config) -> bool:
     return check("policy.previous_action", config["policy"].get("previous_action", False), bool)
 
 
-def _network(config: Config, spaces: Spaces, findings: Findings) -> Policy:
+def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = {key: value for key, value in config["policy"].items() if key != "previous_action"}
-    inputs = Preprocessor(spaces.observation, normalize or findings.normalized)
+    inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
     policy: Policy = build("policy", own, {"spaces": spaces, "inputs": inputs})
     if type(policy) is NetworkPolicy:
         policy.fused = config.get("fused", True)
@@ -73,8 +73,8 @@ def _frozen(env: Embedded, copies: RunAssets) -> Frozen:
         )
     copy = copies.find(_FROZEN)
     run, epoch = RunDirectory.find(copy or Path(env.policy))
-    config, findings = config_for_acting(run, epoch), findings_of(run)
-    env.findings.adapts = findings.adapts  # so that it sees what it learned from
+    config, profile = config_for_acting(run, epoch), profile_of(run)
+    env.profile.adapts = profile.adapts  # so that it sees what it learned from
     units = {key: config["env"].get(key) for key in ("normalize_obs", "action_scale")}
     used = {"policy": config["policy"], "env": units}
     copies.admit(run, used)
@@ -94,7 +94,7 @@ def _frozen(env: Embedded, copies: RunAssets) -> Frozen:
         previous_action=_sees_previous_action(config),
     )
     with copies.borrowing_code(run, checkpoint.epoch, used):
-        policy = _network(config, spaces, findings)
+        policy = _network(config, spaces, profile)
     if not policy.has_deterministic_action:
         raise InputError(f"env.policy: the policy in {run.path} is random. Name a trained one.")
     try:

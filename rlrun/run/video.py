@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError, RunError
+from rlrun.extras import install_command
 from rlrun.files import TEMPORARY
 from rlrun.types import Array
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError
+from rlrun.extras import install_command
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.evaluation import EpisodePlan, Evaluator
 from rlrun.types import Array, Batch, PerEnvActor
@@ -97,7 +97,7 @@ class Camera:
         filmed = None
         for i, count in enumerate(quota):
             filmed = _Filmed(_drawn(env, i), screens, self._rate, filmed.count if filmed else 0)
-            with closing(env.in_trials(env.hosting([filmed], self._spaces))) as envs:
+            with closing(env.in_trials(env.vector_for_eval([filmed], self._spaces))) as envs:
                 own = actor.for_envs(slice(i, i + 1)) if isinstance(actor, PerEnvActor) else actor
                 collector = Collector(envs, seed=seed, first=i, n_envs=len(quota))
                 task = tasks and tasks[i : i + 1]
@@ -106,7 +106,9 @@ class Camera:
 
 
 def _drawn(factory: EnvFactory, index: int = 0) -> gym.Env[Any, Any]:
-    env = replace(factory, kwargs=factory.kwargs | {"render_mode": "rgb_array"}).make_guest(index)
+    env = replace(factory, kwargs=factory.kwargs | {"render_mode": "rgb_array"}).make_for_eval(
+        index
+    )
     if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
         # Without a GPU, these take most of a frame's time. The physics never reads them.
         renderer.model.light_castshadow[:] = 0

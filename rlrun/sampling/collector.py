@@ -6,10 +6,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from rlrun.envs.group import EnvGroup, NotRestored, Transition
-from rlrun.envs.normalizers import raw_rewards
 from rlrun.envs.spaces import Spaces
-from rlrun.errors import RunError
+from rlrun.envs.vector import StepResult, VecEnv
+from rlrun.envs.wrappers.normalizers import raw_rewards
+from rlrun.errors import NotRestored, RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.types import Actor, Array, Batch, BatchSize, PerEnvActor, State, Task
 
@@ -35,7 +35,7 @@ class Collector:
 
     def __init__(
         self,
-        envs: EnvGroup,
+        envs: VecEnv,
         *,
         seed: int,
         first: int = 0,
@@ -152,7 +152,7 @@ class Collector:
         self._steps += 1 if active is None else active
         return result.terminated | result.truncated
 
-    def _confine(self, result: Transition, active: Array) -> Transition:
+    def _confine(self, result: StepResult, active: Array) -> StepResult:
         """Leave idle environments as they were, and end an episode that would never end."""
         endless = active & (self._step + 1 >= LONGEST_EPISODE) & ~result.truncated
         if endless.any():
@@ -160,7 +160,7 @@ class Collector:
                 "An episode was cut at %s steps. Set env.max_episode_length to choose the limit.",
                 f"{LONGEST_EPISODE:,}",
             )
-        return Transition(
+        return StepResult(
             np.where(active[:, None], result.observation, self._observation),
             np.where(active, result.reward, 0.0),
             result.terminated & active,
@@ -182,7 +182,7 @@ class Collector:
         if not np.isfinite(floats).all():
             self._refuse("The environment's observation from reset", floats)
 
-    def _check(self, result: Transition) -> None:
+    def _check(self, result: StepResult) -> None:
         codec = self.envs.spaces.observation
         floats = codec.floats(result.observation)[:, : codec.feedback.start]  # without the reward
         if not _finite(floats):
@@ -271,7 +271,7 @@ class RolloutBuffer:
         step: Array,
         action: Array,
         next_state: Array,
-        result: Transition,
+        result: StepResult,
         score: Array,
     ) -> None:
         batch, t = self._batch, self._t

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.envs.trials import PREFIX, by_episode
+from rlrun.envs.tasks.trials import PREFIX, by_episode
 from rlrun.types import Array, Batch
 
 TASK = "task/"  # begins a task's name, in `info` and in the metrics

@@ -14,9 +14,9 @@ from gymnasium.wrappers import TimeLimit
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.envs.replayable import carried_by
-from rlrun.envs.returning import SeededStart
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.state.replayable import carried_by
+from rlrun.envs.wrappers import SeededStart
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import LONGEST_EPISODE, Collector
@@ -84,7 +84,7 @@ class Evaluator:
     def guests(self) -> EnvFactory:
         """Environments for the test tasks, which begin where those of training stand."""
         carried = self.env.carried
-        if self.sampler and self.env.findings.saves != "nothing":
+        if self.sampler and self.env.profile.saves != "nothing":
             carried = carried_in(self.sampler.state_dict())
         return replace(self.env.testing(), carried=carried or [])
 
@@ -122,7 +122,7 @@ class Evaluator:
             before += unseen._play(plan, spaces)
             with (
                 GlobalGenerators().borrowed(practice_seed),
-                closing(env.group(len(tasks), spaces)) as envs,
+                closing(env.make_vector(len(tasks), spaces)) as envs,
             ):
                 adapted = adapt(_Practice(Collector(envs, seed=practice_seed), len(tasks)), tasks)
             after += self._play(plan._replace(actor=adapted), spaces)
@@ -168,7 +168,7 @@ def _counted(
 
 def _side_by_side(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
     env, actor, seed, quota, stochastic, tasks = plan
-    with closing(env.group(len(quota), spaces)) as envs:
+    with closing(env.make_vector(len(quota), spaces)) as envs:
         collector = Collector(envs, seed=seed)
         for piece in collector.episodes(actor, quota, stochastic=stochastic, tasks=tasks):
             yield 0, piece

@@ -7,15 +7,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rlrun.envs.batched.awake import usable_cores
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
-from rlrun.envs.group import EnvGroup
-from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.trials import Trials
+from rlrun.envs.tasks.trials import Trials
+from rlrun.envs.vector import SerialEnvs, VecEnv
 from rlrun.marks import Key
 from rlrun.sampling.collector import Collector
+from rlrun.system import usable_cores
 from rlrun.types import Actor, Batch, BatchSize, State
 
 log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ class LocalSampler:
         # After a run on workers, the environments go on from the first one's global generators.
         # Those wait for a collect, because a resume ends by restoring the learner's own.
         self._inherited: list[State] = []
-        self._envs: EnvGroup | None = None
+        self._envs: VecEnv | None = None
         self._saved: list[State] = []  # to go on from
         self._generators = GlobalGenerators().state_dict()  # for constructors to draw from again
 
@@ -52,7 +51,7 @@ class LocalSampler:
         return collector
 
     def _open(self) -> Collector:
-        self._envs = envs = self._env.group(self.n_envs, self._spaces)
+        self._envs = envs = self._env.make_vector(self.n_envs, self._spaces)
         on_one_core = isinstance(envs.envs if isinstance(envs, Trials) else envs, SerialEnvs)
         self._advisor = _Advisor(min(self.n_envs, len(usable_cores())) if on_one_core else 1)
         return Collector(envs, seed=self._seed)

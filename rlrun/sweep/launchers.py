@@ -16,11 +16,11 @@ from omegaconf import DictConfig
 
 from rlrun.config.compose import resolved
 from rlrun.config.keys import Config
-from rlrun.envs.batched.awake import usable_cores
 from rlrun.errors import Stopped
 from rlrun.run.signals import handling, stop_at_once
 from rlrun.sweep.machine import Machine
 from rlrun.sweep.process import STOP_SIGNALS, in_own_process
+from rlrun.system import usable_cores
 
 T = TypeVar("T")
 

@@ -28,10 +28,10 @@ from typing import Any, NoReturn, TextIO, TypeVar
 import cloudpickle
 from rich.console import Console
 
-from rlrun.child import pipe_to_parent
 from rlrun.config.keys import Config
 from rlrun.errors import InputError, RunError, Stopped
 from rlrun.run.signals import handling, stop_at_once
+from rlrun.system import pipe_to_parent
 
 T = TypeVar("T")
 

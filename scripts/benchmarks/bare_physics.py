@@ -7,15 +7,14 @@ import gymnasium as gym
 import numpy as np
 from mujoco.batch import Batch
 
-from rlrun.envs.batched.awake import cores_awake
-from rlrun.envs.batched.timers import untimed
+from rlrun.envs.mujoco.tuning import profiler_off, spinning_cores
 
 env = gym.make("Swimmer-v5").unwrapped
 actions = np.random.default_rng(0).uniform(-1, 1, (10_000, 8, env.model.nu))
-for profiler in (nullcontext(), untimed()):
+for profiler in (nullcontext(), profiler_off()):
     batch, start = Batch(env.model, 8, 2), time.perf_counter()
     controls = batch.ctrl
-    with profiler, cores_awake(2):
+    with profiler, spinning_cores(2):
         for action in actions:
             controls[:] = action
             batch.step(None, env.frame_skip)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rlrun.algos.go_explore import Archive, _Persistent
-from rlrun.envs.returning import Place
+from rlrun.envs.tasks.go_explore import ArchiveEntry
 from tests.algos import mazes
 from tests.support import (
     TINY,
@@ -28,7 +28,7 @@ FUNCTION = f"algo.cell_function={mazes.__file__}:digits_right"
 
 
 def place(cell, score=0.0, steps=0):
-    return Place(cell, score, np.zeros((steps, 1), np.float32), np.zeros(0, np.uint8))
+    return ArchiveEntry(cell, score, np.zeros((steps, 1), np.float32), np.zeros(0, np.uint8))
 
 
 def replayed(run, env):

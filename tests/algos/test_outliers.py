@@ -6,8 +6,8 @@ import torch
 from gymnasium.spaces import Box, Discrete
 
 import rlrun
-from rlrun.envs.actions import ActionCodec
-from rlrun.envs.observations import ObservationCodec
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.maths.outliers import FEW
 from rlrun.nets.normalizers import Moments, Preprocessor, RewardScaler
 from tests.algos.gauges import __file__ as gauges

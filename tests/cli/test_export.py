@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rlrun
-from rlrun.envs.leaves import at, leaves
+from rlrun.envs.spaces.nested import subspaces, value_at
 from rlrun.nets.policy import NetworkPolicy
 from tests.support import ROOT, TINY, cli, refused, train
 
@@ -45,18 +45,18 @@ def assert_acts_alike(session, policy):
                 if role == "state":
                     value = np.zeros(given.shape[1]) if state is None else state[0]
                 else:
-                    value = info[role] if role == "action_mask" else at(observation, path)
+                    value = info[role] if role == "action_mask" else value_at(observation, path)
                 kind = given.type.removeprefix("tensor(").removesuffix(")")
                 feed[given.name] = np.array([value], TYPES.get(kind, kind))
             names = [output.name for output in session.get_outputs()]
             outputs = dict(zip(names, session.run(None, feed), strict=True))
             state = outputs.get("next_state")
             action = policy(observation, info)
-            for path, space in leaves(env.action_space, "action"):
+            for path, space in subspaces(env.action_space, "action"):
                 (found,) = outputs[".".join(["action", *map(str, path)])]
                 assert found.dtype == space.dtype
                 assert space.contains(found)
-                np.testing.assert_allclose(found, at(action, path), rtol=0, atol=1e-5)
+                np.testing.assert_allclose(found, value_at(action, path), rtol=0, atol=1e-5)
             actions.append(str(action))
             observation, _, done, _, info = env.step(action)
     assert len(set(actions)) > 1

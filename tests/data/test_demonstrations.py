@@ -9,11 +9,11 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from rlrun.data.demonstrations import load_demonstrations, save_demonstrations
-from rlrun.envs.actions import ActionCodec
-from rlrun.envs.leaves import at, leaves
-from rlrun.envs.observations import ObservationCodec
-from rlrun.envs.serial import SerialEnvs
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.nested import subspaces, value_at
+from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.vector import SerialEnvs
 from rlrun.errors import InputError, RunError
 from rlrun.nets.policy import RandomActor
 from rlrun.sampling.collector import Collector
@@ -66,9 +66,9 @@ def test_the_file_holds_the_environments_own_values():
     (env,), _ = record(spaces_of(SEEN, DONE, scale=3.0))
     file = np.load(FILE)
     for role, space in (("observation", SEEN), ("action", DONE)):
-        for path, leaf in leaves(space, role):
+        for path, leaf in subspaces(space, role):
             array = file[".".join(map(str, [role, *path]))]
-            np.testing.assert_array_equal(array, [at(step[role], path) for step in env.steps])
+            np.testing.assert_array_equal(array, [value_at(step[role], path) for step in env.steps])
             assert array.dtype == leaf.dtype
     finals = [step["after"]["camera"] for step in env.steps[2::3]]
     np.testing.assert_array_equal(file["final_observation.camera"], finals)

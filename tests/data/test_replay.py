@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlrun.data.replay import ReplayBuffer
-from rlrun.envs.actions import ActionCodec
-from rlrun.envs.observations import ObservationCodec
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.types import Batch
 from tests.support import checkpoints, train
 

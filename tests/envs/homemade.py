@@ -10,7 +10,7 @@ import torch
 import yaml
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.probe import try_out
+from rlrun.envs.startup.trial import run_trial
 from tests.support import ROOT
 
 _DEFAULTS = yaml.safe_load((ROOT / "configs/config.yaml").read_text())["env"]
@@ -30,8 +30,8 @@ def group(env, size=1, **keys):
     made = factory(env, **keys)
     spaces = made.probe(previous_action=False)
     if not made.is_stock():
-        try_out(made, spaces, size)
-    return made.group(size, spaces)
+        run_trial(made, spaces, size)
+    return made.make_vector(size, spaces)
 
 
 def words(env):

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from rlrun.run import build as assembly
-from rlrun.sampling.workers import wire
+from rlrun.sampling.workers import messages
 
 backend_registration._setup_privateuseone_for_python_backend("standin")
 DEVICE, CPU, aten = torch.device("standin", 0), torch.device("cpu"), torch.ops.aten
@@ -84,6 +84,6 @@ def stand_in(monkeypatch):
         return DEVICE if settings.device == "cuda" else CPU
 
     monkeypatch.setattr(assembly, "choose_device", choose)
-    monkeypatch.setitem(wire._Pickler.dispatch_table.maps[0], OnDevice, wire._reduce_tensor)
+    monkeypatch.setitem(messages._Pickler.dispatch_table.maps[0], OnDevice, messages._reduce_tensor)
     with Creating():
         yield

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from torch import distributions as reference
 from torch.testing import assert_close
 
-from rlrun.envs.actions import ActionCodec
+from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.nets.distributions import Categorical, Gaussian, Squashed, draw_noise, over_actions
 
 COUNTS = [3, 1, 5]

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rlrun
-from rlrun.envs.actions import ActionCodec
-from rlrun.envs.observations import ObservationCodec
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.nets.normalizers import Moments, Preprocessor, RewardScaler
 from tests.nets.tasks import task
 from tests.support import TINY, train

@@ -16,7 +16,7 @@ from rlrun.cli.main import main
 OWN = Path(__file__).with_name("own_envs.py")
 # Called once for each step, and never in the trial.
 SERIAL_STEP = "rlrun.sampling.collector.RolloutBuffer.record"
-BATCHED_STEP = "rlrun.envs.batched.group.BatchedEnvs.step"
+BATCHED_STEP = "rlrun.envs.mujoco.vector.BatchedEnvs.step"
 STEPS = 32  # of each environment, in an epoch of a small run
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from rlrun.child import start_child
 from rlrun.importer import UserCode
+from rlrun.system import start_child
 from tests.support import checkpoints, cli, column, evaluate, refused, train
 
 SOURCE = """
@@ -230,7 +230,7 @@ def test_a_file_may_parse_arguments_as_it_is_imported(monkeypatch):
 @pytest.mark.long
 def test_a_child_process_inherits_the_code():
     write("rate.py", "RATE = 2")
-    write("child.py", "from rlrun.child import *; pipe_to_parent().send(__import__('rate').RATE)")
+    write("child.py", "from rlrun.system import *; pipe_to_parent().send(__import__('rate').RATE)")
     file = Path("rate.py").resolve()
     with UserCode(Path.cwd(), [str(Path.cwd())], {"rate": file}, {file: b"RATE = 1"}).active():
         process, pipe = start_child("child")

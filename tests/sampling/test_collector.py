@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlrun.envs.serial import SerialEnvs
+from rlrun.envs.vector import SerialEnvs
 from rlrun.errors import RunError
 from rlrun.nets.policy import RandomActor
 from rlrun.run import serialization
@@ -205,6 +205,6 @@ def test_what_cannot_be_restored_starts_afresh_with_one_warning(over, actor, kin
 def test_environments_that_get_no_episode_stay_out_of_the_way(env):
     with assembled(*env, "env.max_episode_length=9") as (algorithm, _, factory):
         policy = algorithm.policy
-        with closing(factory.group(3, policy.spaces)) as envs:
+        with closing(factory.make_vector(3, policy.spaces)) as envs:
             batch = Collector(envs, seed=0).share(policy.actor(), BatchSize(episodes=1), 3)
     assert batch.valid[:, 0].all() and not batch.valid[:, 1:].any()

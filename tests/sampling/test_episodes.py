@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rlrun.envs.serial import SerialEnvs
+from rlrun.envs.vector import SerialEnvs
 from rlrun.nets.policy import RandomActor
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.episodes import Episode, ended_episodes, summarise

@@ -17,15 +17,15 @@ import torch
 from gymnasium.wrappers import NormalizeObservation
 
 from rlrun.analysis.export.graph import Step
-from rlrun.envs.actions import Choices
-from rlrun.envs.checks import AsDeclared, Checked
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.leaves import at
-from rlrun.envs.masks import Masks
-from rlrun.envs.members import Members, observation_rows
-from rlrun.envs.normalizers import RawRewards, is_idle
-from rlrun.envs.tasks import Tasked
+from rlrun.envs.spaces.actions import Choices
+from rlrun.envs.spaces.arrays import SubspaceArrays, observation_rows
+from rlrun.envs.spaces.nested import value_at
+from rlrun.envs.tasks.family import Tasked
 from rlrun.envs.wrappers import Env, layers, only_copies
+from rlrun.envs.wrappers.checks import AsDeclared, Checked
+from rlrun.envs.wrappers.masks import Masks
+from rlrun.envs.wrappers.normalizers import RawRewards, is_idle
 from rlrun.errors import InputError, RunError
 from rlrun.nets.policy import Policy
 from rlrun.types import Array
@@ -93,16 +93,16 @@ def _play(policy: Policy, step: Step, rng: np.random.Generator) -> _Played:
         codec.remember(drawn, after)
         codec.feed_back(rng.normal(), rng.random() < 0.1, after)
         action = policy.spaces.action.decode(drawn)[0]
-        parts = [np.array(at(action, path))[None] for path in step.action_paths]
+        parts = [np.array(value_at(action, path))[None] for path in step.action_paths]
         outputs.append(parts + [step.state(after, memory)] * bool(step.state_size))
     return _Played(*([*map(np.concatenate, zip(*x, strict=True))] for x in (inputs, outputs)))
 
 
-def _like_those_of_training(policy: Policy, step: Step, rng: np.random.Generator) -> Members:
+def _like_those_of_training(policy: Policy, step: Step, rng: np.random.Generator) -> SubspaceArrays:
     """Vectors have the mean and variance that the policy has seen. The rest fill their spaces."""
     codec, moments, members = step.codec, policy.inputs.vector_moments, {}
     for path in step.seen:
-        (leaf := copy.deepcopy(at(codec.space, path))).seed(int(rng.integers(2**31)))
+        (leaf := copy.deepcopy(value_at(codec.space, path))).seed(int(rng.integers(2**31)))
         members[path] = np.array([leaf.sample() for _ in range(CHECKED_STEPS)])
     drawn = rng.normal(moments.mean, moments.variance.sqrt(), (CHECKED_STEPS, codec.vector_size))
     for path, leaf, columns in codec.vectors:
@@ -115,7 +115,7 @@ def _like_those_of_training(policy: Policy, step: Step, rng: np.random.Generator
 
 def _statistics(factory: EnvFactory) -> dict[str, str]:
     """Of a `NormalizeObservation` that the file cannot stand in for."""
-    with closing(factory.make_guest()) as env:
+    with closing(factory.make_for_eval()) as env:
         kept = (layer for layer in layers(env) if isinstance(layer, NormalizeObservation))
         rms = next(layer for layer in kept if not is_idle(layer)).obs_rms
         return {

@@ -13,10 +13,10 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from rlrun.envs.actions import Choices, Continuous
-from rlrun.envs.leaves import Leaf, Path, at, leaves
-from rlrun.envs.members import name_of
-from rlrun.envs.observations import Image, ObservationCodec
+from rlrun.envs.spaces.actions import Choices, Continuous
+from rlrun.envs.spaces.arrays import name_of
+from rlrun.envs.spaces.nested import Path, Subspace, subspaces, value_at
+from rlrun.envs.spaces.observations import Image, ObservationCodec
 from rlrun.errors import InputError
 from rlrun.nets.policy import Policy
 from rlrun.types import Array
@@ -38,7 +38,7 @@ class Step(nn.Module):
         used = {image.path for image in self.codec.images}
         used |= {path for path, _, _ in self.codec.vectors}
         self.seen = list(_used_leaves(self.codec.space, used))
-        self.action_paths = [path for path, _ in leaves(self.actions.space, "action")]
+        self.action_paths = [path for path, _ in subspaces(self.actions.space, "action")]
         self.input_names = [name_of("observation", path) for path in self.seen]
         self.input_names += ["action_mask"] * self.codec.masked
         self.input_names += ["feedback"] * self.codec.in_trials + ["state"] * bool(self.state_size)
@@ -52,7 +52,7 @@ class Step(nn.Module):
         """The inputs, as a batch of one, for an observation's leaves, its row and a memory."""
         inputs = []
         for path in self.seen:
-            leaf = at(self.codec.space, path)
+            leaf = value_at(self.codec.space, path)
             dtype = np.float32 if leaf.dtype.kind == "f" else leaf.dtype
             inputs.append(np.array(observation[path], dtype).reshape(1, *leaf.shape))
         if self.codec.masked:
@@ -104,7 +104,7 @@ def _used_leaves(space: Any, used: set[Path], path: Path = ()) -> Iterator[Path]
         yield path
     elif isinstance(space, spaces.Dict | spaces.Tuple):
         for key in space.keys() if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from _used_leaves(at(space, (key,)), used, (*path, key))
+            yield from _used_leaves(value_at(space, (key,)), used, (*path, key))
 
 
 def _all_floats(codec: ObservationCodec) -> ObservationCodec:
@@ -125,7 +125,7 @@ def _pixels(image: Image, values: Tensor) -> Tensor:
     return (values.movedim(-1, -3) if image.channels_last else values).flatten(1)
 
 
-def _flat(leaf: Leaf, values: Tensor) -> Tensor:
+def _flat(leaf: Subspace, values: Tensor) -> Tensor:
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         return values.float().reshape(values.shape[0], spaces.flatdim(leaf))
     counts = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec).astype(np.int64)

@@ -11,12 +11,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlrun.envs.group import NotRestored
-from rlrun.envs.state import parts
-from rlrun.envs.state.packing import Secret, Unsaveable, pack, unpack
-from rlrun.envs.state.parts import ABSENT, WHOLE, Attributes, Bulk
-from rlrun.envs.state.survey import Survey, is_secret, is_stateless, join
+from rlrun.envs.state import watchers
+from rlrun.envs.state.graph import Survey, is_secret, is_stateless, join
+from rlrun.envs.state.serialization import Secret, Unsaveable, pack, unpack
+from rlrun.envs.state.watchers import ABSENT, WHOLE, Attributes, Bulk
 from rlrun.envs.wrappers import Env, layers
+from rlrun.errors import NotRestored
 from rlrun.types import State
 
 Key = tuple[str, str]  # the path of a part, and the name of one of its values
@@ -61,7 +61,7 @@ class EnvState:
         if not self.settled:  # all that the first reset may draw from, and nothing large
             keys = [key for key in keys if not isinstance(found[key[0]], Bulk)]
             shared = (path for path in found if path in self.survey.shared)
-            keys += [(p, WHOLE) for p in shared if parts.is_generator(self.survey.objects[p])]
+            keys += [(p, WHOLE) for p in shared if watchers.is_generator(self.survey.objects[p])]
         keys += self._changed()
         values = {(path, name): found[path].read(name) for path, name in keys}
         left, lost = [key for key, value in values.items() if self._is_private(key[1], value)], []
@@ -94,7 +94,7 @@ class EnvState:
             path
             for path in survey.parts
             if path in survey.shared or not only_shared
-            if generators or not parts.is_generator(survey.objects[path])
+            if generators or not watchers.is_generator(survey.objects[path])
         }
         given = {*values, *state["left"]}
         self._revert([key for key in self._changed() if key[0] in paths and key not in given])
@@ -124,7 +124,7 @@ class EnvState:
             try:
                 found[join(path, name)] = pack(value, self.survey)
             except Unsaveable:
-                if isinstance(value, parts.CONTAINERS):
+                if isinstance(value, watchers.CONTAINERS):
                     found[join(path, name)] = len(value)
         return found
 
@@ -179,7 +179,7 @@ class EnvState:
     def _is_private(self, name: str, value: Any) -> bool:
         if isinstance(value, str):
             return is_secret(name, value)
-        unknown = type(value) not in parts.SCALARS and id(value) not in self.survey.paths
+        unknown = type(value) not in watchers.SCALARS and id(value) not in self.survey.paths
         return unknown and is_stateless(value) and not callable(value)
 
     def _pack(self, values: dict[Key, Any], left: list[Key]) -> bytes:
@@ -196,7 +196,7 @@ class EnvState:
                         raise
 
 
-def _holds(part: parts.Part, name: str, value: Any) -> bool:
+def _holds(part: watchers.Part, name: str, value: Any) -> bool:
     return part.read(name) is value
 
 

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.locate import OLD_ATARI, atari_command, find_spec
-from rlrun.envs.suites.extras import require
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
+from rlrun.extras import require
 
 ScreenSize = Annotated[int, Field(ge=5, le=1024)]
 # The emulator's arguments, and the keys that set them.

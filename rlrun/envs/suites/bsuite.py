@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.suites.extras import require
 from rlrun.errors import InputError, suggest
+from rlrun.extras import require
 from rlrun.types import Array
 
 

@@ -16,10 +16,10 @@ from gymnasium.envs.registration import EnvSpec
 from pydantic import NonNegativeInt
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.one_hot import OneHot
-from rlrun.envs.suites.extras import require
+from rlrun.envs.tasks.switch import OneHot
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError, suggest
+from rlrun.extras import require
 from rlrun.types import Array
 
 GOALS, HORIZON = 50, 500  # of each task, as the benchmark has them

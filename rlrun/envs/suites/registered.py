@@ -12,9 +12,9 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlrun.envs.factory import EnvFactory, mujoco_version
 from rlrun.envs.locate import find_spec
-from rlrun.envs.suites.extras import install_command, require
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
+from rlrun.extras import install_command, require
 
 _BREAKS_FETCH = (3, 12)  # the first MuJoCo on which it crashes
 

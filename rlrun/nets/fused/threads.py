@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import torch
 
-from rlrun.envs.batched.awake import usable_cores
+from rlrun.system import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

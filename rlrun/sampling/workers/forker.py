@@ -16,7 +16,7 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from rlrun.sampling.workers.launcher import BEAT, CLOSE_SECONDS, kill_group, serve
+from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS, kill_group, serve
 from rlrun.sampling.workers.worker import Worker
 
 _LONGEST_INTERVAL = 0.25  # seconds; a beat is also how a busy worker learns that the run is over

@@ -20,18 +20,18 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.marks import Key
 from rlrun.sampling.local import EnvCount
-from rlrun.sampling.workers.delegate import Delegate
-from rlrun.sampling.workers.launcher import Launcher, allow_connections
-from rlrun.sampling.workers.recipe import pack
-from rlrun.sampling.workers.wire import Collect, Reply, Save, Setup, dumps
-from rlrun.sampling.workers.workplace import Workplace
+from rlrun.sampling.workers.handle import WorkerHandle
+from rlrun.sampling.workers.messages import Collect, Reply, Save, Setup, dumps, pack
+from rlrun.sampling.workers.spawner import WorkerSpawner, allow_connections
+from rlrun.sampling.workers.user_files import UserFiles
+from rlrun.system import usable_cores
 from rlrun.types import Actor, Array, Batch, BatchSize, Settings, State
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Crew(Settings):
+class WorkerSettings(Settings):
     n_envs: EnvCount
     n_workers: Annotated[Annotated[int, Field(ge=1, le=4096)] | None, Key.ROUNDING]
     spare_workers: Annotated[int, Field(ge=0, le=1024)]
@@ -66,36 +66,36 @@ class Pool:
         env: EnvFactory,
         spaces: Spaces,
         seed: int,
-        crew: Crew,
+        settings: WorkerSettings,
         cores: int,
-        launcher: Launcher,
-        workplace: Workplace,
+        spawner: WorkerSpawner,
+        user_files: UserFiles,
     ) -> None:
-        self.n_envs, self._crew, self._launcher = crew.n_envs, crew, launcher
-        self._count, self._env = crew.count(cores), env
-        self._pack = functools.partial(pack, env, spaces, workplace)
+        self.n_envs, self._settings, self._spawner = settings.n_envs, settings, spawner
+        self._count, self._env = settings.count(cores), env
+        self._pack = functools.partial(pack, env, spaces, user_files)
         self._setup = Setup(
-            workplace=workplace,
+            user_files=user_files,
             recipe=self._pack(),  # now, to refuse what cannot be sent
             seed=seed,
-            n_envs=crew.n_envs,
+            n_envs=settings.n_envs,
             envs=range(0),
             threads=max(1, torch.get_num_threads() // self._count),  # the learner waits meanwhile
             generators=GlobalGenerators().state_dict(),
         )
         # Environments are dealt out to workers as evenly as episodes are to environments.
-        shares = BatchSize(episodes=crew.n_envs).episodes_each(self._count)
-        bounds = itertools.accumulate([0, *shares, *shares[:1] * crew.spare_workers])
+        shares = BatchSize(episodes=settings.n_envs).episodes_each(self._count)
+        bounds = itertools.accumulate([0, *shares, *shares[:1] * settings.spare_workers])
         self._shares = list(itertools.starmap(range, itertools.pairwise(bounds)))
         self._saved: list[bytes | None] = [None] * len(self._shares)
-        self._workers: list[Delegate] = []
-        self._seated: list[Delegate] = []  # whose environments filled the last batch, in order
+        self._workers: list[WorkerHandle] = []
+        self._seated: list[WorkerHandle] = []  # whose environments filled the last batch, in order
         self._tell = functools.lru_cache(maxsize=1000)(log.log)  # once, however many workers say it
 
     def warm_up(self) -> float:
         """For the environment's trial to overlap with. Returns the seconds that a step may take."""
-        self._launcher.spawn()
-        return self._crew.timeout
+        self._spawner.spawn()
+        return self._settings.timeout
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         self._start()
@@ -104,12 +104,12 @@ class Pool:
         except (pickle.PicklingError, TypeError) as error:
             raise RunError(f"The policy cannot be sent to workers: {error}.") from None
         workers = self._workers
-        if size.tasks is not None and self._crew.spare_workers:
+        if size.tasks is not None and self._settings.spare_workers:
             workers = self._seated = workers[: self._count]  # each task has its own column
             self._tell(
                 logging.WARNING, "Spare workers stay idle when the algorithm sets the tasks."
             )
-        elif size.episodes is not None and self._crew.spare_workers:
+        elif size.episodes is not None and self._settings.spare_workers:
             workers = workers[: self._count]
             self._tell(
                 logging.WARNING,
@@ -139,7 +139,7 @@ class Pool:
     def load_state_dict(self, state: State) -> None:
         assert not self._workers, "a state is loaded before anything is collected"
         before = state.get("n_workers", 1)
-        if "n_workers" in state and before != self._count and self._crew.n_workers is None:
+        if "n_workers" in state and before != self._count and self._settings.n_workers is None:
             log.warning(
                 "With %d workers in place of %d, the run goes on, but not with the same bits.",
                 *(self._count, before),
@@ -157,37 +157,39 @@ class Pool:
         workers, self._workers = self._workers, []
         for worker in workers:
             worker.connection.close()
-        self._launcher.close()
+        self._spawner.close()
 
     def _start(self) -> None:
         if self._workers:
             return
-        crew = self._crew
-        spares = f", and {crew.spare_workers} to spare" * bool(crew.spare_workers)
+        settings = self._settings
+        spares = f", and {settings.spare_workers} to spare" * bool(settings.spare_workers)
         log.info("Workers: %d for %d environments%s.", self._count, self.n_envs, spares)
         allow_connections(len(self._shares))
         recipe = self._pack()  # with what the trial has found since
-        replay = self._env.replay_on_resume and self._env.findings.resume != "fresh"
+        replay = self._env.replay_on_resume and self._env.profile.resume != "fresh"
         for number, (share, saved) in enumerate(zip(self._shares, self._saved, strict=True)):
             # The first goes on from the learner's global generators, as `sampler=local` does.
             generators = None if number else self._setup.generators
-            worker = Delegate(
+            worker = WorkerHandle(
                 number,
                 replace(self._setup, recipe=recipe, envs=share, generators=generators, saved=saved),
-                self._launcher,
-                timeout=crew.timeout,
-                retries=crew.retries,
+                self._spawner,
+                timeout=settings.timeout,
+                retries=settings.retries,
                 replay=replay,
                 tell=self._tell,
             )
             self._workers.append(worker)
         self._seated = self._workers[: self._count]
 
-    def _ask(self, workers: list[Delegate], request: bytes, enough: int) -> dict[Delegate, Reply]:
+    def _ask(
+        self, workers: list[WorkerHandle], request: bytes, enough: int
+    ) -> dict[WorkerHandle, Reply]:
         """The first `enough` replies."""
         for worker in workers:
             worker.assign(request)
-        replies: dict[Delegate, Reply] = {}
+        replies: dict[WorkerHandle, Reply] = {}
         while len(replies) < enough:
             busy = {worker.connection: worker for worker in workers if worker.busy}
             now = time.monotonic()
@@ -223,3 +225,18 @@ def _lengthened(batch: Batch, length: int) -> Batch:
     for array in padded.info.values():
         array[have:] = np.nan
     return padded
+
+
+class ProcessSampler(Pool):
+    def __init__(
+        self, *, env: EnvFactory, spaces: Spaces, seed: int, settings: WorkerSettings
+    ) -> None:
+        super().__init__(
+            env=env,
+            spaces=spaces,
+            seed=seed,
+            settings=settings,
+            cores=len(usable_cores()),
+            spawner=WorkerSpawner(f"{__package__}.forker", options=None),
+            user_files=UserFiles.here(),
+        )

@@ -10,16 +10,16 @@ import socket
 from pathlib import Path
 from typing import Annotated
 
-from rlrun.envs.batched.awake import usable_cores
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.suites.extras import install_command
 from rlrun.errors import InputError, RunError
+from rlrun.extras import install_command
 from rlrun.marks import Key
-from rlrun.sampling.workers.launcher import Launcher
-from rlrun.sampling.workers.pool import Crew, Pool
+from rlrun.sampling.workers.pool import Pool, WorkerSettings
 from rlrun.sampling.workers.ray_driver import Cluster, Private
-from rlrun.sampling.workers.workplace import Workplace
+from rlrun.sampling.workers.spawner import WorkerSpawner
+from rlrun.sampling.workers.user_files import UserFiles
+from rlrun.system import usable_cores
 
 log = logging.getLogger(__name__)
 
@@ -36,34 +36,36 @@ class RaySampler(Pool):
         env: EnvFactory,
         spaces: Spaces,
         seed: int,
-        crew: Crew,
+        settings: WorkerSettings,
         address: Annotated[str | None, Key.OPERATIONAL, Key.CODE],  # a cluster answers in pickles
         send_files: Annotated[bool, Key.OPERATIONAL],
     ) -> None:
         if not importlib.util.find_spec("ray"):
             raise InputError(f"sampler=ray needs Ray. To install it:\n  {install_command('ray')}")
-        workplace = Workplace.here()
+        user_files = UserFiles.here()
         if address is None:
             cores = len(usable_cores())
-            launcher = Launcher(_DRIVER, Private(crew.count(cores) + crew.spare_workers))
+            spawner = WorkerSpawner(
+                _DRIVER, Private(settings.count(cores) + settings.spare_workers)
+            )
         else:
             _check(address)
-            if send_files and (workplace.has_user_code() or _names_a_file(env)):
-                workplace = workplace.copied()
-            launcher = Launcher(_DRIVER, Cluster(address, workplace.files()))
-            cores = _join(launcher, crew)
+            if send_files and (user_files.has_user_code() or _names_a_file(env)):
+                user_files = user_files.copied()
+            spawner = WorkerSpawner(_DRIVER, Cluster(address, user_files.files()))
+            cores = _join(spawner, settings)
         try:
             super().__init__(
                 env=env,
                 spaces=spaces,
                 seed=seed,
-                crew=crew,
+                settings=settings,
                 cores=cores,
-                launcher=launcher,
-                workplace=workplace,
+                spawner=spawner,
+                user_files=user_files,
             )
         except BaseException:
-            launcher.close()
+            spawner.close()
             raise
 
 
@@ -80,13 +82,13 @@ def _check(address: str) -> None:
         raise InputError(f"Nothing answers at sampler.address={address}: {error}. {_HOW}") from None
 
 
-def _join(launcher: Launcher, crew: Crew) -> int:
+def _join(spawner: WorkerSpawner, settings: WorkerSettings) -> int:
     """Returns the number of CPUs in the cluster."""
     try:
-        cores: int = launcher.open()
+        cores: int = spawner.open()
     except RunError as error:
         raise InputError(f"{error} {_HOW}") from None
-    if (needed := crew.count(cores) + crew.spare_workers) > cores:
+    if (needed := settings.count(cores) + settings.spare_workers) > cores:
         log.warning(
             "The cluster has %d CPUs, and the workers need %d. Unless it grows, the run will wait "
             "and then fail: lower sampler.n_workers.",

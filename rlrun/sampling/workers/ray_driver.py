@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rlrun.errors import RunError
-from rlrun.sampling.workers.launcher import EXIT_SECONDS, WORKER_VARIABLES, serve
+from rlrun.sampling.workers.spawner import EXIT_SECONDS, WORKER_VARIABLES, serve
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
 _USERS_HOME = "RLRUN_USERS_HOME"

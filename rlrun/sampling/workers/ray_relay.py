@@ -13,7 +13,7 @@ import ray
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rlrun.sampling.workers.launcher import BEAT, CLOSE_SECONDS
+from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS
 
 _LOOK_SECONDS = 1.0  # between looks at the cluster, while an actor has no place in it
 _PARTING_SECONDS = 1.0  # for a thread to learn that its actor was killed

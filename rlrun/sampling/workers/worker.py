@@ -17,9 +17,8 @@ from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError, RunError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.sampling.collector import Collector
-from rlrun.sampling.workers.launcher import restore_python_path
-from rlrun.sampling.workers.recipe import unpack
-from rlrun.sampling.workers.wire import Collect, Reply, Setup
+from rlrun.sampling.workers.messages import Collect, Reply, Setup, unpack
+from rlrun.sampling.workers.spawner import restore_python_path
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +76,7 @@ class Worker:
         return Reply(batch, self._save() if due else None)
 
     def _set_up(self, setup: Setup) -> None:
-        env, spaces = unpack(setup.recipe, setup.workplace.enter())
+        env, spaces = unpack(setup.recipe, setup.user_files.enter())
         torch.set_num_threads(setup.threads)
         threadpool_limits(setup.threads)
         env.make = self._watched(env.make)  # type: ignore[method-assign]
@@ -86,7 +85,7 @@ class Worker:
         generators.seed(derive_seed(setup.seed, Stream.GLOBAL, first))
         if setup.generators:
             generators.load_state_dict(setup.generators)
-        envs = env.group(len(setup.envs), spaces, threads=1)
+        envs = env.make_vector(len(setup.envs), spaces, threads=1)
         self._collector = Collector(
             envs, seed=setup.seed, first=first, n_envs=setup.n_envs, on_step=self._pulse
         )

@@ -27,6 +27,6 @@ def run(repeats: int) -> Iterator[Finding]:
         rate = RACE.ours().rate
         return [100 * rate / float(figure) for figure in bare]
 
-    as_it_comes, untimed = map(median, zip(*(shares() for _ in range(repeats)), strict=True))
+    as_it_comes, profiler_off = map(median, zip(*(shares() for _ in range(repeats)), strict=True))
     yield Finding("share of bare mujoco.batch, as it comes", as_it_comes, "%", at_least=60)
-    yield Finding("  with its profiler off, as rlrun has it", untimed, "%")
+    yield Finding("  with its profiler off, as rlrun has it", profiler_off, "%")

@@ -1,10 +1,10 @@
 import pytest
 
-from rlrun.sampling.workers import process
-from rlrun.sampling.workers.launcher import Launcher
+from rlrun.sampling.workers import pool
+from rlrun.sampling.workers.spawner import WorkerSpawner
 
 
-class Lasting(Launcher):
+class Lasting(WorkerSpawner):
     """Stays open when a sampler closes, so that the tests import torch once between them."""
 
     def close(self):
@@ -13,12 +13,12 @@ class Lasting(Launcher):
 
 @pytest.fixture(scope="session")
 def lasting():
-    launcher = Lasting("rlrun.sampling.workers.forker", None)
-    yield launcher
-    Launcher.close(launcher)
+    spawner = Lasting("rlrun.sampling.workers.forker", None)
+    yield spawner
+    WorkerSpawner.close(spawner)
 
 
 @pytest.fixture
 def quick_start(lasting, monkeypatch):
-    monkeypatch.setattr(process, "Launcher", lambda module, options: lasting)
+    monkeypatch.setattr(pool, "WorkerSpawner", lambda module, options: lasting)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")

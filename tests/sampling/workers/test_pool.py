@@ -13,7 +13,7 @@ import pytest
 
 from rlrun.nets.policy import RandomActor
 from rlrun.run.episode_stats import EpisodeStats
-from rlrun.sampling.workers import process
+from rlrun.sampling.workers import pool
 from rlrun.types import BatchSize
 from tests.algos.needs import needs
 from tests.sampling.support import SMALL, assert_same_batch, task, troubled_pid, wait_until
@@ -91,7 +91,7 @@ def test_a_run_resumes_on_another_sampler_and_worker_count(monkeypatch):
     assert_same_run(run, train(*SMALL, *WALK, "n_epochs=3"))
     changes = [(3, ["sampler=process"], 3), (9, [], 4), (9, ["sampler.n_workers=2"], 2)]
     for epochs, (cores, words, workers) in enumerate(changes, start=4):
-        monkeypatch.setattr(process, "usable_cores", partial(range, cores))
+        monkeypatch.setattr(pool, "usable_cores", partial(range, cores))
         result = cli(f"resume={run}", "trust=true", f"n_epochs={epochs}", *words)
         assert result.status == 0 and "not with the same bits" in result.err
         assert f"Workers: {workers} for 4 environments." in result.out

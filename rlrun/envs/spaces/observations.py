@@ -1,0 +1,216 @@
+"""Observations as rows.
+
+A row holds, in order: uint8 images, other images, the action mask, and the vector (every other
+value, with choices one-hot, then the previous action if the policy asks for it, and in a trial the
+previous reward and done flag). A row is float32, unless there are uint8 images: then it is bytes,
+and the floats follow the pixels.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.envs.spaces.nested import Path, Subspace, describe, subspaces, value_at
+from rlrun.envs.wrappers import to_numpy
+from rlrun.errors import InputError, RunError, suggest
+from rlrun.types import Array
+
+SMALLEST_IMAGE = 5  # pixels a side
+SMALLEST_FLOAT_PLANE = 32  # likewise, for two dimensions that are not uint8
+LARGEST_OBSERVATION = 2**24  # values
+
+
+class LateMask(RunError):
+    """An action mask from an environment that had seemed to give none."""
+
+
+@dataclass(frozen=True)
+class Image:
+    path: Path
+    shape: tuple[int, int, int]  # channels, height, width; stacked frames count as channels
+    declared: tuple[int, ...]  # the shape in which the environment gives it
+    channels_last: bool  # in that shape
+    dtype: np.dtype[Any]  # that it declares
+    in_bytes: bool
+    columns: slice  # of the row's bytes if `in_bytes`, and else of its floats
+
+
+def _image_shape(space: Subspace) -> tuple[tuple[int, int, int], bool] | None:
+    """([C, H, W], whether channels come last), if the space looks like an image."""
+    shape = space.shape or ()
+    if not isinstance(space, spaces.Box) or not 2 <= len(shape) <= 4:
+        return None
+    if len(shape) == 2 and space.dtype != np.uint8:  # more often a table, or stacked vectors
+        shades = (space.low == 0).all() and np.isin(space.high, (1, 255)).all()
+        if not shades or min(shape) < SMALLEST_FLOAT_PLANE:
+            return None
+    last = len(shape) > 2 and shape[-2] != shape[-1]
+    last = last and (shape[-3] == shape[-2] or shape[-1] < shape[-3])
+    height, width = shape[-3:-1] if last else shape[-2:]
+    if min(height, width) < SMALLEST_IMAGE:
+        return None
+    return (math.prod(shape) // (height * width), height, width), last
+
+
+def _chosen(space: spaces.Space[Any], keys: Sequence[str] | None) -> spaces.Space[Any]:
+    if keys is None:
+        return space
+    if not isinstance(space, spaces.Dict):
+        raise InputError(f"env.observation_keys needs a Dict observation, but this is {space}.")
+    for key in keys:
+        if key not in space.spaces:
+            raise InputError(
+                f"env.observation_keys: the observation has no {key!r}. "
+                + suggest(key, map(str, space.spaces))
+            )
+    return spaces.Dict({key: space[key] for key in keys})
+
+
+class ObservationCodec:
+    """Lays out the row, and fills it from what an environment returns."""
+
+    def __init__(
+        self,
+        space: spaces.Space[Any],
+        action: ActionCodec,
+        *,
+        keys: Sequence[str] | None = None,
+        masked: bool = False,
+        previous_action: bool = False,
+        in_trials: bool = False,
+    ) -> None:
+        self.space, self._action = space, action
+        self.masked, self.previous_action, self.in_trials = masked, previous_action, in_trials
+        found = list(subspaces(_chosen(space, keys), "observation"))
+        if not 0 < (size := sum(spaces.flatdim(leaf) for _, leaf in found)) <= LARGEST_OBSERVATION:
+            raise InputError(
+                f"An observation has {size:,} values, with choices one-hot; it must have from 1 to "
+                f"{LARGEST_OBSERVATION:,}. Change it with env.observation_keys or env.wrappers."
+            )
+        used = {"bytes": 0, "floats": 0}
+
+        def take(kind: str, count: int) -> slice:
+            used[kind] += count
+            return slice(used[kind] - count, used[kind])
+
+        self.images: list[Image] = []
+        others = []
+        for path, leaf in found:
+            if image := _image_shape(leaf):
+                (shape, last), in_bytes = image, leaf.dtype == np.uint8
+                columns = take("bytes" if in_bytes else "floats", math.prod(shape))
+                self.images.append(
+                    Image(
+                        path, shape, leaf.shape or (), last, np.dtype(leaf.dtype), in_bytes, columns
+                    )
+                )
+            else:
+                others.append((path, leaf))
+        self.mask = take("floats", sum(action.categories) * masked)
+        self.vectors = [(path, leaf, take("floats", spaces.flatdim(leaf))) for path, leaf in others]
+        self.previous = take("floats", action.n_features * previous_action)
+        self.feedback = take("floats", 2 * in_trials)
+        self.vector = slice(self.mask.stop, used["floats"])
+        self.vector_size = self.vector.stop - self.vector.start
+
+        self.n_bytes = 4 * math.ceil(used["bytes"] / 4)  # so that the floats are aligned
+        self.dtype = np.dtype(np.uint8 if self.n_bytes else np.float32)
+        self.size = self.n_bytes + 4 * used["floats"] if self.n_bytes else used["floats"]
+
+    def empty(self, *shape: int) -> Array:
+        return np.zeros((*shape, self.size), self.dtype)
+
+    def floats(self, rows: Array) -> Array:
+        """A view of the float32 part of rows."""
+        return rows[..., self.n_bytes :].view(np.float32) if self.n_bytes else rows
+
+    def encode(self, observation: Any, info: Mapping[str, Any], row: Array) -> None:
+        """Copy an observation into `row`."""
+        floats = self.floats(row)
+        path: Path = ()
+        try:
+            for image in self.images:
+                path = image.path
+                pixels = _channels_first(image, lossless(value_at(observation, path), image.dtype))
+                target = (row if image.in_bytes else floats)[image.columns]
+                target.reshape(pixels.shape)[...] = pixels
+            for path, leaf, columns in self.vectors:
+                floats[columns] = _flat(
+                    leaf, value_at(observation, path), columns.stop - columns.start
+                )
+        except (LookupError, TypeError, ValueError) as error:
+            raise misfit(self.space, path, error) from None
+        mask = info.get("action_mask")
+        if self.masked:
+            try:
+                floats[self.mask] = 1 if mask is None else self._action.flat_mask(mask)
+            except InputError as error:
+                raise RunError(str(error)) from None
+        elif mask is not None and self._action.categories:
+            raise LateMask(
+                'The environment gave info["action_mask"], but not at its first reset, so the '
+                "policy was built without masks. Give the key from reset too; None allows all."
+            )
+
+    def remember(self, action: Array, rows: Array) -> None:
+        """Write actions [B, A] into the rows [B, D] that they led to, if the policy wants them."""
+        if self.previous_action:
+            self.floats(rows)[:, self.previous] = self._action.features(action)
+
+    def feed_back(self, reward: Array | float, done: Array | bool, rows: Array) -> None:
+        """In a trial, write rewards and done flags [B] into the rows [B, D] that follow them."""
+        if self.in_trials:
+            columns = self.floats(rows)[:, self.feedback]
+            columns[:, 0], columns[:, 1] = reward, done
+
+
+def lossless(value: Any, dtype: Any) -> Array:
+    """`value` as an array. Raises `ValueError` if it could not be cast to `dtype` whole."""
+    values = value if type(value) is np.ndarray else np.asarray(to_numpy(value))
+    if values.dtype is dtype or values.dtype.kind == dtype.kind == "f":
+        return values
+    if values.dtype.kind == "c":
+        raise ValueError("it is complex. Give its real and imaginary parts")
+    if dtype.kind != "f" and not np.can_cast(values.dtype, dtype):
+        with np.errstate(invalid="ignore"):
+            lost = values[values.astype(dtype) != values]
+        if lost.size:
+            raise ValueError(
+                f"it holds {lost[0]}, which is no {dtype}. Declare the dtype and bounds that it has"
+            )
+    return values
+
+
+def misfit(space: spaces.Space[Any], path: Path, error: Exception) -> RunError:
+    cause = error if isinstance(error, ValueError) else repr(error)
+    return RunError(
+        f"The environment's {describe('observation', path)} does not fit its declared space, "
+        f"{value_at(space, path)}: {cause}."
+    )
+
+
+def _channels_first(image: Image, pixels: Array) -> Array:
+    # A reshape alone would scramble an image whose axes come in another order.
+    if pixels.squeeze().shape != tuple(length for length in image.declared if length != 1):
+        raise ValueError(f"its shape is {pixels.shape}")
+    pixels = pixels.reshape(image.declared)
+    return np.moveaxis(pixels, -1, -3) if image.channels_last else pixels
+
+
+def _flat(leaf: Subspace, value: Any, size: int) -> Array:
+    if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        return lossless(value, leaf.dtype).reshape(size)
+    counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+    sizes = np.ravel(counts).astype(np.int64)
+    index = lossless(value, np.dtype(np.int64)).astype(np.int64).reshape(len(sizes))
+    index -= np.ravel(leaf.start).astype(np.int64)
+    if ((index < 0) | (index >= sizes)).any():
+        raise ValueError(f"{value} is out of range")
+    one_hot = np.zeros(size, np.float32)
+    one_hot[index + np.cumsum(sizes) - sizes] = 1
+    return one_hot

@@ -1,0 +1,281 @@
+"""Two instances of an environment, played against each other to see what each depends on.
+
+One plays a few steps, and is saved in the middle. The second is restored in each way that there is,
+until one makes it go on as the first did. It then does so again while the first plays.
+"""
+
+import copy
+import functools
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.profile import EnvProfile, Resume
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces.nested import describe, value_at
+from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.state import EnvState
+from rlrun.envs.state.shared import Common
+from rlrun.envs.vector import SerialEnvs, VecEnv, refuse_one_object
+from rlrun.envs.wrappers import to_numpy
+from rlrun.envs.wrappers.checks import check_first_calls
+from rlrun.errors import InputError, NotRestored
+from rlrun.types import Array, State
+
+_LEAD_IN = 3  # steps in each of the two episodes before the save
+_FOLLOW_UP = 6  # and in each of the two after it, if they take less than
+_FOLLOW_UP_SECONDS = 0.05
+_WAYPOINT_BYTES = 50_000_000
+_SMALLEST_SIGNAL = 0.01  # a smaller change in an observation may be mere rounding
+
+Move = Array | int  # an action [1, A], or the number of an episode to begin
+Action = Callable[[], object]
+
+
+class Player:
+    """Takes allowed actions at random, in one of a group's environments."""
+
+    def __init__(
+        self, envs: VecEnv, *, index: int = 0, seed: int = 0, after_move: Action = lambda: None
+    ) -> None:
+        self._after_move = after_move
+        self._envs, self._index, self._rng = envs, index, np.random.default_rng(seed)
+        self._episode, self.is_done = 1001 * seed, True
+        self.moves: list[Move] = []
+        self.outcomes: list[bytes] = []
+
+    def play(self, steps: int) -> None:
+        for _ in range(steps):
+            if self.is_done:
+                self.begin()
+            self.make(self._action())
+
+    def disturb(self) -> None:
+        self.is_done |= len(self.moves) % _FOLLOW_UP == 0
+        self.play(1)
+
+    def begin(self) -> None:
+        self.make(self._episode)
+        self._episode += 1
+
+    def make(self, move: Move) -> bytes:
+        envs, i = self._envs, self._index
+        if isinstance(move, int):
+            self._row, self.is_done = envs.reset(i, move, envs.draw_task(move, move)), False
+            outcome = self._row.tobytes()
+        else:
+            rows, *rest, _ = envs.step(move.repeat(envs.size, 0), np.arange(envs.size) == i)
+            self._row, self.is_done = rows[i], rest[1][i] or rest[2][i]
+            outcome = b"".join(values[i].tobytes() for values in (rows, *rest))
+        self.moves.append(move)
+        self.outcomes.append(outcome)
+        self._after_move()
+        return outcome
+
+    def _action(self) -> Array:
+        actions, codec = self._envs.spaces.action, self._envs.spaces.observation
+        likelihood = self._rng.random(sum(actions.categories))
+        if codec.masked:
+            likelihood += codec.floats(self._row)[codec.mask]
+        choices = np.split(likelihood, np.cumsum(actions.categories, dtype=int))[:-1]
+        values = actions.spanning(self._rng.random((1, actions.n_continuous)))[0]
+        return np.array([[*values, *(choice.argmax() for choice in choices)]], np.float32)
+
+
+@dataclass(frozen=True)
+class _Script:
+    start: State  # a snapshot just after the first reset
+    middle: State
+    waypoints: dict[int, State]  # further snapshots, by the number of the move that follows
+    moves: list[Move]  # from the middle on
+    outcomes: list[bytes]
+
+    def is_followed(self, envs: VecEnv, between: Action) -> bool:
+        """By the first of `envs`. It stops at the first difference."""
+        follower = Player(envs)
+        for move, outcome in zip(self.moves, self.outcomes, strict=True):
+            between()
+            if follower.make(move) != outcome:
+                return False
+        return True
+
+    def is_joined_anywhere(self, envs: VecEnv) -> bool:
+        """By loading state alone. At one place, what that leaves out could be right by chance."""
+        follower = Player(envs, seed=2)
+        for number, snapshot in self.waypoints.items():
+            follower.begin()
+            envs.restore(0, snapshot | {"resume": "state"})
+            if follower.make(self.moves[number]) != self.outcomes[number]:
+                return False
+        return True
+
+
+class Rehearsal:
+    """Making one runs it. Its attributes are what it found."""
+
+    def __init__(self, env: EnvFactory, spaces: Spaces, saves: Literal["all", "state_dict"]):
+        self._env, self._spaces = env, spaces
+        self._findings = EnvProfile(saves=saves, reseed=True)
+        self.resume: Resume = "fresh"
+        self.shares = self.raised = self.draws_globally = self.seed_suffices = False
+        together = env.profile.instances > 1
+        with ExitStack() as second_open, ExitStack() as first_open:
+            second = self._open(second_open, spaces)
+            drawn = _state(second).digests()
+            if not together:
+                second_open.close()
+            seen = _Seen(spaces.observation)
+            try:
+                first = self._open(first_open, replace(spaces, observation=seen.codec))
+            except Exception:  # as when a simulator allows one instance in a process
+                if not together:
+                    raise
+                second_open.close()
+                together, self.shares = False, True
+                first = self._open(first_open, replace(spaces, observation=seen.codec))
+            if together:
+                refuse_one_object([first.members[0].env, second.members[0].env])
+            self._common = Common(_state(first), _state(second))
+            self._study(first, drawn)
+            seen.check_precision()
+            if not together:
+                first_open.close()
+                second = self._open(second_open, spaces)
+            self._imitate(second)
+            if together and self.resume == "fresh":
+                self.shares = bool(self._common.overwritten)  # its steps cannot tell
+            elif together:
+                self.shares = self._is_disturbed(second, first)
+
+    def _open(self, stack: ExitStack, spaces: Spaces) -> SerialEnvs:
+        GlobalGenerators().seed(0)  # so that constructors draw alike from these
+        envs = SerialEnvs([self._env.make()], spaces, self._findings)
+        stack.callback(self._succeeds, _state(envs).close)  # closing a shared world twice may not
+        return envs
+
+    def _study(self, first: SerialEnvs, drawn: dict[tuple[str, str], int]) -> None:
+        state, player = _state(first), Player(first, after_move=self._common.look)
+        state.always += [key for key, own in state.digests().items() if drawn.get(key, own) != own]
+        check_first_calls(first.members[0].env)
+        player.begin()
+        start, large, at_first = first.snapshot(0), state.checksums(), state.changes()
+
+        def watch_large_values() -> None:
+            now = state.checksums()
+            state.always += [key for key in large if now[key] != large[key]]
+
+        player.play(_LEAD_IN)
+        watch_large_values()
+        player.begin()
+        began = time.perf_counter()
+        player.play(_LEAD_IN)
+        affordable = _FOLLOW_UP_SECONDS * _LEAD_IN / (time.perf_counter() - began)
+        count, steps = len(player.moves), int(np.clip(affordable, 2, _FOLLOW_UP))
+        middle, waypoints = first.snapshot(0), {}
+        room = _WAYPOINT_BYTES // middle["now"]["values"].size
+        for step in range(2 * steps):
+            if step == steps or player.is_done:
+                player.begin()
+            if step < room:
+                waypoints[len(player.moves) - count] = first.snapshot(0)
+            player.play(1)
+        watch_large_values()
+        moves, outcomes = player.moves[count:], player.outcomes[count:]
+        self.script = _Script(start, middle, waypoints, moves, outcomes)
+        self.always, iterators = list(dict.fromkeys(state.always)), state.iterators()
+        player.make(0)
+        self.lasting = [name for name, now in state.changes().items() if at_first.get(name) != now]
+        lost = [name for name in self.lasting if name in middle["now"]["lost"]]
+        self.unsaved = [] if middle["now"]["state_dicts"] else iterators + lost
+        self._is_plain = not (state.survey.opaque or middle["now"]["lost"])
+
+    def _imitate(self, second: SerialEnvs) -> None:
+        """A replay is checked as it goes, so it comes first unless the state is plainly whole."""
+        self.begins_alike = self._succeeds(lambda: second.restore(0, self.script.start) or True)
+        ways: list[Resume] = ["replay", "state"]
+        if self._is_plain or self.script.middle["now"]["state_dicts"]:
+            ways.reverse()
+        joins = functools.partial(self._succeeds, lambda: self.script.is_joined_anywhere(second))
+        works = (way for way in ways if self._goes_on(second, way) and (way != "state" or joins()))
+        self.resume = next(works, "fresh")
+        if self.resume != "fresh":
+            self.seed_suffices = _opening(second) == _opening(second)
+        if self.resume == "replay":
+            if not (self.unsaved or self._goes_on(second, "replay")):  # it cannot be turned back
+                holders = " or ".join(_state(second).survey.opaque[:3]) or "the environment"
+                self.unsaved = [f"Something inside {holders}"]
+            self._findings.reseed, generators = False, GlobalGenerators().state_dict()
+            _opening(second)
+            self.draws_globally = GlobalGenerators().state_dict() != generators
+            self._findings.reseed = True
+
+    def _is_disturbed(self, second: SerialEnvs, first: SerialEnvs) -> bool:
+        other = Player(first, seed=1)
+
+        def disturb() -> None:
+            with self._common.sparing_what_is_no_world():
+                other.disturb()
+
+        # The second try shows that it has not merely drifted from the first instance's course.
+        alone = functools.partial(self._goes_on, second, self.resume)
+        return not alone(disturb) and alone()
+
+    def _goes_on(self, second: SerialEnvs, way: Resume, between: Action = lambda: None) -> bool:
+        def attempt() -> bool:
+            second.restore(0, self.script.middle | {"resume": way})
+            return self.script.is_followed(second, between)
+
+        return self._succeeds(attempt)
+
+    def _succeeds(self, attempt: Action) -> bool:
+        try:
+            return bool(attempt())
+        except NotRestored:
+            return False
+        except Exception:  # the first instance has shown that it plays well if left alone
+            self.raised = True
+            return False
+
+
+class _Seen:
+    """The vectors of the observations that go through its `codec`."""
+
+    def __init__(self, codec: ObservationCodec) -> None:
+        self._original, self.codec = codec, copy.copy(codec)
+        self._values: dict[Any, list[Array]] = {path: [] for path, *_ in codec.vectors}
+        vars(self.codec)["encode"] = self._encode
+
+    def _encode(self, observation: Any, info: Any, row: Array) -> None:
+        self._original.encode(observation, info, row)
+        for path, values in self._values.items():
+            values.append(np.array(to_numpy(value_at(observation, path)), np.float64).ravel())
+
+    def check_precision(self) -> None:
+        for path, values in self._values.items():
+            with np.errstate(all="ignore"):
+                size, change = np.abs(values).max(axis=0), np.ptp(values, axis=0)
+                signal = change > np.maximum(_SMALLEST_SIGNAL, 1000 * np.spacing(size))
+                lost = signal & (change < np.spacing(np.float32(size)))
+            for i in np.flatnonzero(lost):
+                raise InputError(
+                    f"Value {i} of the environment's {describe('observation', path)} is about "
+                    f"{size[i]:.3g} and changes by {change[i]:.3g}, which float32 cannot hold. "
+                    "Subtract its offset in the environment."
+                )
+
+
+def _opening(envs: VecEnv) -> list[bytes]:
+    (player := Player(envs)).play(_LEAD_IN)
+    return player.outcomes
+
+
+def _state(envs: SerialEnvs) -> EnvState:
+    state = envs.members[0].state
+    assert state
+    return state

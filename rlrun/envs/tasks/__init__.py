@@ -1,0 +1,1 @@
+"""Environments with many tasks, and those that one kind of learning builds on another."""

@@ -1,0 +1,178 @@
+"""`env=multi`: environments with like spaces, joined as the tasks of one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any, Literal
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from pydantic import PositiveInt, SkipValidation, TypeAdapter, ValidationError
+
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.locate import suite_of
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.suites.atari import find_game
+from rlrun.envs.suites.bsuite import Bsuite
+from rlrun.envs.suites.registered import DmControl, Fetch, MiniGrid
+from rlrun.envs.tasks.switch import OneHot, Switch
+from rlrun.envs.wrappers import Env
+from rlrun.errors import InputError, suggest
+from rlrun.marks import Key
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """One item of `env.tasks`. What it leaves out comes from the `env` section."""
+
+    id: str
+    name: str | None = None
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_episode_length: PositiveInt | None = None
+    observation_keys: list[str] | None = None
+
+
+class _Game(EnvFactory):
+    """An Atari game as Gymnasium registers it, without the preprocessing of `env=atari`."""
+
+    def find(self) -> EnvSpec:
+        return find_game(self.id)
+
+
+_FACTORIES: dict[str | None, type[EnvFactory]] = {
+    "atari": _Game,
+    "bsuite": Bsuite,
+    "dm_control": DmControl,
+    "fetch": Fetch,
+    "minigrid": MiniGrid,
+}
+
+
+@dataclass(kw_only=True)
+class Multi(EnvFactory):
+    """The other keys of the section shape each member, and the one-hot comes after them all."""
+
+    id: Literal["multi"]
+    # Unchecked by pydantic, since `_entry` has the plainer messages.
+    tasks: Annotated[list[Annotated[Entry, SkipValidation]], Key.CODE_WITH_COLON]
+    order: Literal["round_robin", "uniform"]
+    one_hot: bool
+
+    def __post_init__(self) -> None:
+        if not self.tasks:
+            raise InputError("env.tasks is empty. List the environments, as in env.tasks=[A,B].")
+        self.tasks = [_entry(item, f"env.tasks.{i}") for i, item in enumerate(self.tasks)]
+        for entry in self.tasks:
+            entry.observation_keys = entry.observation_keys or self.observation_keys
+        self.observation_keys = None  # the members apply them, as the one-hot has no key
+        _name_apart(self.tasks)
+
+    def sources(self) -> Sequence[Entry]:
+        return self.tasks
+
+    def make_wrapped(self) -> Env:
+        members = {}
+        for index, entry in enumerate(self.tasks):
+            with _blaming(index, entry):
+                env = self._member(entry).make_wrapped()
+            if entry.observation_keys:
+                env = gym.wrappers.FilterObservation(env, entry.observation_keys)
+            members[str(entry.name)] = env
+        env = Switch(members, round_robin=self.order == "round_robin")
+        return OneHot(env, len(members)) if self.one_hot else env
+
+    def _member(self, entry: Entry) -> EnvFactory:
+        shared = {key.name: getattr(self, key.name) for key in fields(EnvFactory)}
+        own: dict[str, Any] = {
+            "id": entry.id,
+            "kwargs": self.kwargs | entry.kwargs,
+            "max_episode_length": entry.max_episode_length or self.max_episode_length,
+            "observation_keys": entry.observation_keys,
+            "trial_episodes": None,
+            "batched": False,
+        }
+        return _FACTORIES.get(suite_of(entry.id), EnvFactory)(**shared | own)
+
+    def probe(self, *, previous_action: bool) -> Spaces:
+        found = []
+        for index, entry in enumerate(self.tasks if self.profile.masks is None else ()):
+            with _blaming(index, entry):
+                member = replace(self._member(entry), profile=replace(self.profile))
+                found.append(member.probe(previous_action=False))
+            if unlike := _difference(found[0], found[-1]):
+                part, first, this = unlike
+                raise InputError(
+                    f"env.tasks must have like spaces, but {self.tasks[0].name} and {entry.name} "
+                    f"differ in their {part}: {first} and {this}. Leave one out, or make them "
+                    "alike with its kwargs or with env.wrappers."
+                )
+        return super().probe(previous_action=previous_action)
+
+    def is_stock(self) -> bool:
+        for index, entry in enumerate(self.tasks):
+            with _blaming(index, entry):
+                if not self._member(entry).is_stock():
+                    return False
+        return True
+
+    def _may_batch(self) -> bool:
+        return False  # a batch has one model
+
+
+def _entry(item: Any, key: str) -> Entry:
+    if isinstance(item, Entry):
+        return replace(item)
+    given = {"id": item} if isinstance(item, str) else item
+    names = [known.name for known in fields(Entry)]
+    if not isinstance(given, dict) or "id" not in given:
+        raise InputError(f"{key} must be an id, or a mapping such as {{id:ID,kwargs:{{g:9.8}}}}.")
+    for name in [str(name) for name in given if name not in names]:
+        raise InputError(f"There is no key {key}.{name}. {suggest(name, names)}")
+    try:
+        return TypeAdapter(Entry).validate_python(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{key}.{fault['loc'][0]} is not allowed. {fault['msg']}.") from None
+
+
+def _name_apart(entries: list[Entry]) -> None:
+    """A member without a name takes its id's, and its place in the list if others share that."""
+    stems = [re.sub(r"^.*:|^(ALE|dm_control|rlrun)/|-v\d+$", "", entry.id) for entry in entries]
+    wanted = [entry.name or stem for entry, stem in zip(entries, stems, strict=True)]
+    for index, (entry, name) in enumerate(zip(entries, wanted, strict=True)):
+        entry.name = entry.name or (name if wanted.count(name) == 1 else f"{name}-{index}")
+        if any(earlier.name == entry.name for earlier in entries[:index]):
+            raise InputError(f"env.tasks has two named {entry.name}. Give each a name of its own.")
+
+
+def _difference(first: Spaces, other: Spaces) -> tuple[str, object, object] | None:
+    """Actions must be the same, since one scaling serves all. Observations may differ in bounds."""
+    if first.action.space != other.action.space:
+        return "actions", first.action.space, other.action.space
+    if first.observation.masked != other.observation.masked:
+        return "use of action masks", first.observation.masked, other.observation.masked
+    layouts = [
+        (
+            codec.images,
+            [
+                (path, leaf.shape if isinstance(leaf, gym.spaces.Box) else leaf)
+                for path, leaf, _ in codec.vectors
+            ],
+        )
+        for codec in (first.observation, other.observation)
+    ]
+    if layouts[0] != layouts[1]:
+        return "observations", first.observation.space, other.observation.space
+    return None
+
+
+@contextmanager
+def _blaming(index: int, entry: Entry) -> Iterator[None]:
+    """A member's messages speak of `env.id` and `env.kwargs`, which are not where it is set."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"(env=\w+ )?env\.id(=|: )", "", str(error))
+        message = re.sub(r"env\.(?=kwargs)", "", message)
+        raise InputError(f"env.tasks.{index} ({entry.name}): {message}") from None

@@ -1,0 +1,170 @@
+"""A group of environments that step together: what the collector drives."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rlrun.envs.profile import EnvProfile
+from rlrun.envs.remote import Remote
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.state.replayable import ReplayableEnv
+from rlrun.envs.wrappers import Env, to_numpy
+from rlrun.errors import InputError
+from rlrun.types import Array, Parcel, State, Task
+
+
+class StepResult(NamedTuple):
+    """What one step of B environments gave. The arrays are good until the next step."""
+
+    observation: Array  # [B, D]
+    reward: Array  # [B]
+    terminated: Array  # [B]
+    truncated: Array  # [B]
+    info: Mapping[str, Array]  # each [B], NaN where there is no number
+
+
+class VecEnv(Protocol):
+    """Environments that never reset by themselves."""
+
+    spaces: Spaces
+    size: int
+
+    def draw_task(self, seed: int, turn: int) -> Task:
+        """The task of the run's episode number `turn`, which has this seed. None without any."""
+
+    def reset(self, index: int, seed: int, task: Task = None) -> Array:
+        """Start an episode in one environment, and return its first observation [D]."""
+
+    def step(self, action: Array, active: Array | None) -> StepResult:
+        """Apply actions [B, A]. Only the `active` [B] environments move, if that is given."""
+
+    def stepping(self) -> AbstractContextManager[object]:
+        """A context to hold over many steps in quick succession."""
+
+    def snapshot(self, index: int) -> State:
+        """What `restore` needs to bring one environment, in any process, to where it is now."""
+
+    def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> str | None:
+        """Raises `NotRestored` if the episode is lost, or returns a doubt if it may not be exact.
+
+        What the environment carries from one episode to the next is restored either way.
+        """
+
+    def close(self) -> None: ...
+
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool)
+
+
+class SerialEnvs:
+    def __init__(
+        self, envs: Iterable[Env], spaces: Spaces, profile: EnvProfile | None = None
+    ) -> None:
+        """Without `profile`, an environment's episodes are taken to be all that it has."""
+        profile = profile or EnvProfile(saves="nothing")
+        self.members = [ReplayableEnv(env, spaces, profile) for env in envs]
+        self.spaces, self.size = spaces, len(self.members)
+        refuse_one_object([member.env for member in self.members])
+
+    def draw_task(self, seed: int, turn: int) -> Task:
+        tasked = self.members[0].tasked
+        return tasked.task_of(seed, turn) if tasked else None
+
+    def reset(self, index: int, seed: int, task: Task = None) -> Array:
+        row = self.spaces.observation.empty()
+        self.members[index].reset(seed, row, task)
+        return row
+
+    def step(self, action: Array, active: Array | None) -> StepResult:
+        rows, reward = self.spaces.observation.empty(self.size), np.zeros(self.size)
+        terminated, truncated = np.zeros(self.size, bool), np.zeros(self.size, bool)
+        numbers: dict[str, Array] = {}
+        members = self.spaces.action.decode(action)
+        for i in range(self.size) if active is None else np.flatnonzero(active).tolist():
+            outcome = self.members[i].step(members[i], action[i], rows[i])
+            reward[i], terminated[i], truncated[i], info = outcome
+            for key, value in info.items():
+                if not isinstance(value, _NUMBERS):
+                    value = to_numpy(value)
+                    if isinstance(value, np.ndarray) and value.size == 1:
+                        value = value.item()
+                if isinstance(value, _NUMBERS) and isinstance(key, str):
+                    if key not in numbers:
+                        numbers[key] = np.full(self.size, np.nan)
+                    try:  # noqa: SIM105  (`suppress` is slow, and this runs at every step)
+                        numbers[key][i] = value
+                    except OverflowError:  # an integer that is a hash or a set of bits
+                        pass
+                elif isinstance(value, Parcel):
+                    numbers.setdefault(key, np.full(self.size, np.nan, object))[i] = value
+        return StepResult(rows, reward, terminated, truncated, numbers)
+
+    def stepping(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def snapshot(self, index: int) -> State:
+        return self.members[index].snapshot()
+
+    def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> str | None:
+        return self.members[index].restore(snapshot, in_episode=in_episode)
+
+    def close(self) -> None:
+        for member in reversed(self.members):  # each may take back what it did to the others
+            member.env.close()
+
+
+def refuse_one_object(envs: Sequence[Env]) -> None:
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise InputError(
+            "env.id gives the same object each time, so the run's environments would all step "
+            "that one. Make a new environment in each call."
+        )
+
+
+class SubprocessEnvs:
+    """Groups of one environment, each made in a process of its own."""
+
+    def __init__(self, makers: Sequence[Callable[[], VecEnv]], spaces: Spaces) -> None:
+        self.spaces, self.size = spaces, len(makers)
+        with ExitStack() as stack:
+            self._groups = [stack.enter_context(closing(Remote(make))) for make in makers]
+            for group in self._groups:
+                group.answer()
+            self._closing = stack.pop_all()
+
+    def draw_task(self, seed: int, turn: int) -> Task:
+        return self._groups[0].call("draw_task", seed, turn)
+
+    def reset(self, index: int, seed: int, task: Task = None) -> Array:
+        return self._groups[index].call("reset", 0, seed, task)
+
+    def step(self, action: Array, active: Array | None) -> StepResult:
+        """They step side by side."""
+        moving = range(self.size) if active is None else np.flatnonzero(active).tolist()
+        for i in moving:
+            self._groups[i].ask("step", action[i : i + 1], None)
+        rows, reward = self.spaces.observation.empty(self.size), np.zeros(self.size)
+        terminated, truncated = np.zeros(self.size, bool), np.zeros(self.size, bool)
+        numbers: dict[str, Array] = {}
+        for i in moving:
+            *outcome, info = self._groups[i].answer()
+            rows[i], reward[i], terminated[i], truncated[i] = (values[0] for values in outcome)
+            for key, values in info.items():
+                numbers.setdefault(key, np.full(self.size, np.nan, values.dtype))[i] = values[0]
+        return StepResult(rows, reward, terminated, truncated, numbers)
+
+    def stepping(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def snapshot(self, index: int) -> State:
+        return self._groups[index].call("snapshot", 0)
+
+    def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> str | None:
+        return self._groups[index].call("restore", 0, snapshot, in_episode=in_episode)
+
+    def close(self) -> None:
+        for group in self._groups:
+            group.hang_up()  # so that they end side by side
+        self._closing.close()

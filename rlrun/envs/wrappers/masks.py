@@ -1,0 +1,74 @@
+"""Action masks by other libraries' conventions, brought into `info["action_mask"]`."""
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import gymnasium as gym
+
+from rlrun.envs.profile import MaskSource
+from rlrun.envs.spaces.nested import Path, value_at
+from rlrun.envs.wrappers import Env, layers, to_numpy
+
+KEY = "action_mask"
+_NAMES = (KEY, "action_masks")
+
+
+class Masks(gym.Wrapper[Any, Any, Any, Any]):
+    """`info` comes first. Then a method, as in sb3-contrib, and then a key of the observation, as
+    in RLlib and PettingZoo."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.method, self.path = _method(env), mask_path(env.observation_space)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, self._with_mask(observation, info)
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        ended = terminated or truncated  # when there may be nothing left to ask about
+        info = info if ended else self._with_mask(observation, info)
+        return observation, reward, terminated, truncated, info
+
+    def _with_mask(self, observation: Any, info: Any) -> Any:
+        if KEY in info or not (self.method or self.path or "action_masks" in info):
+            return info
+        if "action_masks" in info:
+            return {**info, KEY: info["action_masks"]}
+        mask = self.method() if self.method else value_at(observation, self.path or ())
+        return {**info, KEY: to_numpy(mask)}
+
+
+def mask_source(env: Env, info: Any) -> MaskSource:
+    """`info` is what its first reset gave."""
+    adapter = next((layer for layer in layers(env) if isinstance(layer, Masks)), None)
+    if adapter and (adapter.method or adapter.path):
+        return "method" if adapter.method else "observation"
+    return "info" if KEY in info else "none"
+
+
+def mask_path(space: gym.Space[Any], path: Path = ()) -> Path | None:
+    """Where an observation holds its mask, if it does."""
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        children = space.items() if isinstance(space, gym.spaces.Dict) else enumerate(space)
+        for key, child in children:
+            if found := (*path, key) if key in _NAMES else mask_path(child, (*path, key)):
+                return found
+    return None
+
+
+def _method(env: Env) -> Callable[[], Any] | None:
+    """That of the outermost layer. One that needs arguments, as Taxi's does, is something else."""
+    for layer, name in itertools.product(layers(env), reversed(_NAMES)):
+        if isinstance(getattr(type(layer), name, None), property):
+            return functools.partial(getattr, layer, name)
+        if callable(method := getattr(layer, name, None)):
+            with suppress(TypeError):
+                inspect.signature(method).bind()
+                return method
+    return None
