@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from tests.nets.tasks import task
 from tests.support import (
     ROOT,
     TINY,
@@ -22,6 +21,7 @@ from tests.support import (
     start,
     train,
 )
+from tests.toys import toy
 
 PAGE = (ROOT / "docs" / "extending.md").read_text()
 EXAMPLES = ROOT / "docs" / "examples"
@@ -76,14 +76,14 @@ def test_the_commands_on_the_page_work():
     ids=lambda words: words[0],
 )
 def test_each_example_trains_resumes_exactly_and_evaluates(words):
-    run = assert_resumes_exactly(*OWN, *task("varied"), *TINY, *words, stop=1, end=3)
+    run = assert_resumes_exactly(*OWN, *toy("varied"), *TINY, *words, stop=1, end=3)
     assert evaluate(run, "--episodes=3")["length_mean"] >= 1
 
 
 @pytest.mark.parametrize("words", [["algo=reinforce"], ["policy=fourier", "baseline=by_step"]])
 def test_the_examples_learn(words):
     words = ["algo=trpo", *words, "batch_size=200", "n_epochs=20"]
-    returns = column(train(*OWN, *task("Cue", delay=0), *words), "return_mean")
+    returns = column(train(*OWN, *toy("Cue", delay=0), *words), "return_mean")
     assert returns[0] < 0.7
     assert returns[-1] > 0.9
 

@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.algos.needs import needs
-from tests.algos.tasks import env
 from tests.support import (
     TINY,
     assert_resumes_exactly,
@@ -21,6 +19,7 @@ from tests.support import (
     train,
     weights,
 )
+from tests.toys import needs, toy
 
 OFF_POLICY = [
     *("algo.warmup_steps=40", "algo.minibatch_size=16", "algo.updates_per_step=0.15"),
@@ -78,7 +77,7 @@ def test_it_is_seeded_resumes_exactly_and_evaluates(words):
 
 @every_algorithm
 def test_a_nan_stops_it_cleanly(words):
-    result = cli(*words, *env("Constant", nan_at=37), "checkpoint.every=1", "run_dir=run")
+    result = cli(*words, *toy("Constant", nan_at=37), "checkpoint.every=1", "run_dir=run")
     assert result.status == 1
     returning = 4 * ("algo=go_explore" in words)  # steps that the run does not count
     assert f"reward is NaN or infinite at step {37 - returning} " in result.err
@@ -139,7 +138,7 @@ def test_an_impossible_pairing_is_refused_with_what_would_work(words, remedy):
 
 
 def test_unbounded_actions_suit_ppo_but_not_sac_or_td3():
-    unbounded = env("Constant", bound="inf")
+    unbounded = toy("Constant", bound="inf")
     train("algo=ppo", *unbounded, *TINY)
     for name in ("sac", "td3"):
         assert "finite bounds" in refused(f"algo={name}", *unbounded)

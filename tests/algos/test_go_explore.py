@@ -6,7 +6,6 @@ import pytest
 
 from rlrun.algos.go_explore import Archive, _Persistent
 from rlrun.envs.tasks.go_explore import ArchiveEntry
-from tests.algos import mazes
 from tests.support import (
     TINY,
     assembled,
@@ -19,12 +18,14 @@ from tests.support import (
     table,
     train,
 )
+from tests.toys import file_of, id_of, toy
+from tests.toys.solved import Lock
 
 LOCK = [
-    *("algo=go_explore", "env=gym", f"env.id={mazes.__file__}:Lock", "sampler.n_envs=4"),
+    *("algo=go_explore", *toy("Lock"), "sampler.n_envs=4"),
     *("algo.explore_steps=4", "algo.action_repeat=1", "batch_size=400", "n_epochs=5"),
 ]
-FUNCTION = f"algo.cell_function={mazes.__file__}:digits_right"
+FUNCTION = f"algo.cell_function={id_of('digits_right')}"
 
 
 def place(cell, score=0.0, steps=0):
@@ -46,7 +47,7 @@ def test_it_opens_a_lock_by_the_shortest_way_and_the_file_replays(cells):
     assert column(run, "cells")[-1] == 12
     assert (column(run, "return_recent")[-1], column(run, "length_mean")[-1]) == (1, 12)
     assert column(run, "steps")[-1] == 2000
-    assert replayed(run, mazes.Lock()) == 1
+    assert replayed(run, Lock()) == 1
     result = evaluate(run)
     assert (result["return_mean"], result["length_mean"], result["episodes"]) == (1, 12, 1)
 
@@ -95,9 +96,7 @@ def test_workers_explore_alike_with_the_users_function():
 
 
 def test_a_users_function_needs_trust():
-    run = train(
-        "algo=go_explore", "env=cartpole", *TINY, f"algo.cell_function={mazes.__file__}:lean"
-    )
+    run = train("algo=go_explore", "env=cartpole", *TINY, f"algo.cell_function={id_of('lean')}")
     assert "algo.cell_function" in refused("eval", run)
 
 
@@ -145,8 +144,8 @@ def test_an_action_lasts_as_long_as_asked_on_average():
         ("env=cartpole algo.cell_source=pixels", "algo.cell_source=auto"),
         ("env=cartpole algo.cell_addresses=[3]", "env=atari"),
         ("env=cartpole algo.cell_width=[1,2]", "has 4 values"),
-        (f"env=cartpole algo.cell_function={mazes.__file__}:not_plain", "must be numbers"),
-        (f"env=cartpole algo.cell_function={mazes.__file__}:absent", "no function absent"),
+        (f"env=cartpole algo.cell_function={id_of('not_plain')}", "must be numbers"),
+        (f"env=cartpole algo.cell_function={file_of('lean')}:absent", "no function absent"),
     ],
 )
 def test_bad_input(words, advice):

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 import rlrun
-from tests.algos.experts import env, expert
 from tests.support import (
     TINY,
     assembled,
@@ -19,6 +18,7 @@ from tests.support import (
     train,
     weights,
 )
+from tests.toys import expert, toy
 
 SMALL = [*TINY, "policy.hidden_sizes=[8]", "algo.expert_episodes=20"]
 QUICK = ["baseline.hidden_sizes=[8]", "baseline.update_epochs=1", "algo.discriminator_updates=5"]
@@ -29,35 +29,35 @@ EAGER = ["algo.max_kl_step=0.1", "algo.discriminator_lr=0.01", "n_epochs=12", "a
 @pytest.mark.parametrize("words", [BC, GAIL, [*GAIL, "algo=gail_ppo"]], ids=["bc", "gail", "ppo"])
 def test_the_weights_do_not_depend_on_the_reward(words):
     words = [*words, expert("homewards"), "env.normalize_reward=true"]
-    one, other = (train(*words, *env("Line", pay=pay)) for pay in (1, -30))
+    one, other = (train(*words, *toy("Line", pay=pay)) for pay in (1, -30))
     assert column(one, "return_mean") != column(other, "return_mean")
     assert weights(one) == weights(other)
 
 
 def test_gail_sees_the_reward_when_asked_to():
     words = [*GAIL, expert("homewards"), "algo.env_reward_weight=0.5", "n_epochs=1"]
-    assert weights(train(*words, *env("Line"))) != weights(train(*words, *env("Line", pay=-1)))
+    assert weights(train(*words, *toy("Line"))) != weights(train(*words, *toy("Line", pay=-1)))
 
 
 @pytest.mark.parametrize(("loss", "scale"), [("log_prob", 1), ("mse", 3)])
 def test_bc_finds_a_linear_expert(loss, scale):
     words = [f"algo.loss={loss}", f"env.action_scale={scale}", "policy.hidden_sizes=[]"]
     words += ["algo.lr=0.05", "algo.update_epochs=40"]
-    policy = rlrun.load_policy(train(*BC, *env("Line"), expert("homewards"), *words), trust=True)
+    policy = rlrun.load_policy(train(*BC, *toy("Line"), expert("homewards"), *words), trust=True)
     for position in (-0.8, 0.5):
         assert policy.act([position]) == pytest.approx(-position / 2, abs=0.05)
 
 
 def test_bc_logs_the_mean_negative_log_likelihood():
     still = ["policy.output_gain=0", "algo.lr=1e-12", "algo.n_minibatches=1", "n_epochs=1"]
-    run = train(*BC, *env("Line"), expert("half"), *still, "policy=gru", "policy.sequence_length=3")
+    run = train(*BC, *toy("Line"), expert("half"), *still, "policy=gru", "policy.sequence_length=3")
     assert column(run, "loss") == pytest.approx([0.5**2 / 2 + math.log(2 * math.pi) / 2])
 
 
 def test_a_clone_remembers_for_longer_than_its_sequences():
     memory = ["policy=gru", "policy.memory_size=8", "policy.sequence_length=4", "algo.lr=0.03"]
     run = train(
-        *BC, *env("Recall"), expert("answer"), *memory, "n_epochs=4", "algo.update_epochs=8"
+        *BC, *toy("Recall"), expert("answer"), *memory, "n_epochs=4", "algo.update_epochs=8"
     )
     assert evaluate(run)["return_mean"] == 6
 
@@ -71,7 +71,7 @@ def test_a_clone_starts_ppo():
 
 @pytest.mark.parametrize(("name", "sign"), [("left", -1), ("right", 1)])
 def test_gail_follows_either_of_two_opposite_experts(name, sign):
-    run = train(*GAIL, *EAGER, *env("Line"), expert(name))
+    run = train(*GAIL, *EAGER, *toy("Line"), expert(name))
     assert sign * evaluate(run)["return_mean"] > 12  # the expert's is 15
 
 
@@ -80,7 +80,7 @@ def test_gail_follows_either_of_two_opposite_experts(name, sign):
     ("name", "length", "against"), [("leave", 1, "positive"), ("stay", 10, "negative")]
 )
 def test_the_sign_of_the_reward_does_not_choose_how_long_episodes_last(name, length, against):
-    run = train(*GAIL, *EAGER, *env("Exit"), expert(name), f"algo.reward_sign={against}")
+    run = train(*GAIL, *EAGER, *toy("Exit"), expert(name), f"algo.reward_sign={against}")
     assert column(run, "length_mean")[-1] == pytest.approx(length, rel=0.2)
 
 
@@ -88,7 +88,7 @@ def test_the_sign_of_the_reward_does_not_choose_how_long_episodes_last(name, len
     ("sign", "pay"), [("positive", lambda d: -np.log(1 - d)), ("negative", np.log)]
 )
 def test_the_learned_reward_is_that_of_the_papers(sign, pay):
-    words = [*GAIL, *env("Exit"), expert("leave"), f"algo.reward_sign={sign}", "algo.discount=0.9"]
+    words = [*GAIL, *toy("Exit"), expert("leave"), f"algo.reward_sign={sign}", "algo.discount=0.9"]
     with assembled(*words) as (gail, sampler, _):
         gail.discriminator.output.weight.data.zero_()
         gail.discriminator.output.bias.data.fill_(math.log(0.2 / 0.8))
@@ -101,7 +101,7 @@ def test_the_learned_reward_is_that_of_the_papers(sign, pay):
 
 
 def test_the_discriminator_sees_actions_as_the_environment_does():
-    words = [*GAIL, *env("Line"), expert("right"), "env.action_scale=4"]
+    words = [*GAIL, *toy("Line"), expert("right"), "env.action_scale=4"]
     with assembled(*words, "policy.previous_action=true") as (gail, *_):
         rows = np.float32([[0.3, 9], [0.3, 4], [0.3, -2]])
         pairs = gail.discriminator.pairs(rows, rows[:, 1:])
@@ -112,7 +112,7 @@ def test_the_discriminator_sees_actions_as_the_environment_does():
 @pytest.mark.long
 @pytest.mark.parametrize("words", [BC, GAIL], ids=["bc", "gail"])
 def test_with_memory_and_in_workers_it_resumes_exactly(words):
-    words = [*words, *env("Recall"), expert("answer"), "policy=lstm", "policy.previous_action=true"]
+    words = [*words, *toy("Recall"), expert("answer"), "policy=lstm", "policy.previous_action=true"]
     run = assert_resumes_exactly(*words, "sampler=process", "sampler.n_workers=1")
     assert_same_run(run, train(*words, "n_epochs=4"))
 
@@ -134,4 +134,4 @@ def test_the_gail_recipe_runs_after_the_command_in_its_file():
     ],
 )
 def test_an_impossible_pairing_is_refused(words, remedy):
-    assert remedy in refused(*words.split(), *env("Exit"), expert("leave"))
+    assert remedy in refused(*words.split(), *toy("Exit"), expert("leave"))

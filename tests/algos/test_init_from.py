@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from tests.algos.tasks import env
 from tests.support import TINY, cli, column, refused, train, weights
+from tests.toys import toy
 
 PENDULUM = ["env=pendulum", "~tuned", *TINY, "policy.hidden_sizes=[8]"]
 
@@ -18,7 +18,7 @@ def test_a_new_standard_deviation_replaces_the_trained_one():
 
 
 def test_reward_statistics_are_primed_when_only_those_of_observations_came_along():
-    words = [*env("Constant", reward=1000), *TINY]
+    words = [*toy("Constant", reward=1000), *TINY]
     run = train("algo=ppo", *words, f"init_from={train('algo=trpo', *words)}")
     fresh = train("algo=ppo", *words)
     assert column(run, "value_loss")[0] == pytest.approx(column(fresh, "value_loss")[0], rel=0.1)

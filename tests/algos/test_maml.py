@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 from dataclasses import fields, replace
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -12,7 +11,6 @@ from rlrun.algos.adaptation import Adaptation, Adapted, SeparateActors, StackedA
 from rlrun.algos.maml import Lesson
 from rlrun.maths.optimization import assign, flatten
 from rlrun.types import BatchSize
-from tests.envs.families import family
 from tests.support import (
     assembled,
     assert_resumes_exactly,
@@ -24,29 +22,12 @@ from tests.support import (
     train,
     weights,
 )
+from tests.toys import toy
 
 SMALL = ["batch_episodes=2", "sampler.n_envs=2", "policy.hidden_sizes=[4]"]
 POINT = ["env=point", "env.max_episode_length=6", *SMALL]
-SIDES = ["env=gym", f"env.id={__file__}:Sides", "env.max_episode_length=16", "algo.discount=0"]
+SIDES = [*toy("Sides"), "env.max_episode_length=16", "algo.discount=0"]
 long = pytest.mark.long
-
-
-class Sides(gym.Env):
-    """Pays minus the distance from the action to a hidden -1 or 1. Not knowing it earns -1."""
-
-    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(-1, 1, (1,))
-
-    def draw_task(self, rng, test):
-        return 2 * int(rng.integers(2)) - 1
-
-    def set_task(self, task):
-        self.side = task
-
-    def reset(self, *, seed=None, options=None):
-        return 0, {}
-
-    def step(self, action):
-        return 0, -abs(float(action[0]) - self.side), False, False, {}
 
 
 def doubled(samples):
@@ -130,7 +111,7 @@ def test_an_inner_step_on_a_case_worked_by_hand():
 @pytest.mark.parametrize("size", ["batch_episodes=4", "batch_size=13"])
 def test_each_task_has_a_baseline_of_its_own(size):
     """Here the task and the clock fix the return, so nothing is left for the advantage."""
-    words = ["algo=maml_vpg", *family(), *SMALL[1:], size, "algo.center_adv=false"]
+    words = ["algo=maml_vpg", *toy("Shown"), *SMALL[1:], size, "algo.center_adv=false"]
     with assembled(*words) as (maml, sampler, _):
         tasks = tuple({"level": np.array([level])} for level in (1.0, -3.0))
         batch = maml._collect(sampler, maml.policy.actor(), tasks)
@@ -178,7 +159,7 @@ def test_training_and_evaluation_both_take_every_inner_step(monkeypatch):
 
 def test_it_trains_on_training_tasks_and_is_evaluated_on_test_tasks():
     """An episode pays 6 times its task, which is above 1 for test tasks alone."""
-    run = train("algo=maml_vpg", *family(), *SMALL, "n_epochs=2")
+    run = train("algo=maml_vpg", *toy("Shown"), *SMALL, "n_epochs=2")
     assert column(run, "pre_adaptation_return_mean") == column(run, "return_mean")
     assert all(float(row["return"]) < 6 for row in table(run, "episodes.csv"))
     result = evaluate(run, "--episodes=5", "--save-episodes=adapted.npz")
@@ -209,7 +190,7 @@ def test_it_learns_weights_from_which_one_small_step_goes_far(words):
 
 
 def test_rewards_that_teach_nothing_leave_the_weights_as_they_were():
-    words = ["algo=maml_trpo", *family(), *SMALL, "env.max_episode_length=1", "n_epochs=1"]
+    words = ["algo=maml_trpo", *toy("Shown"), *SMALL, "env.max_episode_length=1", "n_epochs=1"]
     run = train(*words, "baseline=zero")
     for name in ("adaptation_kl", "kl", "grad_norm", "line_search_scale"):
         assert column(run, name) == [0]

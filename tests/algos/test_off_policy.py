@@ -7,8 +7,8 @@ import torch
 from rlrun.algos.off_policy import distribution_of
 from rlrun.data.replay import ReplayBatch
 from rlrun.maths.optimization import flatten
-from tests.algos.tasks import env
 from tests.support import assembled, assert_resumes_exactly, column, evaluate, train
+from tests.toys import toy
 
 SMALL = [
     *("policy.hidden_sizes=[16]", "algo.critic_hidden_sizes=[32]", "algo.minibatch_size=32"),
@@ -26,26 +26,26 @@ def learned_value(*words):
 
 @pytest.mark.parametrize("n_step", [1, 3])
 def test_td3_bootstraps_through_a_time_limit(n_step):
-    value, _ = learned_value("algo=td3", *env("Constant"), f"algo.n_step={n_step}")
+    value, _ = learned_value("algo=td3", *toy("Constant"), f"algo.n_step={n_step}")
     assert value == pytest.approx(2, abs=0.05)
 
 
 def test_td3_does_not_bootstrap_through_a_termination():
     # The critic cannot see the clock, so Q = 1 + 0.5 * 4/5 * Q.
-    value, _ = learned_value("algo=td3", *env("Constant", terminates=True))
+    value, _ = learned_value("algo=td3", *toy("Constant", terminates=True))
     assert value == pytest.approx(1 / 0.6, abs=0.1)
 
 
 def test_sac_values_include_the_entropy_to_come():
     words = ["algo.learn_temperature=false", "algo.temperature=2"]
-    value, metrics = learned_value("algo=sac", *env("Constant"), *words)
+    value, metrics = learned_value("algo=sac", *toy("Constant"), *words)
     assert metrics["entropy"] == pytest.approx(math.log(2), abs=0.05)  # uniform on [-1, 1]
     assert value == pytest.approx((1 + 0.5 * 2 * metrics["entropy"]) / 0.5, abs=0.15)
     assert metrics["temperature"] == 2
 
 
 def test_a_learned_temperature_brings_the_entropy_to_its_target():
-    words = ["algo=sac", *env("Aim"), *SMALL, "algo.temperature=0.3", "algo.target_entropy=-0.5"]
+    words = ["algo=sac", *toy("Aim"), *SMALL, "algo.temperature=0.3", "algo.target_entropy=-0.5"]
     entropy = column(train(*words, "n_epochs=7"), "entropy")
     assert entropy[-1] == pytest.approx(-0.5, abs=0.15)
 
@@ -55,7 +55,7 @@ def test_a_learned_temperature_brings_the_entropy_to_its_target():
     "shown_as", ["vector", *(pytest.param(x, marks=pytest.mark.long) for x in ("image", "dict"))]
 )
 def test_it_learns_to_aim(name, shown_as):
-    words = [f"algo={name}", *env("Aim", shown_as=shown_as), *SMALL, "algo.warmup_steps=200"]
+    words = [f"algo={name}", *toy("Aim", shown_as=shown_as), *SMALL, "algo.warmup_steps=200"]
     # A policy as quick as its critics would run to a bound before they had learned anything.
     words += ["algo.lr=3e-4", "algo.critic_lr=3e-3", "algo.critic_hidden_sizes=[64,64]"]
     words += ["policy.hidden_sizes=[128]"]
@@ -65,7 +65,7 @@ def test_it_learns_to_aim(name, shown_as):
 
 @pytest.mark.parametrize("name", ["sac", "td3"])
 def test_images_in_a_dict_resume_exactly(name):
-    words = [f"algo={name}", *env("Aim", shown_as="dict"), *SMALL, "algo.updates_per_step=0.03"]
+    words = [f"algo={name}", *toy("Aim", shown_as="dict"), *SMALL, "algo.updates_per_step=0.03"]
     assert_resumes_exactly(*words, "policy=cnn", stop=2, end=3)
 
 
@@ -82,7 +82,7 @@ def test_images_in_a_dict_resume_exactly(name):
 def test_updates_follow_the_steps_after_the_warm_up(words, updates, steps):
     size = ["algo.cycle_steps=1", *["batch_size=20"] * ("batch_episodes" not in words)]
     common = [*SMALL[:-1], "algo.warmup_steps=20", *size, "n_epochs=3"]
-    run = train("algo=td3", *env("Constant"), *common, *words.split())
+    run = train("algo=td3", *toy("Constant"), *common, *words.split())
     assert column(run, "updates") == updates
     assert column(run, "steps") == [steps, 2 * steps, 3 * steps]
 
@@ -91,7 +91,7 @@ def first_target(*words):
     """The critics' target for r = 1 and a discount of 0.5, where the policy's mean is 0, the noise
     is 3, and the target critics are 10 + a and 20 + a."""
     zeros = torch.zeros(1, 1)
-    with assembled(*env("Constant"), "algo.critic_hidden_sizes=[]", *words) as (algorithm, _, _):
+    with assembled(*toy("Constant"), "algo.critic_hidden_sizes=[]", *words) as (algorithm, _, _):
         with torch.no_grad():
             for network in (algorithm.policy, algorithm.critics, *algorithm.networks().values()):
                 for parameter in network.parameters():
@@ -122,7 +122,7 @@ def test_the_target_of_sac_worked_by_hand():
 
 
 def test_the_critics_have_a_learning_rate_of_their_own():
-    with assembled("algo=sac", *env("Aim"), *SMALL, "algo.critic_lr=0.5") as (sac, sampler, _):
+    with assembled("algo=sac", *toy("Aim"), *SMALL, "algo.critic_lr=0.5") as (sac, sampler, _):
         sac.epoch(sampler, 0.0)
         before = [flatten([*net.parameters()]) for net in (sac.policy, sac.critics)]
         sac.update(sac._draw())
@@ -133,7 +133,7 @@ def test_the_critics_have_a_learning_rate_of_their_own():
 
 
 def test_td3_delays_its_policy_and_targets():
-    with assembled("algo=td3", *env("Aim"), *SMALL, "algo.polyak=0.75") as (td3, sampler, _):
+    with assembled("algo=td3", *toy("Aim"), *SMALL, "algo.polyak=0.75") as (td3, sampler, _):
         td3.epoch(sampler, 0.0)
         networks = [td3.critics, td3.policy, td3.target_critics, td3.target_policy]
         history = [[flatten([*net.parameters()]) for net in networks]]
@@ -148,7 +148,7 @@ def test_td3_delays_its_policy_and_targets():
 
 
 def test_warm_up_is_uniform_and_td3_then_explores_around_its_policy():
-    with assembled("algo=td3", *env("Constant"), "algo.warmup_steps=500") as (td3, sampler, _):
+    with assembled("algo=td3", *toy("Constant"), "algo.warmup_steps=500") as (td3, sampler, _):
         td3.epoch(sampler, 0.0)
         stored = td3.replay.state_dict()
         explored = sampler.collect(td3.explorer(), td3.batch_size).action

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from rlrun.maths.optimization import flat_gradient, flatten
-from tests.algos.tasks import env
 from tests.support import TINY, assembled, column, evaluate, train
+from tests.toys import toy
 
 
 @contextmanager
@@ -35,12 +35,12 @@ FIVE_STEPS = sum(0.9**k for k in range(5))
 
 
 def test_a_time_limit_bootstraps():
-    assert mean_value(*env("Constant"), *MLP, epochs=60)[1] == pytest.approx(10, abs=0.2)
+    assert mean_value(*toy("Constant"), *MLP, epochs=60)[1] == pytest.approx(10, abs=0.2)
 
 
 @pytest.mark.parametrize(
     "words",
-    [env("Constant", terminates=True), [*env("Constant"), "algo.bootstrap_time_limit=false"]],
+    [toy("Constant", terminates=True), [*toy("Constant"), "algo.bootstrap_time_limit=false"]],
 )
 def test_a_termination_does_not(words):
     over_the_episode = np.mean([10 * (1 - 0.9**left) for left in range(1, 6)])
@@ -49,27 +49,27 @@ def test_a_termination_does_not(words):
 
 
 def test_a_baseline_that_sees_the_clock_takes_the_limit_as_an_ending():
-    first, _ = mean_value(*env("Constant"), "batch_size=90", epochs=1)
+    first, _ = mean_value(*toy("Constant"), "batch_size=90", epochs=1)
     assert first == pytest.approx(FIVE_STEPS, abs=0.15)
 
 
 def test_maximum_entropy_adds_to_the_reward_and_so_to_the_values():
     words = ["algo.entropy_method=max", "algo.entropy_coeff=0.5", "policy.learn_std=false"]
-    first, _ = mean_value(*env("Constant"), *words, "batch_size=90", epochs=1)
+    first, _ = mean_value(*toy("Constant"), *words, "batch_size=90", epochs=1)
     entropy = math.log(2 * math.pi * math.e) / 2
     assert first == pytest.approx(FIVE_STEPS * (1 + 0.5 * entropy), abs=0.25)
 
 
 @pytest.mark.parametrize("name", ["vpg", "ppo", "trpo"])
 def test_regularised_entropy_widens_a_policy_that_earns_nothing(name):
-    words = [f"algo={name}", *env("Constant", reward=0), "baseline=zero", "algo.entropy_coeff=0.1"]
+    words = [f"algo={name}", *toy("Constant", reward=0), "baseline=zero", "algo.entropy_coeff=0.1"]
     first, second = column(train(*words, *TINY), "entropy")
     assert second > first
 
 
 @pytest.mark.parametrize("name", ["vpg", "ppo", "trpo", "erwr"])
 def test_zero_advantages_leave_the_weights_exactly_as_they_were(name):
-    run = train(f"algo={name}", *env("Constant", reward=0), "baseline=zero", *TINY)
+    run = train(f"algo={name}", *toy("Constant", reward=0), "baseline=zero", *TINY)
     assert column(run, "policy_changed") == column(run, "kl") == [0, 0]
 
 
@@ -214,7 +214,7 @@ def test_it_learns_to_aim_and_logs_its_diagnostics(name):
     words = ["policy.hidden_sizes=[]", "batch_size=128", "sampler.n_envs=2", "log.every=1", *fast]
     words += ["algo.n_features=8"] * (name == "reps")
     epochs = 8 if name in ("ppo", "ppo_penalty", "npo") else 25
-    run = train(f"algo={name}", *env("Aim"), *words, f"n_epochs={epochs}")
+    run = train(f"algo={name}", *toy("Aim"), *words, f"n_epochs={epochs}")
     assert evaluate(run)["return_mean"] > -0.4
     for figure in ["kl", "entropy", *["grad_norm", "explained_variance"] * (name != "reps")]:
         assert len(column(run, figure)) == epochs

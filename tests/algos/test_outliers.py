@@ -10,9 +10,8 @@ from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.maths.outliers import FEW
 from rlrun.nets.normalizers import Moments, Preprocessor, RewardScaler
-from tests.algos.gauges import __file__ as gauges
-from tests.algos.gauges import gauge
 from tests.support import assembled, assert_resumes_exactly, cli, column, evaluate, train
+from tests.toys import expert, toy
 
 LARGEST = float(np.finfo(np.float32).max)
 ON_POLICY = ["batch_size=500", "n_epochs=16", "sampler.n_envs=4", "algo.discount=0.5"]
@@ -24,7 +23,7 @@ LEARNERS = {
     "ppo": [*ON_POLICY, "algo.lr=1e-3"],
     "trpo": ON_POLICY,
     "vpg": [*ON_POLICY, "algo.lr=0.01"],
-    "gail": [*ON_POLICY, "n_epochs=24", f"algo.expert={gauges}:follow"],
+    "gail": [*ON_POLICY, "n_epochs=24", expert("follow")],
     "sac": OFF_POLICY,
     "td3": OFF_POLICY,
 }
@@ -61,7 +60,7 @@ def learns(algo, *words):
     ],
 )
 def test_it_learns_on_after_wild_readings_and_names_the_step(algo, kind, size, step):
-    warnings = learns(algo, *gauge(faults=[step, step + 4], **{kind: size}))
+    warnings = learns(algo, *toy("Dial", faults=[step, step + 4], **{kind: size}))
     place = f"step {step} of environment 0 (step 3 of its episode)"
     assert f"The {kind} at {place} is wild: {size:.3g}" in warnings
     assert warnings.count("is wild") <= 3
@@ -74,19 +73,19 @@ def test_it_learns_on_after_wild_readings_and_names_the_step(algo, kind, size, s
     [("sac", 1e4, 1e6), ("td3", 1e-7, 0), long("sac", 1e-7, 1e-5), long("td3", 1e20, 0)],
 )
 def test_observations_may_come_in_any_units(algo, unit, offset):
-    assert "wild" not in learns(algo, *gauge(unit=unit, offset=offset))
+    assert "wild" not in learns(algo, *toy("Dial", unit=unit, offset=offset))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", ["sac", "td3"])
 def test_the_defaults_learn_raw_units_in_8000_steps(algo):
-    run = train(f"algo={algo}", *gauge(unit=1e4, offset=1e6), "total_steps=8000")
+    run = train(f"algo={algo}", *toy("Dial", unit=1e4, offset=1e6), "total_steps=8000")
     assert column(run, "return_recent")[-1] > -2.5
 
 
 @pytest.mark.parametrize("algo", ["ppo", long("sac")])
 def test_a_resume_remembers_what_is_wild_and_what_is_tiny(algo):
-    faulty = gauge(unit=1e-7, faults=[13, 102, 104], observation=1.0, reward=1e9)
+    faulty = toy("Dial", unit=1e-7, faults=[13, 102, 104], observation=1.0, reward=1e9)
     words = [word for word in LEARNERS[algo] if "total_steps" not in word]
     size = ["batch_size=50", "sampler.n_envs=1", *["algo.warmup_steps=60"] * (algo == "sac")]
     assert_resumes_exactly(f"algo={algo}", *words, *faulty, *size)
@@ -95,14 +94,14 @@ def test_a_resume_remembers_what_is_wild_and_what_is_tiny(algo):
 @pytest.mark.parametrize(("algo", "prize"), [("ppo", 1e4), long("ppo", 1), long("sac", 100)])
 def test_a_sparse_reward_and_a_range_that_grows_are_real(algo, prize):
     words = "n_epochs=5", "batch_size=200", "sampler.n_envs=1", "env.normalize_reward=true"
-    result = cli(f"algo={algo}", *gauge("Awakening", quiet=500, prize=prize), *words, "run_dir=run")
+    result = cli(f"algo={algo}", *toy("Awakening", quiet=500, prize=prize), *words, "run_dir=run")
     assert (result.status, "wild" in result.err) == (0, False)
     variance = rlrun.load_policy("run", trust=True).network.inputs.vector_moments.variance
     assert variance.tolist() == pytest.approx([1000**2 / 6, 7000**2 / 4], rel=0.15)
 
 
 def test_the_explorer_and_the_fused_update_keep_up_with_the_statistics():
-    words = *gauge(unit=1e4, offset=1e6), *OFF_POLICY, "algo.warmup_steps=0", "batch_size=20"
+    words = *toy("Dial", unit=1e4, offset=1e6), *OFF_POLICY, "algo.warmup_steps=0", "batch_size=20"
     results = []
     for fused in ("true", "false"):
         with assembled("algo=sac", *words, f"fused={fused}") as (algorithm, sampler, _):
@@ -111,7 +110,7 @@ def test_the_explorer_and_the_fused_update_keep_up_with_the_statistics():
 
 
 def test_what_gail_pays_for_a_termination_is_not_wild():
-    words = *gauge(), f"algo.expert={gauges}:follow", "algo.discount=0.9999", "n_epochs=3"
+    words = *toy("Dial"), expert("follow"), "algo.discount=0.9999", "n_epochs=3"
     result = cli("algo=gail", *words, "batch_size=45", "sampler.n_envs=1", "run_dir=run")
     assert (result.status, "wild" in result.err) == (0, False)
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from rlrun.algos.reps import Dual
-from tests.algos.tasks import env
 from tests.support import assembled, column, train
+from tests.toys import toy
 
 
 @pytest.fixture
@@ -63,5 +63,5 @@ def test_a_bandit_with_two_arms_has_a_closed_form_at_any_scale(reps_and_dual, un
 
 @pytest.mark.parametrize("reward", [0, 1])
 def test_where_all_steps_are_alike_none_is_favoured(reward):
-    run = train("algo=reps", *env("Constant", reward=reward), "batch_size=80", "n_epochs=1")
+    run = train("algo=reps", *toy("Constant", reward=reward), "batch_size=80", "n_epochs=1")
     assert column(run, "sample_kl") == pytest.approx([0], abs=1e-6)

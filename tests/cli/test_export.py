@@ -12,15 +12,15 @@ import rlrun
 from rlrun.envs.spaces.nested import subspaces, value_at
 from rlrun.nets.policy import NetworkPolicy
 from tests.support import ROOT, TINY, cli, refused, train
+from tests.toys import toy
 
-ENVS = ROOT / "tests/analysis/deployed_envs.py"
 KEYS = "env.observation_keys=[pair,camera,depth,dials,lamps,counts]"
 TYPES = {"float": "float32"}
 
 
 def trained(env, *words):
     """With a gain of 1, so that the actions depend on the observations."""
-    return train("env=gym", f"env.id={ENVS}:{env}", *TINY, "policy.output_gain=1", *words)
+    return train(*toy(env), *TINY, "policy.output_gain=1", *words)
 
 
 def exported(run, *flags):

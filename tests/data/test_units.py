@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.algos.gauges import __file__ as gauges
-from tests.algos.gauges import gauge
 from tests.support import TINY, refused, train
+from tests.toys import expert, toy
 
 RNG = np.random.default_rng(0)
 TORQUE = 2 * np.sin(np.arange(400) / 9)
@@ -39,9 +38,9 @@ def test_slight_actions_are_taken_from_a_file_that_states_its_bounds():
 
 @pytest.mark.parametrize("name", ["degrees", "other_limits"])
 def test_a_function_in_other_units_is_refused(name):
-    assert "other units" in refused("algo=bc", *gauge(), f"algo.expert={gauges}:{name}", *TINY)
+    assert "other units" in refused("algo=bc", *toy("Dial"), expert(name), *TINY)
 
 
 def test_a_function_may_count_on_the_clipping():
-    train("algo=bc", *gauge(), f"algo.expert={gauges}:eager", *TINY)
+    train("algo=bc", *toy("Dial"), expert("eager"), *TINY)
     train("experiment=bc_point", "env.kwargs.random_start=true", "algo.update_epochs=1", *TINY)

@@ -3,20 +3,20 @@ import pytest
 
 import rlrun
 from rlrun.errors import InputError
-from tests.envs import homemade
-from tests.envs.homemade import factory, group, words
+from tests.envs.support import factory, group
 from tests.support import TINY, assembled, column, refused, table, train
+from tests.toys import counters, habits, toy
 
 UNTIDY = [
-    homemade.ReusesItsArray,
-    homemade.ReusesItsRewardAndInfo,
-    homemade.SpoilsItsAction,
-    homemade.GivesLists,
-    homemade.GivesIntegers,
-    homemade.GivesNumpy,
-    homemade.GivesTensors,
-    homemade.OddInfo,
-    homemade.ForgetsSuper,
+    habits.ReusesItsArray,
+    habits.ReusesItsRewardAndInfo,
+    habits.SpoilsItsAction,
+    habits.GivesLists,
+    habits.GivesIntegers,
+    habits.GivesNumpy,
+    habits.GivesTensors,
+    habits.OddInfo,
+    habits.ForgetsSuper,
 ]
 
 
@@ -37,29 +37,29 @@ def episode(env, **keys):
 @pytest.mark.parametrize("keys", [{}, {"frame_stack": 3}, {"frame_skip": 2}], ids=str)
 @pytest.mark.parametrize("env", UNTIDY)
 def test_an_untidy_environment_gives_what_the_tidy_one_does(env, keys):
-    np.testing.assert_equal(episode(env, **keys), episode(homemade.Walk, **keys))
+    np.testing.assert_equal(episode(env, **keys), episode(habits.Tidy, **keys))
 
 
 def test_only_the_finite_numbers_of_info_are_logged():
-    run = train(*words(homemade.OddInfo), "algo=trpo", *TINY)
+    run = train(*toy(habits.OddInfo), "algo=trpo", *TINY)
     assert [name for name in table(run)[0] if name.startswith("info/")] == ["info/x"]
 
 
 def test_an_environment_with_no_time_limit_trains_and_can_be_given_one():
-    assert not table(train(*words(homemade.Endless), "algo=trpo", *TINY), "episodes.csv")
-    run = train(*words(homemade.Endless), "algo=trpo", *TINY, "env.max_episode_length=9")
+    assert not table(train(*toy(habits.Endless), "algo=trpo", *TINY), "episodes.csv")
+    run = train(*toy(habits.Endless), "algo=trpo", *TINY, "env.max_episode_length=9")
     assert column(run, "length_mean") == [9, 9]
 
 
 @pytest.mark.parametrize(
     ("env", "fault"),
     [
-        (homemade.OldReset, "reset must take seed and options"),
-        (homemade.ResetWithoutInfo, "reset must return 2 values"),
-        (homemade.OldStep, "step must return 5 values"),
-        (homemade.NoSpaces, "has no Gymnasium observation_space"),
-        (homemade.NotAnEnv, "is not a gymnasium.Env"),
-        (homemade.not_an_env, "does not give a gymnasium.Env"),
+        (habits.OldReset, "reset must take seed and options"),
+        (habits.ResetWithoutInfo, "reset must return 2 values"),
+        (habits.OldStep, "step must return 5 values"),
+        (habits.NoSpaces, "has no Gymnasium observation_space"),
+        (habits.NotAnEnv, "is not a gymnasium.Env"),
+        (habits.not_an_env, "does not give a gymnasium.Env"),
     ],
 )
 @pytest.mark.parametrize("keys", [{}, {"frame_stack": 2, "max_episode_length": 5}], ids=str)
@@ -69,13 +69,13 @@ def test_the_old_api_is_told_what_to_change(env, fault, keys):
 
 
 def test_the_old_api_is_bad_input():
-    assert "step must return 5 values" in refused(*words(homemade.OldStep))
+    assert "step must return 5 values" in refused(*toy(habits.OldStep))
 
 
 @pytest.mark.parametrize("reward", [None, [1.0, 2.0], "much"])
 def test_a_reward_must_be_one_number(reward):
     with pytest.raises(InputError, match="reward must be one number"):
-        group(homemade.Pays, kwargs={"reward": reward})
+        group(counters.Pays, kwargs={"reward": reward})
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,8 @@ def test_a_reward_must_be_one_number(reward):
         ("rlrun/Point-v0", {"gaol": [1, 1]}, "Did you mean env.kwargs.goal?"),
         ("rlrun/Point-v0", {"goal": [1, 2, 3]}, r"env.kwargs.goal=\[1, 2, 3] is not allowed"),
         ("rlrun/Identity-v0", {"n": 0}, "env.kwargs.n=0 is not allowed.*greater than 0"),
-        (homemade.Pays, {}, "'reward'. Give it as env.kwargs.NAME=VALUE"),
-        (homemade.Walk, {"speed": 2}, "takes no env.kwargs.speed"),
+        (counters.Pays, {}, "'reward'. Give it as env.kwargs.NAME=VALUE"),
+        (habits.Tidy, {"speed": 2}, "takes no env.kwargs.speed"),
     ],
 )
 def test_wrong_arguments_are_named(env, kwargs, message):
@@ -120,7 +120,7 @@ def test_the_horizon_counts_the_agents_steps_and_replaces_the_environments_own(k
     ("scale", "expected"), [(1.0, [10, 20, 25, 30]), (10.0, [19, 20, 20.5, 30]), (None, [10] * 3)]
 )
 def test_action_scale_is_the_output_that_reaches_the_bound(scale, expected):
-    envs = group(homemade.Pays, 4, kwargs={"reward": 0}, action_scale=scale)
+    envs = group(counters.Pays, 4, kwargs={"reward": 0}, action_scale=scale)
     for i in range(4):
         envs.reset(i, 0)
     result = envs.step(np.float32([[-1], [0], [0.5], [12]]), None)
@@ -132,7 +132,7 @@ def test_action_scale_is_the_output_that_reaches_the_bound(scale, expected):
     [([], -50), (["env.reward_clip=2"], -2), (["env.reward_clip=2", "env.reward_scale=0.1"], -0.2)],
 )
 def test_learning_sees_clipped_and_scaled_rewards_and_the_log_raw_ones(keys, learned):
-    given = [*words(homemade.Pays), "env.kwargs.reward=-50", "algo=trpo", *TINY, *keys]
+    given = [*toy(counters.Pays), "env.kwargs.reward=-50", "algo=trpo", *TINY, *keys]
     given.append("env.normalize_reward=false")
     with assembled(*given) as (algorithm, sampler, _):
         batch = sampler.collect(algorithm.policy.actor(), algorithm.batch_size)
@@ -141,7 +141,7 @@ def test_learning_sees_clipped_and_scaled_rewards_and_the_log_raw_ones(keys, lea
 
 
 def test_stacked_images_are_stored_as_bytes():
-    given = [*words(homemade.Camera), "env.frame_stack=4", "policy=cnn", *TINY]
+    given = [*toy(habits.Camera), "env.frame_stack=4", "policy=cnn", *TINY]
     with assembled(*given) as (algorithm, sampler, _):
         batch = sampler.collect(algorithm.policy.actor(), algorithm.batch_size)
     for stored in (batch.observation, batch.next_observation):
@@ -150,11 +150,11 @@ def test_stacked_images_are_stored_as_bytes():
 
 
 def test_frames_stack_beside_a_key_that_cannot():
-    envs = group(homemade.Talks, frame_stack=3, observation_keys=["place"])
+    envs = group(habits.Talks, frame_stack=3, observation_keys=["place"])
     assert envs.reset(0, 0).shape == (6,)
 
 
 @pytest.mark.parametrize(("keys", "message"), [(None, "observation_keys"), (["plac"], "place")])
 def test_stacking_does_not_hide_the_advice_about_keys(keys, message):
     with pytest.raises(InputError, match=message):
-        group(homemade.Talks, frame_stack=3, observation_keys=keys)
+        group(habits.Talks, frame_stack=3, observation_keys=keys)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from rlrun.envs.generators import GlobalGenerators
-from tests.envs.homemade import DrawsGlobally, words
 from tests.support import TINY, table, train
+from tests.toys import toy
 
 
 def draw():
@@ -26,7 +26,7 @@ def test_borrowing_seeds_them_and_then_leaves_no_trace():
 
 
 def test_the_seed_fixes_an_environment_that_draws_globally():
-    first, second = (train(*words(DrawsGlobally), "algo=trpo", *TINY) for _ in range(2))
+    first, second = (train(*toy("GlobalNoise"), "algo=trpo", *TINY) for _ in range(2))
     assert table(first) == table(second)
 
 

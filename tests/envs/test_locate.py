@@ -6,13 +6,13 @@ import pytest
 
 from rlrun.envs.locate import find_spec
 from rlrun.errors import InputError
-from tests.envs.homemade import factory
+from tests.envs.support import factory
 from tests.support import TINY, evaluate, refused, train
 
 SOURCE = """
-from tests.envs.homemade import Walk
+from tests.toys.habits import Tidy
 
-class Reach(Walk):
+class Reach(Tidy):
     pass
 
 def make_reach():
@@ -54,8 +54,8 @@ def test_a_file_imports_its_neighbours():
 
 def test_two_files_of_one_name_stay_apart():
     write("a/env.py")
-    write("b/env.py", SOURCE.replace("return Reach()", "return Walk()"))
-    assert [class_name(f"{folder}/env.py:make_reach") for folder in "ab"] == ["Reach", "Walk"]
+    write("b/env.py", SOURCE.replace("return Reach()", "return Tidy()"))
+    assert [class_name(f"{folder}/env.py:make_reach") for folder in "ab"] == ["Reach", "Tidy"]
 
 
 def test_a_module_that_registers_an_id():

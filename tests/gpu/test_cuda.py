@@ -3,12 +3,12 @@
 import pytest
 import torch
 
-from tests.algos.tasks import env
 from tests.algos.test_contract import CASES, OFF_POLICY, SMALL_MEMORY
 from tests.support import ROOT, TINY, assembled, checkpoints, cli, column, evaluate, table, train
+from tests.toys import toy
 
 PENDULUM = ["env=pendulum", "env.max_episode_length=25"]
-PICTURES = [*env("Aim", shown_as="image"), "policy=cnn", "policy.hidden_sizes=[16]"]
+PICTURES = [*toy("Aim", shown_as="image"), "policy=cnn", "policy.hidden_sizes=[16]"]
 ONE_PASS = ["algo=ppo", "algo.update_epochs=1"]
 OWN = ["--config-dir", str(ROOT / "docs" / "examples"), "env=cartpole"]
 RUNS = {name: [*words, *PENDULUM] for name, words in CASES.items()} | {

@@ -5,8 +5,8 @@ Actions are sampled, since the likeliest ones of an untrained network can follow
 
 import pytest
 
-from tests.nets.tasks import task
 from tests.support import score
+from tests.toys import toy
 
 pytestmark = pytest.mark.slow
 
@@ -14,7 +14,7 @@ STEPS = {"ppo": 20_000, "trpo": 120_000}
 
 
 def success(algo, policy):
-    words = [*task("Cue", pixels="cnn" in policy), f"algo={algo}", f"policy={policy}"]
+    words = [*toy("Cue", pixels="cnn" in policy), f"algo={algo}", f"policy={policy}"]
     words += [f"total_steps={STEPS[algo]}", "eval.stochastic=true"]
     return score(*words, episodes=400)["return_mean"]
 

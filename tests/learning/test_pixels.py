@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.nets.tasks import task
 from tests.support import score
+from tests.toys import toy
 
 pytestmark = pytest.mark.slow
 
@@ -11,6 +11,6 @@ pytestmark = pytest.mark.slow
 # 36 pixels a side is the least that takes the Nature network's own strides.
 @pytest.mark.parametrize(("policy", "side"), [("cnn", 36), ("impala", 16)])
 def test_both_convolutional_policies_find_the_square(policy, side):
-    words = [*task("Quadrant", side=side), "algo=ppo", f"policy={policy}", "total_steps=16_000"]
+    words = [*toy("Quadrant", side=side), "algo=ppo", f"policy={policy}", "total_steps=16_000"]
     words += ["algo.target_kl=0.1"]  # without a limit, impala can leap from solved to 50%
     assert score(*words, "eval.stochastic=true", episodes=400)["return_mean"] > 0.95

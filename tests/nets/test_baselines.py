@@ -10,15 +10,15 @@ from rlrun.maths.optimization import flatten
 from rlrun.nets import baselines
 from rlrun.nets.baselines import Points, squared_error
 from tests.nets.helpers import collect
-from tests.nets.tasks import task
 from tests.support import TINY, assembled, assert_resumes_exactly, column, refused
+from tests.toys import toy
 
 LEARNING = ["linear_feature", "mlp", "gaussian_mlp", "shared"]
 
 
 @contextmanager
 def made(name, *words):
-    with assembled(*task("varied"), "algo=trpo", f"baseline={name}", *words) as (algorithm, _, _):
+    with assembled(*toy("varied"), "algo=trpo", f"baseline={name}", *words) as (algorithm, _, _):
         yield algorithm.baseline
 
 
@@ -95,7 +95,7 @@ def test_too_many_linear_features_are_refused():
 @pytest.mark.parametrize("source", ["pixels", "memory"])
 def test_a_baseline_learns_what_only_pixels_or_memory_show(name, source):
     """The side of the cue, from the first picture or from five steps after it."""
-    words = [*task("Cue", delay=5, pixels=source == "pixels"), "algo=trpo", f"baseline={name}"]
+    words = [*toy("Cue", delay=5, pixels=source == "pixels"), "algo=trpo", f"baseline={name}"]
     words += ["policy=cnn" if source == "pixels" else "policy=gru", "env.normalize_obs=false"]
     with assembled(*words) as (algorithm, sampler, _):
         batch = collect(algorithm.policy, sampler, 8 * 6 * 16)
@@ -118,7 +118,7 @@ def test_a_baseline_learns_what_only_pixels_or_memory_show(name, source):
     ],
 )
 def test_a_baseline_trains_on_images_and_resumes_exactly(policy, algo, name):
-    words = [*task("varied", pixels=True), f"policy={policy}", f"algo={algo}", f"baseline={name}"]
+    words = [*toy("varied", pixels=True), f"policy={policy}", f"algo={algo}", f"baseline={name}"]
     words += [*TINY, "batch_size=18", "policy.hidden_sizes=[8]", "policy.memory_size=4"]
     run = assert_resumes_exactly(*words, stop=1, end=3)
     assert np.isfinite(column(run, "explained_variance")).all()
@@ -129,7 +129,7 @@ def test_a_baseline_trains_on_images_and_resumes_exactly(policy, algo, name):
     [(["policy=mlp"], False), (["policy=impala"], True), (["baseline.cnn=nature"], True)],
 )
 def test_the_mlp_baseline_has_convolutions_if_the_policy_has(words, expected):
-    with assembled(*task("varied", pixels=True), "baseline=mlp", *words) as (algorithm, _, _):
+    with assembled(*toy("varied", pixels=True), "baseline=mlp", *words) as (algorithm, _, _):
         layers = algorithm.baseline.network.modules()
         assert any(isinstance(layer, torch.nn.Conv2d) for layer in layers) == expected
 
@@ -164,7 +164,7 @@ def test_value_clipping_takes_the_worse_of_the_two_errors():
 @pytest.mark.parametrize(("algo", "moves"), [("ppo", True), ("trpo", False)])
 def test_a_shared_baseline_moves_the_trunk_except_under_a_trust_region(algo, moves):
     """A batch of one step has no advantage once centred, so only the value's loss can."""
-    words = [*task("varied"), f"algo={algo}", "baseline=shared", "sampler.n_envs=1", "batch_size=1"]
+    words = [*toy("varied"), f"algo={algo}", "baseline=shared", "sampler.n_envs=1", "batch_size=1"]
     with assembled(*words) as (algorithm, sampler, _):
         networks = algorithm.policy.encoder, algorithm.baseline.network
         trunk, head = (flatten(list(network.parameters())) for network in networks)

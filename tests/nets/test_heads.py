@@ -7,10 +7,10 @@ import torch
 from torch.testing import assert_close
 
 from tests.nets.helpers import collect, distribution, unsettle
-from tests.nets.tasks import task
 from tests.support import TINY, assembled, assert_resumes_exactly, refused, train, weights
+from tests.toys import toy
 
-BOX = task("varied", actions="box")
+BOX = toy("varied", actions="box")
 SOURCES = ["vector", "shared", "network"]
 
 
@@ -80,7 +80,7 @@ def test_squashed_actions_need_no_clipping():
 def test_every_source_trains_and_resumes(algo, source):
     words = [f"policy.std_source={source}", "policy.std_parameterization=softplus"]
     words += [f"algo={algo}", f"policy.squash={source == 'shared'}"]
-    assert_resumes_exactly(*task("varied", actions="mixed"), *TINY, *words, stop=1, end=2)
+    assert_resumes_exactly(*toy("varied", actions="mixed"), *TINY, *words, stop=1, end=2)
 
 
 @pytest.mark.parametrize(

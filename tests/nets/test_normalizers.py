@@ -13,8 +13,8 @@ import rlrun
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.nets.normalizers import Moments, Preprocessor, RewardScaler
-from tests.nets.tasks import task
 from tests.support import TINY, train
+from tests.toys import toy
 
 
 @settings(max_examples=30)
@@ -56,7 +56,7 @@ def test_without_normalisation_bytes_are_only_divided_by_255():
 
 
 def test_a_saved_policy_has_its_own_checkpoints_statistics_frozen():
-    run = train(*task("varied", offset=1000), *TINY, "checkpoint.every=1")
+    run = train(*toy("varied", offset=1000), *TINY, "checkpoint.every=1")
     for epoch in (1, 2):
         policy = rlrun.load_policy(run, checkpoint=epoch, trust=True)
         policy.act(np.zeros(3))

@@ -14,7 +14,6 @@ from rlrun.algos.samples import Layout, Samples
 from rlrun.nets.fused.actor import NumpyActor
 from rlrun.nets.policy import TorchActor
 from tests.nets.helpers import collect, distribution, unsettle
-from tests.nets.tasks import task
 from tests.support import (
     ROOT,
     TINY,
@@ -27,6 +26,7 @@ from tests.support import (
     refused,
     train,
 )
+from tests.toys import toy
 
 PINNED = [name for name in choices("policy") if name.startswith(("gaussian_", "categorical_"))]
 NETWORKS = ["mlp", "gru", "lstm", "lnlstm", "cnn", "impala", "cnn_lstm", "cnn_lnlstm"]
@@ -36,7 +36,7 @@ ALGORITHMS = ["trpo", "ppo", "vpg"]
 
 def suited(policy, actions="masked"):
     pixels = "cnn" in policy or policy == "impala"
-    return [*task("varied", pixels=pixels, actions=actions), f"policy={policy}"]
+    return [*toy("varied", pixels=pixels, actions=actions), f"policy={policy}"]
 
 
 def matrix():
@@ -90,7 +90,7 @@ def test_settings_tuned_for_an_mlp_do_not_break_another_policy(tuned):
     ("policy", "side", "features"), [("cnn", 84, 64 * 7 * 7), ("impala", 64, 32 * 8 * 8)]
 )
 def test_the_convolutions_have_their_papers_sizes(policy, side, features):
-    with assembled(*task("Quadrant", side=side), f"policy={policy}", "baseline=zero") as run:
+    with assembled(*toy("Quadrant", side=side), f"policy={policy}", "baseline=zero") as run:
         encoder = run[0].policy.encoder
     assert encoder.mlp[0].in_features == features
     kernels = [layer for layer in encoder.modules() if isinstance(layer, torch.nn.Conv2d)]

@@ -9,20 +9,20 @@ import pkgutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 from rlrun.cli.main import main
 
-OWN = Path(__file__).with_name("own_envs.py")
 # Called once for each step, and never in the trial.
 SERIAL_STEP = "rlrun.sampling.collector.RolloutBuffer.record"
 BATCHED_STEP = "rlrun.envs.mujoco.vector.BatchedEnvs.step"
 STEPS = 32  # of each environment, in an epoch of a small run
 
 
-def small(*words, env="Walk", algo="trpo"):
-    """The words for a run of two quick epochs, in one of `own_envs.py`. Later words win."""
-    chosen = ["env=gym", f"env.id={OWN}:{env}"] if env[0].isupper() else [f"env={env}"]
+def small(*words, env="Homing", algo="trpo"):
+    """The overrides for a run of two quick epochs, in a toy or an `env=`. Later ones win."""
+    from tests.toys import toy  # here, because as a script this file cannot import `tests`
+
+    chosen = toy(env) if env[0].isupper() else [f"env={env}"]
     size = ["n_epochs=2", f"batch_size={3 * STEPS}", "sampler.n_envs=3"]
     return [f"algo={algo}", *chosen, "~tuned", *size, *words]
 

@@ -10,8 +10,9 @@ import gymnasium
 import pytest
 
 from rlrun.run.directory import RunDirectory, new_folder
-from tests.run.helpers import OWN, SERIAL_STEP, before_call, small
+from tests.run.helpers import SERIAL_STEP, before_call, small
 from tests.support import assert_same_run, cli, evaluate, files, refused, start, train
+from tests.toys import file_of
 
 
 def test_a_run_writes_its_own_folder_and_nothing_else():
@@ -68,9 +69,9 @@ def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
 
 
 def test_a_moved_run_works_from_anywhere(monkeypatch):
-    shutil.copy(OWN, "mine.py")
+    shutil.copy(file_of("Homing"), "mine.py")
     whole = train(*small("n_epochs=3"))
-    run = train(*small("env.id=mine.py:Walk"))
+    run = train(*small("env.id=mine.py:Homing"))
     expected = evaluate(run)
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import rlrun
-from tests.algos.experts import env, expert
 from tests.support import TINY, assert_same_run, checkpoints, cli, refused, train
+from tests.toys import expert, toy
 
 PENDULUM = ["env=pendulum", "env.max_episode_length=10", "~tuned", "policy.hidden_sizes=[4]", *TINY]
 BC = ["algo=bc", "algo.expert_episodes=4", "algo.lr_schedule=constant", *PENDULUM]
@@ -118,4 +118,4 @@ def test_a_function_is_not_needed_again():
     ],
 )
 def test_a_bad_expert_is_refused(words, message):
-    assert message in refused("algo=bc", *env("Exit"), *words)
+    assert message in refused("algo=bc", *toy("Exit"), *words)

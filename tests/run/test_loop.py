@@ -102,7 +102,7 @@ def test_an_environments_exception_shows_its_own_traceback():
     result = cli(*small("env.kwargs.fault=raise", "run_dir=run", env="Faulty"))
     assert result.status == 1
     for text in (result.err, Path("run/run.log").read_text()):
-        assert "own_envs.py" in text
+        assert "walks.py" in text
         assert "ZeroDivisionError: the user's own fault" in text
 
 

@@ -138,7 +138,7 @@ def test_the_newest_checkpoint_goes_on_in_place_unless_told_otherwise():
 
 @pytest.mark.parametrize("algo", ["trpo", "ppo"])
 def test_an_environment_with_its_own_state_dict_resumes_exactly(algo):
-    assert_resumes_exactly(*small(env="SavesItself", algo=algo))
+    assert_resumes_exactly(*small(env="SavesItselfWithGlobalNoise", algo=algo))
 
 
 @pytest.mark.parametrize("env", ["GlobalNoise", "Curriculum"])

@@ -18,11 +18,11 @@ from rlrun.run import signals
 from tests.run.helpers import BATCHED_STEP, SERIAL_STEP, STEPS, before_call, signalled, small
 from tests.support import assert_same_run, checkpoints, cli, column, start, table, train
 
-QUICK = [("trpo", "hopper", SIGINT), ("ppo", "Walk", SIGKILL), ("vpg", "hopper", SIGTERM)]
+QUICK = [("trpo", "hopper", SIGINT), ("ppo", "Homing", SIGKILL), ("vpg", "hopper", SIGTERM)]
 MATRIX = [
     pytest.param(*cell, id=f"{cell[0]}-{cell[1]}-{cell[2].name}", marks=[pytest.mark.long] * rare)
     for cell in itertools.product(
-        ["trpo", "ppo", "vpg"], ["hopper", "Walk"], [SIGINT, SIGTERM, SIGKILL]
+        ["trpo", "ppo", "vpg"], ["hopper", "Homing"], [SIGINT, SIGTERM, SIGKILL]
     )
     for rare in [cell not in QUICK]
 ]
@@ -208,7 +208,7 @@ def test_an_environment_that_calls_exit_fails_its_run(fault):
     result = cli(*small(f"env.kwargs.fault={fault}", "run_dir=run", env="Faulty"))
     assert result.status == 1
     assert "called sys.exit(0)" in result.err
-    assert "own_envs.py" in result.err
+    assert "walks.py" in result.err
     assert status("run") == "failed" if fault == "exit" else not Path("run").exists()
 
 

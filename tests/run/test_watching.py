@@ -14,8 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from rlrun.run.video import Video
 from tests.run.helpers import small
 from tests.support import assert_same_run, checkpoints, cli, evaluate, refused, start, train
+from tests.toys import file_of
 
-FADE = f"env.id={Path(__file__).with_name('drawn_envs.py')}:Fade"
 GREEN_AND_BLUE = (200, 40)
 
 
@@ -68,21 +68,23 @@ def test_what_cannot_be_shown_is_refused(monkeypatch):
     run = train(*small(env="cartpole"))
     assert ".mp4 or .gif" in refused("eval", run, "--video", "out.avi")
     assert "Use --video" in refused("eval", run, "--render")
-    assert "needs a display" in refused(*small(FADE, "plot=true"))
+    assert "needs a display" in refused(*small("plot=true", env="Fade"))
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     assert "pip install 'imageio-ffmpeg" in refused("eval", run, "--video", "out.mp4")
-    assert "pip install 'imageio-ffmpeg" in refused(*small(FADE, "log.video_every=1"))
+    assert "pip install 'imageio-ffmpeg" in refused(*small("log.video_every=1", env="Fade"))
 
 
 @pytest.mark.long
 def test_an_environment_that_cannot_draw_is_refused():
     assert "rgb_array" in refused(*small("log.video_every=1"))
-    assert "uint8 array" in refused(*small(FADE, "env.kwargs.frame=none", "log.video_every=1"))
+    assert "uint8 array" in refused(
+        *small("env.kwargs.frame=none", "log.video_every=1", env="Fade")
+    )
 
 
 @pytest.mark.long
 def test_a_video_holds_the_episodes_that_are_evaluated():
-    run = train(*small(FADE))
+    run = train(*small(env="Fade"))
     assert evaluate(run, "--video", "é, a=b/-1.mp4") == evaluate(run, "--episodes=1")
     fps, film = frames("é, a=b/-1.mp4")
     assert fps == 10
@@ -115,7 +117,7 @@ def clips(run):
 
 @pytest.mark.long
 def test_videos_reach_tensorboard_roll_back_and_change_nothing():
-    words = small(FADE, "n_epochs=4", "checkpoint.every=1", "checkpoint.keep=all")
+    words = small("n_epochs=4", "checkpoint.every=1", "checkpoint.keep=all", env="Fade")
     run = train(*words, "log.video_every=2")
     assert_same_run(run, train(*words))
     assert clips(run) == [(192, 21), (384, 21)]
@@ -126,7 +128,7 @@ def test_videos_reach_tensorboard_roll_back_and_change_nothing():
 
 @pytest.mark.long
 def test_render_shows_a_moving_picture(screen):
-    run = train(*small(FADE))
+    run = train(*small(env="Fade"))
     with start("eval", run, "--trust", "--render", "--episodes=1000") as process:
         try:
             reds_shown(screen, process, 3)
@@ -139,9 +141,9 @@ def test_render_shows_a_moving_picture(screen):
 def test_plot_shows_the_policy_changes_nothing_and_leaves_no_process(screen):
     import psutil
 
-    gate = "env.wrappers=[drawn_envs.Dawdle]"
-    words = small(FADE, gate, "n_epochs=100000", "run_dir=run")
-    here = {"PYTHONPATH": str(Path(__file__).parent)}
+    gate = "env.wrappers=[counters.Dawdle]"
+    words = small(gate, "n_epochs=100000", "run_dir=run", env="Fade")
+    here = {"PYTHONPATH": str(file_of("Dawdle").parent)}
     with start(*words, "plot=true", env=os.environ | here) as process:
         try:
             reds_shown(screen, process, 3)
@@ -150,7 +152,7 @@ def test_plot_shows_the_policy_changes_nothing_and_leaves_no_process(screen):
             process.terminate()
     assert not window.is_running()
     epochs = int(checkpoints("run")[-1].name.removeprefix("epoch_"))
-    assert_same_run("run", train(*small(FADE, f"n_epochs={epochs}")))
+    assert_same_run("run", train(*small(f"n_epochs={epochs}", env="Fade")))
 
 
 @pytest.mark.suite

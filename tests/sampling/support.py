@@ -10,15 +10,9 @@ import numpy as np
 import psutil
 
 from tests.support import start
+from tests.toys import toy
 
-TASKS = Path(__file__).with_name("tasks.py")
 SMALL = ["algo=ppo", "algo.update_epochs=1", "batch_size=80", "sampler.n_envs=4", "n_epochs=4"]
-
-
-def task(name, **kwargs):
-    """The words for an environment of tasks.py."""
-    words = [f"env.kwargs.{key}={value}".replace("None", "null") for key, value in kwargs.items()]
-    return ["env=gym", f"env.id={TASKS}:{name}", *words]
 
 
 def assert_same_batch(batch, other):
@@ -66,7 +60,7 @@ ENDINGS = {"end": 0, "error": 1, "SIGINT": 130, "SIGTERM": 143, "SIGKILL": -9}
 def assert_nothing_outlives(ending, *words):
     """Ends a run with a worker in mid-step. Returns what it printed."""
     trouble = "hang" if ending == "SIGKILL" else "wait"
-    env = task("Troubled", trouble=trouble, at=50)
+    env = toy("Troubled", trouble=trouble, at=50)
     with running(*SMALL, *env, *words, "sampler.n_workers=2", "run_dir=run") as process:
         worker = troubled_pid()
         if ending == "SIGKILL":

@@ -14,14 +14,15 @@ from rlrun.sampling import collector as collector_module
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.episodes import ended_episodes
 from rlrun.types import Batch, BatchSize
-from tests.sampling.support import assert_same_batch, task
-from tests.sampling.tasks import Unrepeatable, Walk
+from tests.sampling.support import assert_same_batch
 from tests.support import assembled, cli, column, train
+from tests.toys import toy
+from tests.toys.walks import Unrepeatable, Walk
 
 
 @pytest.fixture(scope="module")
 def spaces():
-    with assembled(*task("Walk")) as (algorithm, _, _):
+    with assembled(*toy("Walk")) as (algorithm, _, _):
         return algorithm.policy.spaces
 
 
@@ -107,7 +108,7 @@ def test_an_endless_episode_is_cut_when_whole_ones_are_wanted(over, actor, monke
 
 
 def test_a_time_limit_truncates_and_the_run_logs_true_lengths():
-    words = [*task("Walk", lengths=[9]), "env.max_episode_length=4", "sampler.n_envs=2"]
+    words = [*toy("Walk", lengths=[9]), "env.max_episode_length=4", "sampler.n_envs=2"]
     with assembled(*words) as (algorithm, sampler, _):
         batch = sampler.collect(algorithm.policy.actor(), BatchSize(steps=15))
     assert batch.valid.shape == (8, 2) and not batch.terminated.any()

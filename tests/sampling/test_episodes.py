@@ -7,14 +7,14 @@ from rlrun.envs.vector import SerialEnvs
 from rlrun.nets.policy import RandomActor
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.episodes import Episode, ended_episodes, summarise
-from tests.sampling.support import task
-from tests.sampling.tasks import Winner
 from tests.support import assembled
+from tests.toys import toy
+from tests.toys.walks import Winner
 
 
 @pytest.fixture(scope="module")
 def spaces():
-    with assembled(*task("Winner")) as (algorithm, _, _):
+    with assembled(*toy("Winner")) as (algorithm, _, _):
         return algorithm.policy.spaces
 
 

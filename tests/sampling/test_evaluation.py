@@ -6,9 +6,9 @@ import pytest
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.sampling.evaluation import Evaluator
-from tests.sampling.support import task
-from tests.sampling.tasks import Walk
 from tests.support import assembled
+from tests.toys import toy
+from tests.toys.walks import Walk
 
 
 def evaluate(words, **options):
@@ -33,12 +33,13 @@ def test_short_episodes_are_not_favoured(n_envs):
         )
         lengths.append(env.length)
     assert set(lengths) == {2, 200}
-    result = evaluate(task("Walk", lengths="[2,200]"), n_envs=n_envs)
+    result = evaluate(toy("Walk", lengths="[2,200]"), n_envs=n_envs)
     assert result["length_mean"] == np.mean(lengths)
 
 
 def test_it_repeats_even_on_global_generators_and_depends_on_seed_and_sampling():
     results = [
-        evaluate(task("Unseeded"), **options) for options in ({}, {"seed": 1}, {"stochastic": True})
+        evaluate(toy("SavesItselfWithGlobalNoise"), **options)
+        for options in ({}, {"seed": 1}, {"stochastic": True})
     ]
     assert len({result["return_mean"] for result in results}) == 3

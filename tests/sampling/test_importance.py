@@ -5,8 +5,8 @@ import torch
 from rlrun.algos.on_policy import _with_reused
 from rlrun.sampling.importance import episode_weights
 from rlrun.types import BatchSize
-from tests.algos.tasks import env
 from tests.support import TINY, assembled, assert_same_run, cli, column, table, train
+from tests.toys import toy
 
 IMPORTANCE = ["algo=trpo", "env=cartpole", "sampler=importance", *TINY]
 
@@ -22,7 +22,7 @@ def test_weights_on_a_case_worked_by_hand():
 
 
 def test_reused_steps_stand_for_the_policy_as_it_is_now():
-    words = ["algo=vpg", *env("Aim"), "sampler=importance", "sampler.max_weight=100"]
+    words = ["algo=vpg", *toy("Aim"), "sampler=importance", "sampler.max_weight=100"]
     with assembled(*words) as (algorithm, sampler, _):
         sampler.collect(algorithm.policy.actor(), BatchSize(4000))
         with torch.no_grad():

@@ -6,10 +6,10 @@ import pytest
 
 from rlrun.sampling import local
 from rlrun.types import BatchSize
-from tests.sampling.support import task
 from tests.support import assembled, needs_batch
+from tests.toys import toy
 
-WALK = task("Walk")
+WALK = toy("Walk")
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,9 @@ from tensorboard.plugins.hparams import metadata
 from rlrun.config import plugins
 from rlrun.run.display import number
 from rlrun.sweep.record import SweepRecord, resumed_sweep
-from tests.run.helpers import OWN, SERIAL_STEP, STEPS, before_call, small
+from tests.run.helpers import SERIAL_STEP, STEPS, before_call, small
 from tests.support import ROOT, assert_same_run, cli, column, files, refused, train
+from tests.toys import file_of
 
 
 def jobs(folder):
@@ -97,7 +98,7 @@ def test_a_stopped_sweep_goes_on_with_the_command_that_it_prints(monkeypatch):
     rows = [line.split()[:2] for line in result.out.splitlines() if line.startswith("seed-")]
     assert rows == [["seed-0", "finished"], ["seed-1", "stopped"], ["seed-2", "not"]]
     *_, resume, trust = shlex.split(result.err.splitlines()[-1])
-    assert "own_envs.py" in refused(resume)
+    assert "walks.py" in refused(resume)
     assert cli(resume, trust).status == 0
     assert_same_run("é, a=b/seed-1", train(*words, "seed=1"))
 
@@ -236,9 +237,9 @@ def test_a_folder_keeps_to_the_keys_that_name_its_jobs():
 
 @pytest.mark.long
 def test_a_trusted_sweep_finds_its_environment_from_another_folder(monkeypatch):
-    Path("mine.py").write_text(OWN.read_text())
+    Path("mine.py").write_text(file_of("Homing").read_text())
     path = list(sys.path)
-    folder = train("-m", *small("env.id=mine.py:Walk", "seed=choice(0)", "n_epochs=1"))
+    folder = train("-m", *small("env.id=mine.py:Homing", "seed=choice(0)", "n_epochs=1"))
     monkeypatch.chdir(folder.parent)
     sys.path[:] = path
     assert train(f"resume={folder}", "trust=true", "seed=0,1") == folder

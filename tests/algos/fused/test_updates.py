@@ -13,9 +13,9 @@ from rlrun.algos.fused.ppo import covers
 from rlrun.algos.samples import Layout, Samples
 from rlrun.maths.optimization import flatten
 from rlrun.nets.fused import actor, threads
-from tests.algos.tasks import env
 from tests.nets.helpers import collect, unsettle
 from tests.support import assembled, assert_resumes_exactly, assert_same_run, train
+from tests.toys import toy
 
 # Adam would hide a gradient of the wrong scale, but with so large an eps it is nearly SGD.
 SMALL = ["~tuned", "policy.hidden_sizes=[12,7]", "algo.optimizer_kwargs.eps=1", "algo.lr=0.04"]
@@ -25,7 +25,7 @@ OFF_POLICY = [*SMALL, "env=hopper", "algo.critic_hidden_sizes=[9,11]", "algo.min
 OFF_POLICY += ["algo.warmup_steps=30", "batch_size=18", "algo.lr=0.002", "algo.polyak=0.8"]
 PICTURES = [
     *PPO,
-    *env("Aim", shown_as="image"),
+    *toy("Aim", shown_as="image"),
     "policy=cnn",
     "baseline=shared",
     "algo.max_grad_norm=1",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from tests.envs.homemade import factory
+from tests.envs.support import factory
 from tests.support import TINY, cli, train
 
 

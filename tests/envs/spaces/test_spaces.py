@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import rlrun
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.observations import ObservationCodec
-from tests.nets.tasks import Strict
 from tests.support import TINY, column, refused, train
+from tests.toys.noise import Strict
 
 INTEGERS = [np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64, np.uint64]
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)

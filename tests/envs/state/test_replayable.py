@@ -6,9 +6,9 @@ import pytest
 
 from rlrun.envs.state import replayable
 from rlrun.errors import NotRestored
-from tests.envs import homemade
-from tests.envs.homemade import group, words
+from tests.envs.support import group
 from tests.support import TINY, assert_resumes_exactly, cli, table, train
+from tests.toys import habits, toy, walks
 
 
 def play(envs, steps, seed):
@@ -39,16 +39,16 @@ def repr_of(record):
 @pytest.mark.parametrize(
     ("env", "keys"),
     [
-        (homemade.Walk, {}),
-        (homemade.ForgetsSuper, {}),
-        (homemade.SpoilsItsAction, {"frame_skip": 2, "frame_stickiness": 0.5}),
-        (homemade.ReusesItsArray, {"frame_stack": 3}),
-        (homemade.Camera, {}),
-        (homemade.Curriculum, {}),
-        (homemade.Drifts, {}),
-        (homemade.Walk, {"wrappers": [gym.wrappers.NormalizeObservation, gym.Wrapper]}),
-        (homemade.SavesItself, {}),
-        (homemade.SavesItself, {"max_episode_length": 5}),
+        (habits.Tidy, {}),
+        (habits.ForgetsSuper, {}),
+        (habits.SpoilsItsAction, {"frame_skip": 2, "frame_stickiness": 0.5}),
+        (habits.ReusesItsArray, {"frame_stack": 3}),
+        (habits.Camera, {}),
+        (walks.Curriculum, {}),
+        (walks.Drifts, {}),
+        (habits.Tidy, {"wrappers": [gym.wrappers.NormalizeObservation, gym.Wrapper]}),
+        (walks.SavesItself, {}),
+        (walks.SavesItself, {"max_episode_length": 5}),
         ("CartPole-v1", {}),
         ("Acrobot-v1", {"max_episode_length": 7}),
         ("Blackjack-v1", {}),
@@ -65,7 +65,7 @@ def test_a_new_environment_goes_on_exactly(env, keys):
 
 @pytest.mark.parametrize("steps", [0, 7])
 def test_an_episode_that_has_only_just_begun_goes_on(steps):
-    assert save_and_restore(homemade.Walk, steps) == (None, True)
+    assert save_and_restore(habits.Tidy, steps) == (None, True)
 
 
 def test_a_replay_that_goes_elsewhere_is_noticed():
@@ -89,19 +89,19 @@ def test_an_episode_too_long_to_replay_is_not_kept(monkeypatch):
 
 def test_an_endless_episode_of_plain_data_needs_no_replay(monkeypatch):
     monkeypatch.setattr(replayable, "LONGEST_REPLAY", 10)
-    assert save_and_restore(homemade.Endless, steps=30) == (None, True)
+    assert save_and_restore(habits.Endless, steps=30) == (None, True)
 
 
 def test_a_run_resumes_exactly_through_the_environments_own_state():
-    assert_resumes_exactly(*words(homemade.SavesItself), "algo=trpo", *TINY)
+    assert_resumes_exactly(*toy(walks.SavesItself), "algo=trpo", *TINY)
 
 
 def test_a_run_resumes_exactly_though_it_draws_from_a_global_generator():
-    assert_resumes_exactly(*words(homemade.DrawsGlobally), "algo=trpo", *TINY)
+    assert_resumes_exactly(*toy(walks.GlobalNoise), "algo=trpo", *TINY)
 
 
 def test_a_run_that_cannot_resume_exactly_says_so_once_and_goes_on():
-    run = train(*words(homemade.Unrepeatable), "algo=trpo", *TINY)
+    run = train(*toy(walks.Unrepeatable), "algo=trpo", *TINY)
     result = cli(f"resume={run}", "n_epochs=3", "trust=true")
     assert result.status == 0
     assert result.err.count("Starting fresh episodes") == 1

@@ -11,11 +11,10 @@ from rlrun.nets.policy import RandomActor
 from rlrun.run import serialization
 from rlrun.sampling.collector import Collector
 from rlrun.types import BatchSize
-from tests.envs import families
-from tests.envs.families import family
-from tests.envs.homemade import factory, group
+from tests.envs.support import factory, group
 from tests.sampling.support import assert_same_batch
 from tests.support import ROOT, TINY, assert_resumes_exactly, column, refused, train
+from tests.toys import families, toy
 
 PAGE = (ROOT / "docs/tasks.md").read_text()
 
@@ -74,7 +73,7 @@ def test_a_task_is_restored_in_mid_episode(env):
 
 def test_a_wrapper_can_be_the_family_and_evaluation_takes_its_test_tasks():
     words = ["algo=trpo", "env=cartpole", "env.max_episode_length=5", "env.frame_stack=2", *TINY]
-    words += ["env.wrappers=[tests.envs.families.Tipped]", "eval.every=1"]
+    words += ["env.wrappers=[tests.toys.families.Tipped]", "eval.every=1"]
     run = assert_resumes_exactly(*words, stop=1, end=2)
     assert 10 <= min(column(run, "return_mean")) <= max(column(run, "return_mean")) <= 50
     assert min(column(run, "eval/return_mean")) > 5000
@@ -93,12 +92,12 @@ def test_a_chosen_task_stays_until_it_is_let_go():
     [
         ("Opaque", "give its index"),
         ("Forgetful", "gave None"),
-        ("Unseeded", "its argument rng"),
+        ("UnseededTasks", "its argument rng"),
         ("Untested", "rng, test"),
     ],
 )
 def test_a_faulty_family_is_refused(name, advice):
-    assert advice in refused("algo=trpo", *family(name))
+    assert advice in refused("algo=trpo", *toy(name))
 
 
 def test_the_pages_example_trains_on_weak_winds_and_is_tested_on_strong_ones():

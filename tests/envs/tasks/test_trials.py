@@ -9,7 +9,6 @@ import pytest
 import rlrun
 from rlrun.sampling.collector import Collector
 from rlrun.types import BatchSize
-from tests.envs.families import family
 from tests.sampling.support import assert_same_batch
 from tests.support import (
     ROOT,
@@ -23,6 +22,7 @@ from tests.support import (
     table,
     train,
 )
+from tests.toys import toy
 
 SMALL = [*TINY, "policy.memory_size=8", "policy.hidden_sizes=[8]"]
 CHEETAH = ["env=half_cheetah_dir", "env.max_episode_length=5"]
@@ -34,7 +34,7 @@ def collect(*words, size):
 
 
 def test_the_task_and_the_memory_last_for_a_trial():
-    batch = collect(*family(), size=BatchSize(steps=36))  # two trials of two episodes of three
+    batch = collect(*toy("Shown"), size=BatchSize(steps=36))  # two trials of two episodes of three
     task, clock = batch.observation[..., 0], batch.observation[:, 0, 1]
     assert clock.tolist() == [0, 1, 2] * 4
     assert (task[:6] == task[0]).all() and (task[6:] == task[6]).all()
@@ -45,7 +45,7 @@ def test_the_task_and_the_memory_last_for_a_trial():
 
 
 def test_the_policy_sees_its_action_its_reward_and_the_done_flag():
-    batch = collect(*family(), size=BatchSize(steps=21))
+    batch = collect(*toy("Shown"), size=BatchSize(steps=21))
     action, reward, done = np.moveaxis(batch.observation[..., 3:], -1, 0)
     assert np.array_equal(action[1:6], batch.action[:5, :, 0])
     assert reward[1:6] == pytest.approx(batch.reward[:5])
@@ -73,7 +73,7 @@ def test_trials_are_the_same_on_the_batched_path_and_idle_environments_rest():
 
 
 @pytest.mark.parametrize(
-    "env", [family(), family("Saving"), CHEETAH], ids=["replay", "own", "fast"]
+    "env", [toy("Shown"), toy("Saving"), CHEETAH], ids=["replay", "own", "fast"]
 )
 def test_a_trial_is_restored_from_any_of_its_steps(env):
     with assembled("algo=rl2_ppo", *SMALL, *env) as (algorithm, _, factory):
@@ -92,7 +92,7 @@ def test_rl2_trpo_resumes_exactly_with_discrete_actions():
 
 
 def test_returns_are_per_episode_and_evaluation_reports_the_last():
-    words = [*family("Practising"), "env.trial_episodes=3", "batch_size=27", "eval.every=1"]
+    words = [*toy("Practising"), "env.trial_episodes=3", "batch_size=27", "eval.every=1"]
     run = train("algo=rl2_ppo", *SMALL, *words)
     trial = {"pre_adaptation_return_mean": 3, "trial_return_mean": 18, "length_mean": 3}
     for name, figure in (trial | {"return_mean": 6, "success_rate": 1 / 3}).items():
@@ -131,7 +131,7 @@ def test_a_loaded_policy_acts_as_it_does_in_a_collector(capsys):
 def test_an_exported_policy_takes_the_feedback():
     import onnxruntime
 
-    run = train("algo=rl2_ppo", *family(), *SMALL, "policy.output_gain=1")
+    run = train("algo=rl2_ppo", *toy("Shown"), *SMALL, "policy.output_gain=1")
     result = cli("export", run, "--out", "policy.onnx", "--trust")
     assert result.status == 0, result.err
     assert "Tasked" not in result.out

@@ -12,9 +12,7 @@ from gymnasium import spaces, wrappers
 import rlrun
 from rlrun.envs.mujoco.vector import BatchedEnvs
 from rlrun.sampling import collector, evaluation
-from tests.envs import homemade
-from tests.envs.carrying import Lamp
-from tests.envs.homemade import group, words
+from tests.envs.support import group
 from tests.support import (
     TINY,
     assert_resumes_exactly,
@@ -27,6 +25,8 @@ from tests.support import (
     table,
     train,
 )
+from tests.toys import counters, id_of, toy
+from tests.toys.carrying import Lamp
 
 QUICK = ["algo=vpg", *TINY]
 
@@ -44,7 +44,7 @@ def patched_swimmer():
 
 @pytest.mark.parametrize("env", [idle_swimmer, patched_swimmer])
 def test_a_task_that_the_user_has_changed_is_not_taken_for_the_original(env):
-    assert column(train(*words(env), "algo=nop", *TINY), "return_mean") == [14, 14]
+    assert column(train(*toy(env), "algo=nop", *TINY), "return_mean") == [14, 14]
 
 
 @needs_batch
@@ -115,16 +115,16 @@ class OnlyAfterAStep(Seats):
     ],
 )
 def test_no_masked_action_is_taken(env, more):
-    run = train(*words(env), *QUICK, *more)
+    run = train(*toy(env), *QUICK, *more)
     assert column(run, "return_mean") == [0, 0]
     assert evaluate(run, "--stochastic")["return_mean"] == 0
 
 
 def test_a_loaded_policy_finds_its_mask_or_asks_for_it():
-    policy = rlrun.load_policy(train(*words(ByKey), *QUICK), trust=True)
+    policy = rlrun.load_policy(train(*toy(ByKey), *QUICK), trust=True)
     for seat in np.eye(5, dtype=np.int8):
         assert policy({"seats": np.ones(5), "action_mask": seat}) == seat.argmax()
-    policy = rlrun.load_policy(train(*words(ByMethod), *QUICK), trust=True)
+    policy = rlrun.load_policy(train(*toy(ByMethod), *QUICK), trust=True)
     with pytest.raises(ValueError, match="needs its action mask"):
         policy(*ByMethod().reset())
 
@@ -139,7 +139,7 @@ def exported(run):
 
 @pytest.mark.long
 def test_an_exported_policy_heeds_its_mask():
-    session, _ = exported(train(*words(ByMethod), *QUICK))
+    session, _ = exported(train(*toy(ByMethod), *QUICK))
     feed = {"observation": np.ones((5, 5), np.float32), "action_mask": np.eye(5, dtype=bool)}
     assert session.run(None, feed)[0].tolist() == [0, 1, 2, 3, 4]
 
@@ -168,7 +168,7 @@ class Slips(Lamp):
 @pytest.mark.parametrize("slip", SLIPS)
 def test_a_cast_that_would_lose_the_value_is_refused(slip, stack):
     given = [f"env.kwargs.slip={slip}", f"env.frame_stack={stack}"]
-    assert SLIPS[slip][-1] in refused(*words(Slips), *QUICK, *given)
+    assert SLIPS[slip][-1] in refused(*toy(Slips), *QUICK, *given)
 
 
 class Flags(Lamp):
@@ -183,12 +183,12 @@ class Flags(Lamp):
 
 @pytest.mark.parametrize("form", ["dict", "pair", "text"])
 def test_an_ending_must_be_one_flag(form):
-    message = refused(*words(Flags), *QUICK, f"env.kwargs.form={form}")
+    message = refused(*toy(Flags), *QUICK, f"env.kwargs.form={form}")
     assert "terminated must be one true or false" in message
 
 
 def test_a_flag_in_a_list_means_what_it_says():
-    assert column(train(*words(Flags), *QUICK, "env.kwargs.form=one"), "length_mean") == [4, 4]
+    assert column(train(*toy(Flags), *QUICK, "env.kwargs.form=one"), "length_mean") == [4, 4]
 
 
 class Differentiable(Lamp):
@@ -200,7 +200,7 @@ class Differentiable(Lamp):
 
 @pytest.mark.parametrize("more", [[], ["env.frame_skip=2", "env.frame_stack=2"]])
 def test_tensors_with_gradients_and_no_info_train_as_arrays_do(more):
-    assert_same_run(*(train(*words(env), *QUICK, *more) for env in (Differentiable, Lamp)))
+    assert_same_run(*(train(*toy(env), *QUICK, *more) for env in (Differentiable, Lamp)))
 
 
 def normalised():
@@ -221,7 +221,7 @@ BY_KEY = ["env=gym", "env.id=Pendulum-v1", "env.wrappers=[gymnasium.wrappers.Nor
 SHORT = ["env.max_episode_length=20", "env.normalize_obs=false"]
 
 
-@pytest.mark.parametrize("env", [words(normalised), words(normalised_and_clipped), BY_KEY])
+@pytest.mark.parametrize("env", [toy(normalised), toy(normalised_and_clipped), BY_KEY])
 def test_a_normalising_wrapper_trains_and_evaluates_as_our_own_normaliser_does(env):
     run = train(*env, *QUICK, *SHORT)
     own = train("env=gym", "env.id=Pendulum-v1", *QUICK, *SHORT, "env.normalize_obs=true")
@@ -234,7 +234,7 @@ def statistics(env):
 
 
 def test_one_that_other_wrappers_rely_on_is_saved_and_frozen():
-    run = assert_resumes_exactly(*words(normalised_and_squashed), *QUICK, *SHORT)
+    run = assert_resumes_exactly(*toy(normalised_and_squashed), *QUICK, *SHORT)
     env = rlrun.load_policy(run, trust=True).make_env()
     env.reset(seed=0)
     env.step([0.0])
@@ -243,13 +243,13 @@ def test_one_that_other_wrappers_rely_on_is_saved_and_frozen():
 
 @pytest.mark.long
 def test_the_statistics_are_exported():
-    run = train(*words(normalised), *QUICK, *SHORT, "policy.output_gain=1")
+    run = train(*toy(normalised), *QUICK, *SHORT, "policy.output_gain=1")
     (session, said), policy = exported(run), rlrun.load_policy(run, trust=True)
     raw, _ = gym.make("Pendulum-v1").reset(seed=0)
     assert session.run(None, {"observation": raw[None]})[0][0] == pytest.approx(policy(raw), 1e-4)
     assert "yourself" not in said
 
-    run = train(*words(normalised_and_squashed), *QUICK, *SHORT)
+    run = train(*toy(normalised_and_squashed), *QUICK, *SHORT)
     (session, said), env = exported(run), rlrun.load_policy(run, trust=True).make_env()
     kept = json.loads(session.get_modelmeta().custom_metadata_map["NormalizeObservation.mean"])
     assert kept == statistics(env).mean.tolist()
@@ -261,7 +261,7 @@ def scaled_rewards():
 
 
 def test_returns_are_raw_under_a_wrapper_that_normalises_rewards():
-    run = assert_resumes_exactly(*words(scaled_rewards), *QUICK, "env.frame_skip=1")
+    run = assert_resumes_exactly(*toy(scaled_rewards), *QUICK, "env.frame_skip=1")
     assert all(float(row["return"]) == int(row["length"]) for row in table(run, "episodes.csv"))
     assert (result := evaluate(run))["return_mean"] == result["length_mean"]
     assert not [name for name in table(run)[0] if name.startswith("info/")]
@@ -269,7 +269,7 @@ def test_returns_are_raw_under_a_wrapper_that_normalises_rewards():
 
 @pytest.mark.parametrize("order", ["round_robin", "uniform"])
 def test_every_task_counts_equally_in_an_evaluation(order):
-    env = homemade.id_of(homemade.Pays)
+    env = id_of(counters.Pays)
     tasks = ",".join(f"{{id:'{env}',kwargs:{{reward:{i}}}}}" for i in range(13))
     run = train("env=multi", f"env.tasks=[{tasks}]", f"env.order={order}", *QUICK, "eval.every=2")
     assert column(run, "eval/return_mean") == [6]
@@ -278,7 +278,7 @@ def test_every_task_counts_equally_in_an_evaluation(order):
 
 
 def test_an_endless_task_shows_its_reward_for_each_step_and_why(monkeypatch):
-    given = [*words(homemade.Clock), *QUICK, "run_dir=run"]
+    given = [*toy(counters.Clock), *QUICK, "run_dir=run"]
     result = cli(*given)
     assert column("run", "step_reward_mean") == [16.5, 48.5]
     assert "reward 48.5 a step (no episode ended)" in result.out
@@ -307,8 +307,8 @@ class Ruled(Lamp):
 
 
 def test_a_dataclass_argument_is_filled_from_its_keys():
-    run = train(*words(Ruled), *QUICK, "env.kwargs.rules.bonus=3")
+    run = train(*toy(Ruled), *QUICK, "env.kwargs.rules.bonus=3")
     assert [score // 40 for score in column(run, "return_mean")] == [3, 3]
     assert "Did you mean env.kwargs.rules.bonus?" in refused(
-        *words(Ruled), "env.kwargs.rules.bonos=3"
+        *toy(Ruled), "env.kwargs.rules.bonos=3"
     )

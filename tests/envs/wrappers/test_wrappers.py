@@ -6,9 +6,10 @@ import rlrun
 from rlrun.config.schema import check
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
-from tests.envs import homemade
-from tests.envs.homemade import Clock, factory, group
+from tests.envs.support import factory, group
 from tests.support import TINY, assert_resumes_exactly, refused
+from tests.toys import habits
+from tests.toys.counters import Clock
 
 
 def from_yaml(name, **arguments):
@@ -56,18 +57,18 @@ def test_a_stack_holds_the_latest_frames_of_this_episode_oldest_first():
 
 
 def test_a_users_wrapper_can_keep_the_observations_of_a_reused_array():
-    env = factory(homemade.ReusesItsArray, wrappers=from_yaml("DelayObservation", delay=1)).make()
+    env = factory(habits.ReusesItsArray, wrappers=from_yaml("DelayObservation", delay=1)).make()
     env.reset(seed=0)
-    assert [env.step([0.0])[0][1] for _ in range(3)] == [0, 1, 2]
+    assert [env.step([0.0])[0][0] for _ in range(3)] == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
     ("env", "name", "arguments", "observation_shape"),
     [
-        (homemade.Camera, "GrayscaleObservation", {}, (12, 16)),
-        (homemade.Camera, "ReshapeObservation", {"shape": [24, 8, 3]}, (24, 8, 3)),
-        (homemade.Camera, "DtypeObservation", {"dtype": "float32"}, (12, 16, 3)),
-        (homemade.Camera, "FlattenObservation", {}, (576,)),
+        (habits.Camera, "GrayscaleObservation", {}, (12, 16)),
+        (habits.Camera, "ReshapeObservation", {"shape": [24, 8, 3]}, (24, 8, 3)),
+        (habits.Camera, "DtypeObservation", {"dtype": "float32"}, (12, 16, 3)),
+        (habits.Camera, "FlattenObservation", {}, (576,)),
         ("Pendulum-v1", "TimeAwareObservation", {}, (4,)),
         ("Pendulum-v1", "RescaleObservation", {"min_obs": [0, 0, 0], "max_obs": [1, 1, 2]}, (3,)),
         ("Pendulum-v1", "FrameStackObservation", {"stack_size": 2}, (2, 3)),
@@ -78,7 +79,7 @@ def test_a_users_wrapper_can_keep_the_observations_of_a_reused_array():
         ("Pendulum-v1", "StickyAction", {"repeat_action_probability": 0.5}, (3,)),
         ("Pendulum-v1", "ClipReward", {"min_reward": -1, "max_reward": 1}, (3,)),
         ("Pendulum-v1", "RecordEpisodeStatistics", {}, (3,)),
-        (homemade.Talks, "FilterObservation", {"filter_keys": ["place"]}, None),
+        (habits.Talks, "FilterObservation", {"filter_keys": ["place"]}, None),
     ],
 )
 def test_gymnasiums_wrappers_take_yaml(env, name, arguments, observation_shape):

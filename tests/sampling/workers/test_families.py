@@ -5,9 +5,9 @@ import pytest
 
 from rlrun.nets.policy import RandomActor
 from rlrun.types import BatchSize
-from tests.envs.families import family
 from tests.sampling.support import assert_same_batch
 from tests.support import assembled, assert_same_run, cli, train
+from tests.toys import toy
 
 pytestmark = [pytest.mark.usefixtures("quick_start"), pytest.mark.long]
 
@@ -25,20 +25,22 @@ def collect(*words, sizes=SIZES):
 
 
 def test_workers_take_tasks_and_turns_as_local_does_though_one_dies_within_a_task(tmp_path):
-    batches = collect(*family("InTurn", dies_at=13), *TWO)
+    batches = collect(*toy("InTurn", dies_at=13), *TWO)
     assert (tmp_path / "died").exists()
-    for batch, local in zip(batches, collect(*family("InTurn"), TWO[-1]), strict=True):
+    for batch, local in zip(batches, collect(*toy("InTurn"), TWO[-1]), strict=True):
         assert_same_batch(batch, local)
 
 
 def test_with_spares_each_task_keeps_its_column():
-    *_, batch = collect(*family(), *TWO, "sampler.spare_workers=2", sizes=SIZES[:1] * 5 + SIZES[:2])
+    *_, batch = collect(
+        *toy("Shown"), *TWO, "sampler.spare_workers=2", sizes=SIZES[:1] * 5 + SIZES[:2]
+    )
     assert (batch.observation[..., 0] == [5, 6, 7, 8]).all()
 
 
 def test_a_worker_lost_within_a_trial_is_replaced_and_the_bits_are_the_same():
     words = ["algo=rl2_ppo", *TWO, "batch_size=16", "n_epochs=4", "checkpoint.every=1"]
-    result = cli(*words, *family(dies_at=19), "run_dir=run")
+    result = cli(*words, *toy("Shown", dies_at=19), "run_dir=run")
     assert result.status == 0 and "died of signal 9" in result.err
     assert "resume exactly" not in result.err and "undisturbed" not in result.err
-    assert_same_run("run", train(*words, *family()))
+    assert_same_run("run", train(*words, *toy("Shown")))

@@ -8,8 +8,9 @@ import pytest
 
 from rlrun.nets.policy import RandomActor
 from rlrun.types import BatchSize
-from tests.sampling.support import SMALL, alive, assert_same_batch, task, wait_until
+from tests.sampling.support import SMALL, alive, assert_same_batch, wait_until
 from tests.support import assembled, assert_same_run, checkpoints, cli, train
+from tests.toys import toy
 
 pytestmark = pytest.mark.usefixtures("quick_start")
 
@@ -18,7 +19,7 @@ JOB = [*SMALL, *TWO, "checkpoint.every=1"]  # each worker takes 40 steps an epoc
 
 
 def troubled(trouble, *words, at=100, **kwargs):
-    return cli(*words, *task("Troubled", trouble=trouble, at=at, **kwargs), "run_dir=run")
+    return cli(*words, *toy("Troubled", trouble=trouble, at=at, **kwargs), "run_dir=run")
 
 
 @pytest.mark.long
@@ -36,7 +37,7 @@ def test_a_worker_lost_in_mid_epoch_is_replaced_and_the_bits_are_the_same(troubl
     assert result.status == 0, result.err
     assert "Warning: Worker " in result.err and message in result.err
     assert "resume exactly" not in result.err and "undisturbed" not in result.err
-    assert_same_run("run", train(*JOB, *task("Walk")))
+    assert_same_run("run", train(*JOB, *toy("Walk")))
     pids = [int(path.readlink().name) for path in Path().glob("*-[0-9]*") if path.is_symlink()]
     assert len(pids) == 1 + (trouble == "hang")
     wait_until(lambda: not alive(map(psutil.Process, filter(psutil.pid_exists, pids))), 10)
@@ -54,10 +55,10 @@ def test_both_workers_can_be_lost_under_other_ways_of_collecting(words):
     words = [*words, *TWO, "sampler.n_envs=4"]
     result = troubled("die", *words, times=2)
     assert result.status == 0 and result.err.count("died of signal 9") == 2
-    assert_same_run("run", train(*words, *task("Walk")))
+    assert_same_run("run", train(*words, *toy("Walk")))
 
 
-@pytest.mark.parametrize("env", [task("Unseeded"), ["env=hopper"]])
+@pytest.mark.parametrize("env", [toy("SavesItselfWithGlobalNoise"), ["env=hopper"]])
 @pytest.mark.long
 def test_workers_killed_between_small_collects_lose_nothing(lasting, env):
     def batches(kill_at):
@@ -75,7 +76,7 @@ def test_workers_killed_between_small_collects_lose_nothing(lasting, env):
 
 @pytest.mark.long
 def test_small_collects_seldom_carry_a_state_yet_what_is_kept_stays_bounded():
-    with assembled(*task("Walk"), *TWO) as (algorithm, sampler, _):
+    with assembled(*toy("Walk"), *TWO) as (algorithm, sampler, _):
         actor, states = algorithm.policy.actor(), []
         for _ in range(50):
             sampler.collect(actor, BatchSize(steps=8))
@@ -97,7 +98,7 @@ def test_retries_are_bounded_and_the_run_can_go_on_from_its_checkpoint():
     for number in range(99):
         Path(f"trouble-{number}").is_symlink() or Path(f"trouble-{number}").touch()
     train("resume=run", "trust=true")
-    assert_same_run("run", train(*JOB, "sampler.n_workers=1", *task("Walk")))
+    assert_same_run("run", train(*JOB, "sampler.n_workers=1", *toy("Walk")))
 
 
 @pytest.mark.parametrize("edited", ["mine.py", "gears.py"])
@@ -105,13 +106,13 @@ def test_retries_are_bounded_and_the_run_can_go_on_from_its_checkpoint():
 def test_a_worker_that_is_replaced_after_an_edit_has_the_first_version(edited):
     Path("gears.py").write_text("RATIO = 1\n")
     Path("mine.py").write_text(
-        "import gears\nfrom tests.sampling.tasks import Troubled\n"
+        "import gears\nfrom tests.toys.walks import Troubled\n"
         "class Mine(Troubled):\n"
         "    def edit(self):\n"
         f"        with open({edited!r}, 'a') as file: file.write('1 / 0')\n"
         "        self.die()\n"
     )
-    env = [*task("Troubled", trouble="edit", at=100), "env.id=mine.py:Mine"]
+    env = [*toy("Troubled", trouble="edit", at=100), "env.id=mine.py:Mine"]
     result = cli(*JOB, *env, "run_dir=run")
     assert result.status == 0 and "A new one is doing its work again" in result.err
     assert Path(edited).read_text().endswith("1 / 0")
@@ -121,7 +122,7 @@ def test_an_exception_is_shown_with_the_users_traceback_and_not_retried():
     result = troubled("fail", *JOB)
     assert result.status == 1 and "retry" not in result.err
     assert "Error: Worker " in result.err and "ZeroDivisionError: the gearbox jammed" in result.err
-    assert 'tasks.py", line' in result.err and "in fail" in result.err
+    assert 'walks.py", line' in result.err and "in fail" in result.err
     assert checkpoints("run")[-1].name == "epoch_000002"
 
 
@@ -139,7 +140,7 @@ def test_where_the_work_cannot_be_repeated_the_run_says_so_and_goes_on(replay):
 
 @pytest.mark.long
 def test_a_long_batch_or_replay_is_no_hang():
-    words = [*task("Slow", seconds=0.05, lengths=[999]), "sampler=process", "sampler.n_envs=1"]
+    words = [*toy("Slow", seconds=0.05, lengths=[999]), "sampler=process", "sampler.n_envs=1"]
     words += ["sampler.timeout=4", "sampler.retries=0"]
     state = None
     for steps in (120, 1):

@@ -15,8 +15,7 @@ from rlrun.nets.policy import RandomActor
 from rlrun.run.episode_stats import EpisodeStats
 from rlrun.sampling.workers import pool
 from rlrun.types import BatchSize
-from tests.algos.needs import needs
-from tests.sampling.support import SMALL, assert_same_batch, task, troubled_pid, wait_until
+from tests.sampling.support import SMALL, assert_same_batch, troubled_pid, wait_until
 from tests.support import (
     assembled,
     assert_resumes_exactly,
@@ -28,10 +27,11 @@ from tests.support import (
     refused,
     train,
 )
+from tests.toys import needs, toy
 
 pytestmark = pytest.mark.usefixtures("quick_start")
 
-WALK = task("Walk")
+WALK = toy("Walk")
 ONE, TWO = (["sampler=process", f"sampler.n_workers={count}"] for count in (1, 2))
 OFF_POLICY = ["algo.warmup_steps=12", "batch_size=12", "sampler.n_envs=4", "n_epochs=2"]
 JOBS = {
@@ -39,7 +39,7 @@ JOBS = {
     "memory": [*SMALL, "env=cartpole", "policy=lstm"],
     "episodes": ["algo=trpo", *WALK, "policy=gru", "batch_episodes=3", "n_epochs=2"],
     "batched": [*SMALL, "env=hopper"],
-    "global generators": [*SMALL, *task("Unseeded")],
+    "global generators": [*SMALL, *toy("SavesItselfWithGlobalNoise")],
     "off-policy": ["algo=sac", *WALK, *OFF_POLICY],
 }
 
@@ -99,7 +99,7 @@ def test_a_run_resumes_on_another_sampler_and_worker_count(monkeypatch):
 
 
 def test_the_global_generators_go_on_when_a_run_leaves_its_workers():
-    job = [*SMALL, *task("Unseeded")]
+    job = [*SMALL, *toy("SavesItselfWithGlobalNoise")]
     run = train(*job, *ONE, "n_epochs=2")
     train(f"resume={run}", "trust=true", "sampler=local", "n_epochs=3")
     train(f"resume={run}", "trust=true", "n_epochs=4")
@@ -107,7 +107,11 @@ def test_the_global_generators_go_on_when_a_run_leaves_its_workers():
 
 
 def test_workers_have_global_generators_of_their_own():
-    with assembled(*task("Unseeded"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
+    with assembled(*toy("SavesItselfWithGlobalNoise"), *TWO, "sampler.n_envs=2") as (
+        algorithm,
+        sampler,
+        _,
+    ):
         batch = sampler.collect(algorithm.policy.actor(), BatchSize(steps=10))
     drift = (batch.next_observation - batch.observation)[..., 1] - batch.action[..., 0].clip(-1, 1)
     assert abs(drift[:, 0] - drift[:, 1]).min() > 1e-3
@@ -116,7 +120,7 @@ def test_workers_have_global_generators_of_their_own():
 @pytest.mark.filterwarnings("ignore:The paint")
 def test_each_worker_has_one_thread_says_things_once_and_closes_its_environments(caplog):
     caplog.set_level(logging.WARNING)
-    with assembled(*task("Telltale"), *TWO, "threads=2") as (algorithm, sampler, _):
+    with assembled(*toy("Telltale"), *TWO, "threads=2") as (algorithm, sampler, _):
         caplog.clear()
         info = sampler.collect(algorithm.policy.actor(), BatchSize(steps=16)).info
     assert (info["threads"] == 1).all()
@@ -140,7 +144,7 @@ def test_batched_physics_starts_no_threads_in_a_worker(lasting):
 def test_the_users_files_classes_and_relative_paths_work():
     Path("mine/scale.txt").parent.mkdir()
     Path("mine/scale.txt").write_text("0.5")
-    Path("mine/beside.py").write_text("from tests.sampling.tasks import Walk")
+    Path("mine/beside.py").write_text("from tests.toys.walks import Walk")
     Path("mine/env.py").write_text(
         "import gymnasium as gym\nfrom beside import Walk\n"
         "class Room(gym.spaces.Box): pass\n"
@@ -176,7 +180,7 @@ def test_a_script_may_define_the_environment_and_needs_no_main_guard(name):
 
 @pytest.mark.long
 def test_spares_stand_in_for_a_straggler_which_later_returns():
-    words = [*task("Troubled", trouble="wait", at=9), *TWO, "sampler.spare_workers=1"]
+    words = [*toy("Troubled", trouble="wait", at=9), *TWO, "sampler.spare_workers=1"]
     with assembled(*words, "sampler.n_envs=4") as (algorithm, sampler, _):
 
         def collect():
@@ -198,7 +202,7 @@ def test_spares_stand_in_for_a_straggler_which_later_returns():
 
 
 def test_success_stays_with_an_environment_when_workers_change_columns():
-    with assembled(*task("Winner"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
+    with assembled(*toy("Winner"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
         tally = EpisodeStats(sampler)
         for _ in range(20):
             tally.collect(algorithm.policy.actor(), BatchSize(steps=10))

@@ -15,15 +15,14 @@ from rlrun.sampling.workers.ray_driver import loopback_only
 from tests.sampling.support import (
     ENDINGS,
     SMALL,
-    TASKS,
     alive,
     assert_nothing_outlives,
     running,
-    task,
     troubled_pid,
     wait_until,
 )
-from tests.support import assert_same_run, cli, column, refused, train
+from tests.support import ROOT, assert_same_run, cli, column, refused, train
+from tests.toys import file_of, toy
 
 pytestmark = pytest.mark.usefixtures("quick_start")
 
@@ -42,19 +41,19 @@ def test_the_recipe_gives_the_same_bits_as_process_and_resumes_there():
 def test_one_worker_equals_local_though_it_dies_and_then_hangs():
     """Its steps also outlast the timeout between them, which is no hang."""
     Path("unlucky.py").write_text(
-        "import os, time\nfrom tests.sampling.tasks import Troubled\n"
+        "import os, time\nfrom tests.toys.walks import Troubled\n"
         "class Unlucky(Troubled):\n"
         "    def both(self): self.hang() if os.path.islink('trouble-1') else self.die()\n"
         "    def info(self): return time.sleep(0.1 * os.path.islink('trouble-1')) or {}\n"
     )
     job = [*SMALL, "policy=lstm", "n_epochs=2"]
-    env = [*task("Troubled", trouble="both", at=90, times=2), "env.id=unlucky.py:Unlucky"]
+    env = [*toy("Troubled", trouble="both", at=90, times=2), "env.id=unlucky.py:Unlucky"]
     result = cli(
         *job, *env, "sampler=ray", "sampler.n_workers=1", "sampler.timeout=4", "run_dir=run"
     )
     assert result.status == 0, result.err
     assert result.err.count("was lost") == result.err.count("took no step for 4 s") == 1
-    assert_same_run("run", train(*job, *task("Walk")))
+    assert_same_run("run", train(*job, *toy("Walk")))
 
 
 @pytest.mark.ray
@@ -93,12 +92,12 @@ def test_no_thread_is_left_calling_ray_when_it_shuts_down():
 @pytest.mark.ray
 def test_a_private_instance_keeps_to_loopback_and_shows_the_users_traceback():
     Path("wary.py").write_text(
-        "import os; from tests.sampling.tasks import Troubled\n"
+        "import os; from tests.toys.walks import Troubled\n"
         "class Wary(Troubled):\n    def both(self): self.wait(), self.tell(), self.fail()\n"
         "    def tell(self): os.symlink(os.environ['PYTHONPATH'], 'python-path')\n"
     )
-    env = [*task("Troubled", trouble="both", at=50), "env.id=wary.py:Wary"]
-    variables = os.environ | {"PYTHONPATH": str(TASKS.parents[2]), "RAY_ADDRESS": "127.0.0.1:1"}
+    env = [*toy("Troubled", trouble="both", at=50), "env.id=wary.py:Wary"]
+    variables = os.environ | {"PYTHONPATH": str(ROOT), "RAY_ADDRESS": "127.0.0.1:1"}
     variables |= {"RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": "old", "RAY_AUTH_TOKEN_PATH": "no"}
     with running(*SMALL, *env, "sampler=ray", "sampler.n_workers=1", env=variables) as process:
         troubled_pid()
@@ -121,7 +120,7 @@ def test_a_private_instance_keeps_to_loopback_and_shows_the_users_traceback():
         Path("go").touch()
         printed = process.communicate(timeout=120)[1]
     assert process.returncode == 1
-    assert Path("python-path").readlink() == TASKS.parents[2]
+    assert Path("python-path").readlink() == ROOT
     assert "Error: Worker 0" in printed and 'wary.py", line 3, in both' in printed
 
 
@@ -144,7 +143,7 @@ cluster.shutdown()
 def test_a_cluster_gets_the_users_files_and_can_lose_a_node(tmp_path, monkeypatch):
     Path("project/data").mkdir(parents=True)
     Path("project/data/drift.txt").write_text("0.25")
-    Path("project/tasks.py").write_text(TASKS.read_text())
+    Path("project/tasks.py").write_text(file_of("Troubled").read_text())
     Path("project/mine.py").write_text(
         "import pathlib\nfrom os import getcwd as cwd\nfrom tasks import Troubled\n"
         "class Mine(Troubled):\n"
@@ -153,7 +152,7 @@ def test_a_cluster_gets_the_users_files_and_can_lose_a_node(tmp_path, monkeypatc
         "    def info(self):\n"
         f"        return {{'copy': not any({str(tmp_path)!r} in p for p in [__file__, cwd()])}}"
     )
-    job = [*SMALL, TWO, *task("Troubled", at=100, times=2, folder=tmp_path), "env.id=mine.py:Mine"]
+    job = [*SMALL, TWO, *toy("Troubled", at=100, times=2, folder=tmp_path), "env.id=mine.py:Mine"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CLUSTER], **pipes) as cluster:
         _, address, raylet = next(x for x in cluster.stdout if x.startswith("address")).split()

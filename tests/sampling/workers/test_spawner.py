@@ -13,11 +13,11 @@ from tests.sampling.support import (
     alive,
     assert_nothing_outlives,
     running,
-    task,
     troubled_pid,
     wait_until,
 )
 from tests.support import ROOT, assert_same_run, train
+from tests.toys import toy
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_no_worker_outlives_the_run(ending):
 @pytest.mark.usefixtures("quick_start")
 def test_the_run_survives_the_loss_of_the_process_that_starts_workers():
     job = [*SMALL, "sampler=process", "sampler.n_workers=2"]
-    with running(*job, *task("Troubled", trouble="wait", at=50), "run_dir=run") as process:
+    with running(*job, *toy("Troubled", trouble="wait", at=50), "run_dir=run") as process:
         troubled_pid()
         (helper,) = psutil.Process(process.pid).children()
         workers = helper.children()
@@ -40,7 +40,7 @@ def test_the_run_survives_the_loss_of_the_process_that_starts_workers():
         assert process.wait(120) == 0
         wait_until(lambda: not alive(workers), seconds=10)
         assert "lost with the process that started it" in process.stderr.read()
-    assert_same_run(Path("run"), train(*job, *task("Walk")))
+    assert_same_run(Path("run"), train(*job, *toy("Walk")))
 
 
 @pytest.mark.long

@@ -1,4 +1,4 @@
-"""Task families whose behaviour is known exactly. Workers load this file too."""
+"""Task families whose behaviour is known exactly."""
 
 import os
 import signal
@@ -7,16 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from tests.sampling.tasks import count_step
-
-
-def family(name="Shown", **kwargs):
-    """The words for an environment of this file."""
-    return [
-        "env=gym",
-        f"env.id={__file__}:{name}",
-        *(f"env.kwargs.{k}={v}" for k, v in kwargs.items()),
-    ]
+from tests.toys.walks import count_step
 
 
 class Shown(gym.Env):
@@ -88,7 +79,7 @@ class Opaque(Shown):
         return object()
 
 
-class Unseeded(Shown):
+class UnseededTasks(Shown):
     def draw_task(self, rng, test):
         return super().draw_task(np.random.default_rng(), test)
 
@@ -103,6 +94,24 @@ class Untested(Shown):
         return 1
 
 
+class Sides(gym.Env):
+    """Pays minus the distance from the action to a hidden -1 or 1. Not knowing it earns -1."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(-1, 1, (1,))
+
+    def draw_task(self, rng, test):
+        return 2 * int(rng.integers(2)) - 1
+
+    def set_task(self, task):
+        self.side = task
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, -abs(float(action[0]) - self.side), False, False, {}
+
+
 class Tipped(gym.Wrapper):
     """Makes a family of any environment: a task is what it adds to each reward."""
 
@@ -115,3 +124,16 @@ class Tipped(gym.Wrapper):
     def step(self, action):
         observation, reward, *rest = self.env.step(action)
         return observation, reward + self.tip, *rest
+
+
+class Tilted(gym.ActionWrapper):
+    """Makes a family: a task is a factor on the actions."""
+
+    def draw_task(self, rng, test):
+        return rng.uniform(-1, 1)
+
+    def set_task(self, task):
+        self.factor = task
+
+    def action(self, action):
+        return self.factor * action

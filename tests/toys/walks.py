@@ -1,8 +1,9 @@
-"""Small environments whose behaviour is known exactly. Workers load this file too."""
+"""Random walks, with all that can disturb a run. Tests copy this file, so it stands alone."""
 
 import ctypes
 import logging
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -26,14 +27,23 @@ class Walk(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        return self.begin(), {}
+
+    def begin(self):
         self.length = int(self.np_random.choice(self.lengths))
         self.t, self.x = 0, self.np_random.normal()
-        return np.array([self.t, self.x]), {}
+        return self.observe()
 
     def step(self, action):
         self.t += 1
         self.x += float(action[0]) + self.drift()
-        return np.array([self.t, self.x]), -abs(self.x), self.t == self.length, False, self.info()
+        return self.observe(), self.reward(), self.t == self.length, False, self.info()
+
+    def observe(self):
+        return np.array([self.t, self.x])
+
+    def reward(self):
+        return -abs(self.x)
 
     def drift(self):
         return 0.1 * self.np_random.normal()
@@ -42,17 +52,50 @@ class Walk(gym.Env):
         return {}
 
 
-class Unseeded(Walk):
-    """Draws on NumPy's global generator, but can save its state."""
+class GlobalNoise(Walk):
+    """Draws on the global generators of NumPy and Python."""
 
     def drift(self):
-        return np.random.normal()
+        return np.random.normal() + random.uniform(-1, 1)
 
+
+class Unrepeatable(Walk):
+    def drift(self):
+        return np.random.default_rng().normal()
+
+
+class Curriculum(Walk):
+    """Drifts further after each `pace` episodes. A replay of one before the fifth matches."""
+
+    episodes, pace = 0, 5
+
+    def begin(self):
+        self.episodes += 1
+        return super().begin()
+
+    def drift(self):
+        return super().drift() + self.episodes // self.pace
+
+
+class Drifts(Curriculum):
+    pace = 1
+
+
+class SavesItself(Drifts):
     def state_dict(self):
-        return {"t": self.t, "x": self.x, "length": self.length}
+        return {"t": self.t, "x": self.x, "length": self.length, "episodes": self.episodes}
 
     def load_state_dict(self, state):
         vars(self).update(state)
+
+
+class SavesItselfWithGlobalNoise(SavesItself, GlobalNoise):
+    pass
+
+
+class SavesAnObject(SavesItself):
+    def state_dict(self):
+        return {"where": Path()}
 
 
 class Winner(Walk):
@@ -64,11 +107,6 @@ class Winner(Walk):
 
     def info(self):
         return {self.key: self.length == 12 and self.t == self.at}
-
-
-class Unrepeatable(Walk):
-    def drift(self):
-        return np.random.default_rng().normal()
 
 
 class Slow(Walk):
@@ -165,3 +203,49 @@ class Troubled(Walk):
 
     def fail(self):
         raise ZeroDivisionError("the gearbox jammed")
+
+
+class Homing(gym.Env):
+    """Steer a noisy point to the origin, until a time limit of 9 to 29 steps."""
+
+    action_space = gym.spaces.Box(-1, 1, (2,))
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,))
+
+    def __init__(self, offset=0.0):
+        self.offset = offset
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position, self.left = self.np_random.normal(size=2), self.np_random.integers(9, 30)
+        return self.observe(), {}
+
+    def step(self, action):
+        self.position = self.position + 0.2 * action + 0.05 * self.np_random.normal(size=2)
+        self.left -= 1
+        return self.observe(), -float(self.position @ self.position), False, self.left == 0, {}
+
+    def observe(self):
+        return (self.position + self.offset).astype(np.float32)
+
+
+class Faulty(Homing):
+    """Goes wrong at one step, counted over all its episodes."""
+
+    def __init__(self, fault, at=37):
+        super().__init__()
+        self.fault, self.to_go = fault, at
+        if fault == "exit_at_once":
+            sys.exit(0)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        self.to_go -= 1
+        if self.to_go == 0 and self.fault == "raise":
+            raise ZeroDivisionError("the user's own fault")
+        if self.to_go == 0 and self.fault == "exit":
+            sys.exit(0)
+        if self.to_go == 0 and self.fault == "reward":
+            reward = np.inf
+        if self.to_go == 0 and self.fault == "observation":
+            observation[0] = np.nan
+        return observation, reward, *rest
