@@ -25,7 +25,8 @@ from tests.toys import toy
 
 PAGE = (ROOT / "docs" / "extending.md").read_text()
 EXAMPLES = ROOT / "docs" / "examples"
-FILES = sorted([*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*/*.yaml")])
+MODULES = sorted(set(EXAMPLES.glob("*.py")) - {EXAMPLES / "docking.py"})  # that is the tutorial's
+FILES = [*MODULES, *sorted(EXAMPLES.glob("*/*.yaml"))]
 OWN = ["--config-dir", "docs/examples"]
 
 
@@ -33,7 +34,7 @@ OWN = ["--config-dir", "docs/examples"]
 def own_folder(in_an_empty_folder):
     shutil.copytree(EXAMPLES, "docs/examples")
     yield
-    for path in EXAMPLES.glob("*.py"):
+    for path in MODULES:
         sys.modules.pop(path.stem, None)
 
 
@@ -44,7 +45,7 @@ def test_the_page_shows_each_example_as_it_is():
 
 
 def test_the_examples_use_only_public_names():
-    for path in EXAMPLES.glob("*.py"):
+    for path in MODULES:
         used = set(re.findall(r"\brlrun(?:\.| import )(\w+)", path.read_text()))
         assert used
         assert used <= set(rlrun.__all__), path

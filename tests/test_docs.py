@@ -1,0 +1,42 @@
+"""The manual as a whole: its tutorial, its reference, its commands and its links."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, cli, evaluate
+
+DOCS = ROOT / "docs"
+TUTORIAL = (DOCS / "tutorial.md").read_text()
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def commands(page):
+    """The arguments of each rlrun command in a page's shell blocks."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    split = [shlex.split(line, comments=True) for line in lines]
+    return [line[1:] for line in split if line[:1] in (["rlrun"], ["scripts/run"])]
+
+
+def test_the_tutorial_shows_its_environment_as_it_is():
+    assert blocks(TUTORIAL, "python")[0] == (DOCS / "examples/docking.py").read_text()
+
+
+@pytest.mark.long
+def test_the_tutorial_works_as_written(capsys):
+    environment, usage = blocks(TUTORIAL, "python")
+    Path("docking.py").write_text(environment)
+    for command in commands(TUTORIAL):
+        result = cli(*command)
+        assert result.status == 0, (command, result.err)
+    assert evaluate("runs/first", "--episodes=100")["success_rate"] > 0.9  # 0.03 when untrained
+    assert len(list(Path("runs/compare").glob("*/progress.csv"))) == 6
+    assert Path("curves.png").is_file()
+    assert Path("policy.onnx").is_file()
+    exec(usage, {})
+    assert capsys.readouterr().out.endswith("docked: True\n")
