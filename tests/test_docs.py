@@ -1,7 +1,9 @@
 """The manual as a whole: its tutorial, its reference, its commands and its links."""
 
 import re
+import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -40,3 +42,21 @@ def test_the_tutorial_works_as_written(capsys):
     assert Path("policy.onnx").is_file()
     exec(usage, {})
     assert capsys.readouterr().out.endswith("docked: True\n")
+
+
+def reference_script(root=ROOT):
+    return runpy.run_path(str(root / "scripts/reference.py"))
+
+
+def test_the_reference_says_what_the_yaml_files_do():
+    up_to_date = reference_script()["page"]() == (DOCS / "reference.md").read_text()
+    assert up_to_date, "docs/reference.md is stale. Run `python scripts/reference.py`."
+
+
+def test_the_reference_refuses_a_key_with_no_comment(tmp_path):
+    for folder in ("configs", "scripts"):
+        shutil.copytree(ROOT / folder, folder)
+    with Path("configs/env/multi.yaml").open("a") as file:
+        file.write("shuffle: true\n")
+    with pytest.raises(ValueError, match=r"configs/env/multi.yaml: give env.shuffle a comment"):
+        reference_script(tmp_path)["page"]()
