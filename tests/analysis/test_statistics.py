@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from rlrun.analysis.report.statistics import Line, band, score, told_apart
+from rlrun.analysis.report.statistics import Line, band, differ_significantly, summarize
 
 
 def test_the_interquartile_mean_ignores_the_outer_quarters():
-    result = score(np.array([1000.0, 2, 3, 4, 5, -50, 1, 7]))
+    result = summarize(np.array([1000.0, 2, 3, 4, 5, -50, 1, 7]))
     assert (result.seeds, result.mean, result.iqm) == (8, 121.5, 3.5)
 
 
@@ -15,8 +15,8 @@ def test_with_many_seeds_the_interval_is_the_normal_one_and_repeats():
     values = np.random.default_rng(0).normal(10, 3, 400)
     half = 1.96 * values.std() / 20
     expected = values.mean() - half, values.mean() + half
-    assert score(values).interval == pytest.approx(expected, abs=0.05 * half)
-    assert score(values) == score(values)
+    assert summarize(values).interval == pytest.approx(expected, abs=0.05 * half)
+    assert summarize(values) == summarize(values)
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5, 10])
@@ -27,13 +27,13 @@ def test_a_band_holds_the_true_mean_95_times_in_100(seeds):
         values = rng.normal(10, 3, (seeds, len(x)))
         line = band([Line(x, y, True) for y in values], smooth=1)
         held += list((line.low < 10) & (line.high > 10))
-    assert score(values[:, -1]).interval == pytest.approx((line.low[-1], line.high[-1]))
+    assert summarize(values[:, -1]).interval == pytest.approx((line.low[-1], line.high[-1]))
     assert np.mean(held) == pytest.approx(0.95, abs=0.007)  # four standard errors
 
 
 def test_one_seed_has_no_interval_and_equal_seeds_have_an_empty_one():
-    assert score(np.array([3.0])).interval is None
-    assert score(np.full(4, 500.0)).interval == (500, 500)
+    assert summarize(np.array([3.0])).interval is None
+    assert summarize(np.full(4, 500.0)).interval == (500, 500)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,9 @@ def test_one_seed_has_no_interval_and_equal_seeds_have_an_empty_one():
     ],
 )
 def test_telling_groups_apart(a, b, apart):
-    assert told_apart(score(np.array(a, float)), score(np.array(b, float))) is apart
+    assert (
+        differ_significantly(summarize(np.array(a, float)), summarize(np.array(b, float))) is apart
+    )
 
 
 @pytest.mark.parametrize(("finished", "last"), [(True, 35), (False, 60)])

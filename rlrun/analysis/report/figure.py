@@ -1,10 +1,15 @@
-"""Learning curves: a panel for each environment, and a line with a band for each group."""
+"""Learning curves, as an image or in an HTML page with the tables.
+
+A figure has a panel for each environment, and a line with a band for each group.
+"""
 
 import io
 import logging
 import math
 import textwrap
 import warnings
+from html import escape
+from operator import attrgetter
 from typing import Any
 
 import matplotlib.style
@@ -14,15 +19,15 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
-from rlrun.analysis.report.groups import Contest
-from rlrun.analysis.report.runs import Axis
+from rlrun.analysis.report.groups import Ranking
+from rlrun.analysis.report.runs import one_line
 from rlrun.analysis.report.statistics import Line, band
-from rlrun.analysis.report.text import brief, label, labels, plain, title
+from rlrun.analysis.report.tables import abbreviate, criterion, label, labels, notes, rows, title
 from rlrun.errors import InputError
 
 log = logging.getLogger(__name__)
 
-MOST_PANELS = 100
+MAX_PANELS = 100
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without their faint yellow.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#785ef0"]
 _GREY = "#bbbbbb"
@@ -47,44 +52,72 @@ _NAMES = {
     "return_mean": "Return",
     "eval/return_mean": "Evaluation return",
 }
+_HEAD = """\
+<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>rlrun report</title>
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
+  max-width: 64rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.5rem; margin: 0 }
+h2 { font-size: 1.15rem; margin: 2rem 0 .5rem }
+p { color: #555; margin: .4rem 0 }
+.curves { display: flex; flex-wrap: wrap; gap: 1rem 2rem; margin-top: 1.5rem }
+.curves svg { flex: 1 1 auto; max-width: 100%; height: auto }
+.table { overflow-x: auto }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
+th, td { padding: .3rem .6rem; text-align: right; white-space: nowrap; vertical-align: top;
+  border-bottom: 1px solid #e4e4e4 }
+th { border-bottom-color: #888 }
+tr > :nth-child(2) { text-align: left; white-space: normal; width: 100%; min-width: 12rem }
+details { margin-top: .6rem }
+summary { cursor: pointer; color: #0072b2 }
+</style>
+<h1>rlrun report</h1>
+<p>Lines are means over seeds, bands are 95% intervals, and a line is dotted where only some seeds \
+have got that far.</p>
+"""
 
 
-def draw(contests: list[Contest], metric: str, axis: Axis, smooth: int, kind: str) -> bytes:
-    """A file of that `kind`: png, svg or pdf."""
-    if len(contests) > MOST_PANELS:
+def draw(rankings: list[Ranking], axis: str, smooth: int, kind: str) -> bytes:
+    """A file of that `kind` (png, svg or pdf), with `axis` (steps or time) along the bottom."""
+    if len(rankings) > MAX_PANELS:
         raise InputError(
-            f"These runs are in {len(contests)} environments, and a figure has room for "
-            f"{MOST_PANELS}. Name fewer runs, or write a CSV file."
+            f"These runs are in {len(rankings)} environments, and a figure has room for "
+            f"{MAX_PANELS}. Name fewer runs, or write a CSV file."
         )
     file = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as met:
         warnings.simplefilter("always")
-        figure = _figure(contests, metric, axis, smooth)
-        dpi = 300 if len(contests) <= 12 else 150
+        figure = _figure(rankings, axis, smooth)
+        dpi = 300 if len(rankings) <= 12 else 150
         figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight", metadata=_UNDATED.get(kind))
     if kind != "svg" and any("Glyph" in str(warning.message) for warning in met):
         log.warning("The figure's font lacks some characters. An .svg file can show them all.")
     return file.getvalue()
 
 
-def _figure(contests: list[Contest], metric: str, axis: Axis, smooth: int) -> Figure:
-    count = len(contests)
-    columns = count if count <= 3 else math.ceil(math.sqrt(count))
-    rows = math.ceil(count / columns)
-    width, height = (4.8, 3.1) if count == 1 else (3.4 * columns, 2.6 * rows)
+def _figure(rankings: list[Ranking], axis: str, smooth: int) -> Figure:
+    count = len(rankings)
+    n_columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    n_rows = math.ceil(count / n_columns)
+    width, height = (4.8, 3.1) if count == 1 else (3.4 * n_columns, 2.6 * n_rows)
     figure = Figure((width, height), layout=ConstrainedLayoutEngine(hspace=0.08, wspace=0.05))
 
-    by_rank = [(n, label(g.settings)) for c in contests for n, g in enumerate(c.groups)]
+    by_rank = [(n, label(g.settings)) for r in rankings for n, g in enumerate(r.groups)]
     names = list(dict.fromkeys(name for _, name in sorted(by_rank)))
     # In the order of their names, so that a group keeps its colour as the ranks change.
     colours = dict(zip(sorted(names[: len(_COLOURS)]), _COLOURS, strict=False))
-    for index, contest in enumerate(contests):
-        panel = figure.add_subplot(rows, columns, index + 1)
-        _panel(panel, contest, axis, smooth, colours)
-        if index % columns == 0:
-            panel.set_ylabel(_wrapped(_NAMES.get(metric, plain(metric)), 32))
+    for index, ranking in enumerate(rankings):
+        panel = figure.add_subplot(n_rows, n_columns, index + 1)
+        _panel(panel, ranking, axis, smooth, colours)
+        if index % n_columns == 0:
+            panel.set_ylabel(_wrapped(_NAMES.get(ranking.metric, one_line(ranking.metric)), 32))
 
-    groups = [group for contest in contests for group in contest.groups]
+    groups = [group for ranking in rankings for group in ranking.groups]
     short = dict(zip((label(group.settings) for group in groups), labels(groups), strict=True))
     entries = {short[name]: colours[name] for name in names if name in colours}
     if others := len(names) - len(colours):
@@ -101,19 +134,19 @@ def _figure(contests: list[Contest], metric: str, axis: Axis, smooth: int) -> Fi
     return figure
 
 
-def _panel(panel: Axes, contest: Contest, axis: Axis, smooth: int, colours: dict[str, str]) -> None:
-    end = max(run.curve.over(axis)[-1] for group in contest.groups for run in group.runs)
+def _panel(panel: Axes, ranking: Ranking, axis: str, smooth: int, colours: dict[str, str]) -> None:
+    x_of = attrgetter("steps" if axis == "steps" else "seconds")
+    end = max(x_of(run)[-1] for group in ranking.groups for run in group.runs)
     unit = 1
     if axis == "steps":
         panel.set_xlabel("Environment steps")
-        panel.xaxis.set_major_formatter(lambda steps, _: brief(steps))
+        panel.xaxis.set_major_formatter(lambda steps, _: abbreviate(steps))
     else:
         name, unit = ("h", 3600) if end > 10_800 else ("min", 60) if end > 300 else ("s", 1)
         panel.set_xlabel(f"Training time ({name})")
     bands = []
-    for group in reversed(contest.groups):  # the best on top
-        runs = [Line(run.curve.over(axis), run.curve.values, run.finished) for run in group.runs]
-        line = band(runs, smooth)
+    for group in reversed(ranking.groups):  # the best on top
+        line = band([Line(x_of(run), run.values, run.finished) for run in group.runs], smooth)
         x, colour = line.x / unit, colours.get(label(group.settings))
         if colour is None:
             panel.plot(x, line.mean, color=_GREY, linewidth=0.6, zorder=0.9)
@@ -131,12 +164,56 @@ def _panel(panel: Axes, contest: Contest, axis: Axis, smooth: int, colours: dict
     panel.set_ylim(
         *np.clip(panel.get_ylim(), bottom - (top - bottom) / 4, top + (top - bottom) / 4)
     )
-    if axis == "steps" and contest.step is not None:
-        panel.axvline(contest.step, color=_GREY, linewidth=0.8, linestyle="--", zorder=0.9)
+    if axis == "steps" and ranking.step is not None:
+        panel.axvline(ranking.step, color=_GREY, linewidth=0.8, linestyle="--", zorder=0.9)
     panel.set_xlim(0, 1.01 * end / unit or 1)
     panel.locator_params(nbins=6, steps=[1, 2, 2.5, 5, 10])
-    panel.set_title(_wrapped(title(contest), 40))
+    panel.set_title(_wrapped(title(ranking), 40))
 
 
 def _wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=4, placeholder=" ...", break_on_hyphens=False)
+
+
+def as_page(rankings: list[Ranking], smooth: int, skipped: list[str]) -> bytes:
+    """The whole report as one HTML file, which runs no script and fetches nothing."""
+    figures = (draw(rankings, axis, smooth, "svg").decode() for axis in ("steps", "time"))
+    curves = "\n".join(svg[svg.index("<svg") :] for svg in figures)
+    parts = [f'<div class="curves">\n{curves}\n</div>']
+    for ranking in rankings:
+        parts.append(_element("h2", title(ranking)))
+        parts.append(_element("p", f"By {criterion(ranking)}."))
+        parts.append(_table(*rows(ranking)))
+        parts += [_element("p", note) for note in notes(ranking)]
+        parts.append(f"<details><summary>Each run</summary>{_each_run(ranking)}</details>")
+    if skipped:
+        parts += [_element("h2", "Skipped"), *(_element("p", reason) for reason in skipped)]
+    return (_HEAD + "\n".join(parts) + "\n</html>\n").encode()
+
+
+def _each_run(ranking: Ranking) -> str:
+    _, *body = rows(ranking)
+    cells = [
+        [
+            rank,
+            f"{run.path} ({name})",
+            str(run.seed),
+            f"{run.values[-1]:,.5g}",
+            f"{run.steps[-1]:,.0f}",
+            "yes" if run.finished else "no",
+        ]
+        for group, (rank, name, *_) in zip(ranking.groups, body, strict=True)
+        for run in group.truncated
+    ]
+    return _table(["#", "run", "seed", ranking.metric, "steps", "finished"], *cells)
+
+
+def _table(header: list[str], *body: list[str]) -> str:
+    lines = [[_element("th", name) for name in header]]
+    lines += [[_element("td", cell) for cell in row] for row in body]
+    inside = "\n".join(f"<tr>{''.join(line)}</tr>" for line in lines)
+    return f'<div class="table"><table>{inside}</table></div>'
+
+
+def _element(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(one_line(text))}</{tag}>"

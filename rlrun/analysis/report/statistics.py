@@ -1,5 +1,6 @@
-"""What a few seeds can tell."""
+"""Statistics over seeds: means, confidence intervals and a significance test."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,30 +10,28 @@ from scipy import stats
 
 from rlrun.types import Array
 
-FEWEST_SEEDS = 3  # to claim that two groups differ
+MIN_SEEDS = 3  # to claim that two groups differ
 _POINTS = 300  # along a curve
 
 
 @dataclass(frozen=True)
-class Score:
+class Summary:
     seeds: int
     mean: float
-    std: float
+    std: float  # NaN for one seed
     iqm: float  # the mean of the middle half
     interval: tuple[float, float] | None  # for the mean; one seed gives none
 
 
-def score(values: Array) -> Score:
-    mean, iqm = float(values.mean()), float(stats.trim_mean(values, 0.25))
-    if len(values) == 1:
-        return Score(1, mean, 0.0, iqm, None)
-    low, high = _interval(values)
-    return Score(len(values), mean, float(values.std(ddof=1)), iqm, (float(low), float(high)))
+def summarize(values: Array) -> Summary:
+    mean, std, low, high = map(float, _mean_and_interval(values))
+    iqm = float(stats.trim_mean(values, 0.25))
+    return Summary(len(values), mean, std, iqm, (low, high) if len(values) > 1 else None)
 
 
-def told_apart(a: Score, b: Score) -> bool:
+def differ_significantly(a: Summary, b: Summary) -> bool:
     """Welch's t-test at 5%."""
-    if min(a.seeds, b.seeds) < FEWEST_SEEDS:
+    if min(a.seeds, b.seeds) < MIN_SEEDS:
         return False
     if a.std == b.std == 0:
         return a.mean != b.mean
@@ -71,16 +70,8 @@ def band(lines: Sequence[Line], smooth: int) -> Band:
             for x, y, finished in lines
         ]
     )
-    present = ~np.isnan(values)
-    mean, low, high = np.full((3, len(grid)), np.nan)
-    changes = np.flatnonzero((present[:, 1:] != present[:, :-1]).any(axis=0)) + 1
-    for points in np.split(np.arange(len(grid)), changes):
-        part = values[present[:, points[0]]][:, points]
-        if len(part):
-            mean[points] = part.mean(axis=0)
-        if len(part) > 1:
-            low[points], high[points] = _interval(part)
-    return Band(grid, mean, low, high, present.all(axis=0))
+    mean, _, low, high = _mean_and_interval(values)
+    return Band(grid, mean, low, high, ~np.isnan(values).any(axis=0))
 
 
 def _trailing_mean(values: Array, rows: int) -> Array:
@@ -89,11 +80,14 @@ def _trailing_mean(values: Array, rows: int) -> Array:
     return np.convolve(values, window)[: len(values)] / counts
 
 
-def _interval(values: Array) -> tuple[Array, Array]:
-    """Student's 95% interval for the mean along axis 0.
+def _mean_and_interval(values: Array) -> tuple[Array, Array, Array, Array]:
+    """Along axis 0, leaving out NaN: the mean, the standard deviation and Student's 95% interval.
 
     A bootstrap never reaches beyond the seeds' own range, which with three holds the true mean
     only three times in four.
     """
-    half = stats.t.ppf(0.975, len(values) - 1) * values.std(axis=0, ddof=1) / len(values) ** 0.5
-    return values.mean(axis=0) - half, values.mean(axis=0) + half
+    seeds = np.sum(~np.isnan(values), axis=0)
+    with warnings.catch_warnings(action="ignore"):  # too few seeds give NaN
+        mean, std = np.nanmean(values, axis=0), np.nanstd(values, axis=0, ddof=1)
+        half = stats.t.ppf(0.975, seeds - 1) * std / seeds**0.5
+    return mean, std, mean - half, mean + half
