@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, NamedTuple, Protocol, runtime_checkable
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -67,12 +67,11 @@ class Batch:
     truncated: Array  # [T, B]
     step: Array  # [T, B] steps taken earlier in the episode
     valid: Array  # [T, B] false once an environment has run its share of whole episodes
-    state: Array  # [T, B, S] the policy's memory before the step, zero at an episode's start
+    state: Array  # [T, B, S] the recurrent state before the step, zero at an episode's start
     next_state: Array  # [T, B, S] and after it
     score: Array  # [T, B] the episode's return so far
     success: Array  # [T, B] its greatest `info["success"]` so far, NaN if it has had none
     info: Mapping[str, Array]  # each [T, B], NaN where the environment gave no number
-    reused: Sequence["Reused"] = ()  # earlier experience that is worth learning from again
 
     @property
     def done(self) -> Array:
@@ -82,7 +81,7 @@ class Batch:
         """The batch with `function` applied to every array."""
         arrays = {name: function(getattr(self, name)) for name in _ARRAYS}
         info = {key: function(value) for key, value in self.info.items()}
-        return Batch(**arrays, info=info, reused=())
+        return Batch(**arrays, info=info)
 
     @staticmethod
     def join(batches: Sequence["Batch"], axis: int) -> "Batch":
@@ -98,10 +97,10 @@ class Batch:
             )
             for key in dict.fromkeys(key for batch in batches for key in batch.info)
         }
-        return Batch(**arrays, info=info, reused=())
+        return Batch(**arrays, info=info)
 
 
-_ARRAYS = [field.name for field in fields(Batch) if field.name not in ("info", "reused")]
+_ARRAYS = [field.name for field in fields(Batch) if field.name != "info"]
 
 
 @dataclass(frozen=True)
@@ -111,14 +110,12 @@ class Parcel:
     content: Any
 
 
-class Reused(NamedTuple):
-    batch: Batch
-    weight: Array  # [T, B] how much likelier each step is now than when it was collected
-    ess: float  # the effective sample size, from 0 for one episode to 1 for all
-
-
 class Actor(Protocol):
-    """A small, picklable thing that acts. It holds no randomness and no memory of its own."""
+    """A small, picklable thing that acts. It holds no randomness and no recurrent state.
+
+    One that differs by environment also has `for_envs(envs: slice)`, which gives the actor for
+    those environments alone.
+    """
 
     @property
     def state_size(self) -> int: ...
@@ -127,15 +124,7 @@ class Actor(Protocol):
         """One environment's randomness for `steps` steps: [steps, N]."""
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        """[B, D], [B, S], [B, N] -> action [B, A], next state. No noise: the likeliest action."""
-
-
-@runtime_checkable
-class PerEnvActor(Actor, Protocol):
-    """Acts differently in each of a sampler's environments."""
-
-    def for_envs(self, envs: slice) -> Actor:
-        """The actor for those alone, whose rows are all that it will see."""
+        """[B, D], [B, S], [B, N] -> action [B, A], next state. Without noise, deterministic."""
 
 
 class Sampler(Protocol):

@@ -1,8 +1,12 @@
-"""Learning one task in a few gradient steps, which can themselves be differentiated."""
+"""MAML's inner loop: a few differentiable gradient steps on one task, and acting with the result.
+
+Weights are one flat vector [P]: the policy's trainable parameters, end to end.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeGuard
 
 import numpy as np
 import torch
@@ -14,18 +18,18 @@ from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.maths.optimization import shaped_like
 from rlrun.maths.returns import advantages, standardised
-from rlrun.nets.baselines import Baseline, LinearFeatureBaseline, Points
+from rlrun.nets.baselines import Baseline, Points
 from rlrun.nets.distributions import Distribution, draw_noise
 from rlrun.nets.fused.actor import NumpyActor, standardise
 from rlrun.nets.fused.dense import uses_tanh, values
 from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.policy import NetworkPolicy, Policy
-from rlrun.types import Actor, Array, Batch, Fraction, PerEnvActor, Settings
+from rlrun.types import Actor, Array, Batch, Fraction, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptation(Settings):
-    """w' = w + inner_lr * the policy gradient at w. Weights are flat vectors [P]."""
+    """w' = w + inner_lr * the policy gradient at w."""
 
     policy: Policy
     baseline: Baseline
@@ -38,7 +42,7 @@ class Adaptation(Settings):
     inner_loss: Literal["vanilla", "surrogate"]
 
     def __post_init__(self) -> None:
-        if type(self.baseline) not in (Baseline, LinearFeatureBaseline):
+        if not (self.baseline.is_zero or self.baseline.can_refit):
             raise InputError(
                 "MAML fits a baseline to each task's own batch, by least squares. Use "
                 "baseline=linear_feature or baseline=zero."
@@ -51,8 +55,8 @@ class Adaptation(Settings):
         if not differentiable:
             weights = weights.detach().requires_grad_()
         new = self.under(weights, samples)
-        gain = samples.weighted_log_prob if self.inner_loss == "vanilla" else samples.surrogate
-        (gradient,) = torch.autograd.grad(gain(new), weights, create_graph=differentiable)
+        objective = samples.weighted_log_prob if self.inner_loss == "vanilla" else samples.surrogate
+        (gradient,) = torch.autograd.grad(objective(new), weights, create_graph=differentiable)
         after = weights + self.inner_lr * gradient
         return after if differentiable else after.detach()
 
@@ -67,24 +71,15 @@ class Adaptation(Settings):
 
     def estimate(self, batch: Batch, weights: Tensor) -> list[Samples]:
         """Each task's samples with their advantages. Column i was played with `weights[i]`."""
-        reward, zero = self.rewards(batch.reward), np.zeros(batch.reward.shape)
-
-        def gae(value: Array, next_value: Array, gae_lambda: float) -> Array:
-            return advantages(
-                reward=reward,
-                value=value,
-                next_value=next_value,
-                terminated=batch.done,  # a task is to do well within the time limit
-                done=batch.done,
-                discount=self.discount,
-                gae_lambda=gae_lambda,
-            )
-
+        reward, done = self.rewards(batch.reward), batch.done
+        # A task is to do well within the time limit, so no end of an episode bootstraps.
+        gae = partial(advantages, reward=reward, terminated=done, done=done, discount=self.discount)
+        zero = np.zeros(reward.shape)
+        returns = gae(value=zero, next_value=zero, gae_lambda=1.0)
         columns = [_column(batch, i) for i in range(len(weights))]
-        returns = gae(zero, zero, 1.0)
         values = [self._values(column, returns[:, [i]]) for i, column in enumerate(columns)]
         value, next_value = np.concatenate(values, axis=-1)
-        advantage = gae(value, next_value, self.gae_lambda)
+        advantage = gae(value=value, next_value=next_value, gae_lambda=self.gae_lambda)
         return [
             self._samples(column, weights[i].clone(), advantage[:, [i]])
             for i, column in enumerate(columns)
@@ -94,7 +89,7 @@ class Adaptation(Settings):
     def _values(self, task: Batch, returns: Array) -> Array:
         """V(s) and V(s') [2, T, 1], from a baseline that knows this batch of this task alone."""
         values, valid, inputs = np.zeros((2, *returns.shape)), task.valid, self.policy.inputs
-        if not isinstance(self.baseline, LinearFeatureBaseline):
+        if self.baseline.is_zero:
             return values
         ended = np.logical_or.accumulate(task.done[::-1])[::-1]  # only these steps have a return
         known = ended if ended.any() else valid
@@ -119,7 +114,7 @@ def _column(batch: Batch, env: int) -> Batch:
 
 
 class Adapted(Policy):
-    """Gradients flow to `weights`, and so to whatever those were worked out from."""
+    """A policy with other `weights` [P]. Gradients flow to those, and to whatever made them."""
 
     def __init__(self, policy: Policy, weights: Tensor) -> None:
         super().__init__(spaces=policy.spaces, inputs=policy.inputs)
@@ -132,11 +127,11 @@ class Adapted(Policy):
         return torch.func.functional_call(self.policy, self._weights, (observation, state, reset))
 
 
-def adapted_actor(policy: Policy, weights: Tensor) -> PerEnvActor:
+def adapted_actor(policy: Policy, weights: Tensor) -> "StackedActor | SeparateActors":
     """Acts in environment i with `weights[i]`."""
-    if isinstance(policy, NetworkPolicy) and StackedActor.covers(policy):
+    if StackedActor.covers(policy):
         return StackedActor.of(policy, weights)
-    # Each row is copied, since where it lies in memory can change a result's bits.
+    # Each row is copied, since where it lies in memory can change the rounding.
     return SeparateActors([Adapted(policy, row.clone()).actor() for row in weights])
 
 
@@ -185,8 +180,10 @@ class StackedActor:
     state_size: int = 0
 
     @staticmethod
-    def covers(policy: NetworkPolicy) -> bool:
-        plain = not (policy.memory or policy.head.std_layer or policy.head.spread.squash)
+    def covers(policy: Policy) -> TypeGuard[NetworkPolicy]:
+        if not (isinstance(policy, NetworkPolicy) and policy.may_fuse):
+            return False
+        plain = not (policy.memory or policy.head.std_layer or policy.head.std_config.squash)
         return plain and isinstance(policy.actor(), NumpyActor)
 
     @staticmethod
@@ -202,7 +199,7 @@ class StackedActor:
             standardiser=[values(x) for x in standardiser],
             layers=[(values(weight).copy(), values(bias).copy()) for weight, bias in layers],
             tanh=uses_tanh(policy.encoder.mlp),
-            std=values(head.spread.log_std(raw_std).exp()),
+            std=values(head.std_config.log_std(raw_std).exp()),
         )
 
     def for_envs(self, envs: slice) -> Actor:

@@ -1,10 +1,12 @@
 """What the epoch loop knows of an algorithm."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import ClassVar
 
 import numpy as np
@@ -23,9 +25,13 @@ from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
 
 @dataclass(kw_only=True)
 class Algorithm:
-    """The fields here come from the run. A subclass's further fields come from its YAML file."""
+    """The fields here come from the run. A subclass's further fields come from its YAML file.
 
-    reuses_batches: ClassVar[bool] = False  # whether it learns from `Batch.reused`
+    Each field with a `state_dict` is saved under its name, or under the `saved_as` of its metadata.
+    A `saved_as` of None puts the field's own keys at the top level of the state.
+    """
+
+    reuses_batches: ClassVar[bool] = False  # whether it can learn under `sampler=importance`
     batch_is_per_env: ClassVar[bool] = False  # whether each environment collects `batch_size`
     needs_squashed_policy: ClassVar[bool] = False  # whether actions must come through tanh
 
@@ -41,7 +47,7 @@ class Algorithm:
     def evaluate(self, evaluator: Evaluator) -> Metrics:
         """Measure what has been learned, and change nothing. A meta-learner adapts first.
 
-        There are no figures while there is nothing to measure.
+        There are no metrics while there is nothing to measure.
         """
         return evaluator(self.policy)
 
@@ -63,29 +69,29 @@ class Algorithm:
 
     def state_dict(self) -> State:
         """Whatever else a resume needs: the generator, and every field that has a state."""
-        parts = {name: part.state_dict() for name, part in self._stateful_fields().items()}
-        return parts | {
+        state: State = {}
+        for key, part in self._stateful_fields():
+            state |= {key: part.state_dict()} if key else part.state_dict()
+        return state | {
             "rng": self.rng.bit_generator.state,
             "outliers": [outliers.state_dict() for outliers in self.policy.inputs.outliers],
-            "steps_seen": self._wild_readings.steps,
+            "steps_seen": self._outlier_log.steps,
         }
 
     def load_state_dict(self, state: State) -> None:
         self.rng.bit_generator.state = state["rng"]
-        for name, part in self._stateful_fields().items():
-            part.load_state_dict(state[name])
+        for key, part in self._stateful_fields():
+            part.load_state_dict(state[key] if key else state)
         # Checkpoints from before 0.3.0 have neither of these.
         for outliers, saved in zip(self.policy.inputs.outliers, state.get("outliers", ())):  # noqa: B905
             outliers.load_state_dict(saved)
-        self._wild_readings.steps = state.get("steps_seen")
+        self._outlier_log.steps = state.get("steps_seen")
 
-    def _stateful_fields(self) -> dict[str, Stateful]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {
-            name: value
-            for name, value in values.items()
-            if hasattr(value, "state_dict") and not isinstance(value, nn.Module)
-        }
+    def _stateful_fields(self) -> Iterator[tuple[str | None, Stateful]]:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if hasattr(value, "state_dict") and not isinstance(value, nn.Module):
+                yield field.metadata.get("saved_as", field.name), value
 
     def check(self) -> None:
         """Raise `InputError` if the parts do not suit this algorithm. Runs before it starts."""
@@ -95,8 +101,13 @@ class Algorithm:
             )
         if self.policy.spaces.observation.in_trials and not self.policy.state_size:
             raise InputError(
-                "RL2 (env.trial_episodes) adapts through the policy's memory, and this policy has "
+                "RL2 (env.trial_episodes) adapts through a recurrent state, and this policy has "
                 "none. Use algo=rl2_ppo or algo=rl2_trpo, with policy=gru or policy=lstm."
+            )
+        if self.needs_squashed_policy and not self.policy.squash:
+            raise InputError(
+                "SAC and TD3 need policy.squash=true, to keep actions within bounds. In a policy "
+                "of your own, set self.squash = True."
             )
 
     @contextmanager
@@ -111,15 +122,10 @@ class Algorithm:
         self._add(batch, discount, inputs=not inputs_primed, rewards=not rewards_primed)
         yield
         self._add(batch, discount, inputs=inputs_primed, rewards=rewards_primed)
-        self._wild_readings.add(batch)
-
-    def observe(self, batch: Batch, discount: float) -> None:
-        """Add `batch` to the running statistics."""
-        with self.normalising(batch, discount):
-            pass
+        self._outlier_log.add(batch)
 
     @cached_property
-    def _wild_readings(self) -> OutlierLog:
+    def _outlier_log(self) -> OutlierLog:
         return OutlierLog(self.policy.inputs, self.rewards)
 
     def _add(self, batch: Batch, discount: float, *, inputs: bool, rewards: bool) -> None:
@@ -129,7 +135,16 @@ class Algorithm:
             self.rewards.update(batch, discount)
 
 
+def mean_metrics(rows: Iterable[Metrics]) -> Metrics:
+    """The mean of each metric, over the rows that have it."""
+    columns = defaultdict(list)
+    for row in rows:
+        for name, value in row.items():
+            columns[name].append(value)
+    return {name: fmean(values) for name, values in columns.items()}
+
+
 def refuse_baseline(baseline: Baseline, algorithm: str) -> None:
     """For an algorithm that would ignore one."""
-    if type(baseline) is not Baseline:
+    if not baseline.is_zero:
         raise InputError(f"{algorithm} uses no baseline. Use baseline=zero.")

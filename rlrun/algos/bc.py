@@ -4,15 +4,14 @@ Maximises E[log pi(a|s)] over the expert's steps, or minimises E[|a' - a|^2] for
 The batch of each epoch only measures the clone: nothing is learned from it.
 """
 
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.algos.algorithm import Algorithm, mean_metrics, refuse_baseline
 from rlrun.data.demonstrations import ExpertSteps
 from rlrun.errors import InputError
 from rlrun.nets.baselines import Baseline
@@ -27,11 +26,11 @@ class BC(Algorithm):
     baseline: Baseline
     demonstrations: ExpertSteps
     loss: Literal["log_prob", "mse"]
-    descent: MinibatchOptimizer
+    optimizer: MinibatchOptimizer = field(metadata={"saved_as": "descent"})
 
     def __post_init__(self) -> None:
-        self.descent.attach(self.policy.trainable(), "algo")
-        # Each episode is cut into sequences: M in all, of L steps. Without memory, L is 1.
+        self.optimizer.attach(self.policy.trainable(), "algo")
+        # Each episode is cut into sequences: M in all, of L steps. L is 1 unless recurrent.
         step, tensor = self.demonstrations.step, self.policy.inputs.tensor
         length = min(self.policy.sequence_length, int(step.max()) + 1)
         starts = np.flatnonzero(step % length == 0)
@@ -46,15 +45,14 @@ class BC(Algorithm):
         if not self.policy.inputs.vector_moments.count:
             self.policy.inputs.update(self._observation)
         sampler.collect(self.policy.actor(), self.batch_size)
-        lr, states = self.descent.schedule(progress), self._first_states()
-        losses, norms = [], []
-        for chosen in self.descent.minibatches(len(states), len(self._index), self.rng):
+        lr, states = self.optimizer.schedule(progress), self._first_states()
+        rows = []
+        for chosen in self.optimizer.minibatches(len(states), len(self._index), self.rng):
             distribution, _ = self._forward(chosen, states)
             errors = self._errors(distribution, self._action[self._index[:, chosen]])
             loss = errors[self._valid[:, chosen]].mean()
-            norms.append(self.descent.step(loss))
-            losses.append(loss.item())
-        return {"loss": fmean(losses), "grad_norm": fmean(norms), "lr": lr, "updates": len(losses)}
+            rows.append({"loss": loss.item(), "grad_norm": self.optimizer.step(loss)})
+        return mean_metrics(rows) | {"lr": lr, "updates": len(rows)}
 
     def _errors(self, distribution: Distribution, action: Tensor) -> Tensor:
         """[L, M] for the expert's actions [L, M, A]."""
@@ -71,7 +69,7 @@ class BC(Algorithm):
 
     @torch.no_grad()
     def _first_states(self) -> Tensor:
-        """[M, S]: the memory with which the present policy would begin each sequence."""
+        """[M, S]: the recurrent state with which the present policy would begin each sequence."""
         states = self._action.new_zeros(len(self._place), self.policy.state_size)
         at_once = per_chunk(len(self._index) * self._observation.shape[1])
         for place in range(1, int(self._place.max()) + 1) if self.policy.state_size else ():

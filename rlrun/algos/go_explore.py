@@ -25,7 +25,7 @@ from rlrun.envs.tasks.embedded import Embedded
 from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
 from rlrun.errors import InputError
 from rlrun.nets.baselines import Baseline
-from rlrun.nets.policy import RandomActor, RandomPolicy
+from rlrun.nets.policy import RandomActor
 from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.types import Array, Batch, BatchSize, Metrics, Parcel, Sampler, State
 
@@ -67,7 +67,7 @@ class GoExplore(Algorithm):
         return replace(env, wrappers=[*env.wrappers, self._returning])
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
-        actor = _Persistent(self.policy.spaces, repeat=self.action_repeat)
+        actor = StickyRandomActor(self.policy.spaces, repeat=self.action_repeat)
         each = self.batch_size.steps_each(sampler.n_envs)
         for taken in range(0, each, self.explore_steps):
             places = self.archive.choose(self.rng, sampler.n_envs)
@@ -78,11 +78,11 @@ class GoExplore(Algorithm):
                 starts = np.flatnonzero(batch.step[:, i] == 0)
                 for start, end in zip(starts, [*starts[1:], None], strict=True):
                     self._record(place, batch, (slice(start, end), i))
-        figures: Metrics = {"cells": len(self.archive.places)}
+        metrics: Metrics = {"cells": len(self.archive.places)}
         if (score := self._score) > -math.inf:
             length = len(self.best.actions)
-            figures |= {"return_mean": score, "return_recent": score, "length_mean": length}
-        return figures
+            metrics |= {"return_mean": score, "return_recent": score, "length_mean": length}
+        return metrics
 
     def _record(self, origin: ArchiveEntry, batch: Batch, steps: tuple[slice, int]) -> None:
         """Learn from one exploration."""
@@ -106,8 +106,8 @@ class GoExplore(Algorithm):
         """Play the best trajectory from the start, with no help from the archive."""
         if not len(actions := self.best.actions):
             return {}
-        script, spaces = _Script(actions), self.policy.spaces
-        return evaluator.replay(script, spaces, seed=self._seed, steps=len(actions))
+        actor, spaces = _OpenLoopActor(actions), self.policy.spaces
+        return evaluator.replay(actor, spaces, seed=self._seed, steps=len(actions))
 
     def write_results(self, folder: Path) -> None:
         if not len(self.best.actions) or self._written is self.best.actions:
@@ -135,7 +135,7 @@ class GoExplore(Algorithm):
 
     def check(self) -> None:
         refuse_baseline(self.baseline, "Go-Explore")
-        if not isinstance(self.policy, RandomPolicy):
+        if self.policy.has_deterministic_action:
             raise InputError(
                 "Go-Explore trains no policy. Use policy=random, and clone its trajectory with "
                 "algo=bc afterwards."
@@ -159,7 +159,7 @@ class Trajectory(nn.Module):
 
 
 @dataclass(frozen=True)
-class _Persistent(RandomActor):
+class StickyRandomActor(RandomActor):
     """Keeps each random action for `repeat` steps on average, and so travels further."""
 
     repeat: float = 1.0
@@ -170,8 +170,8 @@ class _Persistent(RandomActor):
 
 
 @dataclass(frozen=True)
-class _Script:
-    """Takes `actions` in order. Its memory is the step."""
+class _OpenLoopActor:
+    """Takes `actions` in order. Its state counts the steps."""
 
     actions: Array
     state_size: int = 1

@@ -1,7 +1,6 @@
 """Every policy-gradient epoch: collect, estimate advantages, improve, fit the baseline."""
 
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -14,34 +13,10 @@ from rlrun.algos.samples import Layout, Samples
 from rlrun.errors import InputError
 from rlrun.maths.optimization import Schedule, flatten, scheduled
 from rlrun.maths.returns import advantages, explained_variance, standardised
-from rlrun.nets.baselines import Baseline, Points, SharedBaseline
+from rlrun.nets.baselines import Baseline, Points
 from rlrun.nets.distributions import Distribution
+from rlrun.sampling.importance import with_reused
 from rlrun.types import Array, Batch, Fraction, Metrics, Sampler, Settings, State
-
-
-@dataclass
-class AdaptiveFactor:
-    """Starts at 1. It scales a setting, which a resume can therefore still change."""
-
-    low: float
-    high: float
-    value: float = 1.0
-
-    def scale(self, factor: float) -> None:
-        self.value = min(max(self.value * factor, self.low), self.high)
-
-    def steer(self, measured: float, target: float, *, tolerance: float, factor: float) -> None:
-        """Multiply by `factor` if `measured` is well above `target`, and divide if well below."""
-        if measured > target * tolerance:
-            self.scale(factor)
-        elif measured < target / tolerance:
-            self.scale(1 / factor)
-
-    def state_dict(self) -> State:
-        return {"value": self.value}
-
-    def load_state_dict(self, state: State) -> None:
-        self.value = state["value"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +77,7 @@ class PolicyGradient(Algorithm):
     entropy: Entropy
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        """Change the policy so that actions of high advantage become likelier."""
+        """Change the policy so that actions of high advantage become more probable."""
         raise NotImplementedError
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
@@ -111,16 +86,15 @@ class PolicyGradient(Algorithm):
             return self.learn(batch, progress)
 
     def learn(self, batch: Batch, progress: float) -> Metrics:
-        samples, value, target = self.estimate(*_with_reused(batch), progress)
+        whole, weight, reuse_metrics = with_reused(batch)
+        samples, value, target = self.estimate(whole, weight, progress)
         fresh = np.nonzero(batch.valid)  # the baseline learns from the present policy's steps only
         value, target = value[fresh], target[fresh]
         metrics = {
             "entropy": float(samples.mean(samples.old.entropy())),
             "explained_variance": explained_variance(value, target),
+            **reuse_metrics,
         }
-        if batch.reused:
-            metrics["reused_steps"] = sum(int(old.batch.valid.sum()) for old in batch.reused)
-            metrics["reused_ess"] = fmean(old.ess for old in batch.reused)
         before = flatten(self.policy.trainable())
         # With no gradient to follow, momentum alone would still move the weights.
         if (
@@ -143,7 +117,7 @@ class PolicyGradient(Algorithm):
     ) -> tuple[Samples, Array, Array]:
         """The samples with their advantages, and the baseline's value and target [T, B]."""
         layout = Layout(batch, self.policy)
-        shared = self.baseline if isinstance(self.baseline, SharedBaseline) else None
+        shared = self.baseline if self.baseline.shares_trunk else None
         samples = Samples.of(batch, layout, self.policy, shared)
         reward = self.rewards(batch.reward)
         if coeff := self.entropy.coeff("max", progress):
@@ -211,18 +185,26 @@ class PolicyGradient(Algorithm):
         return super().networks() | {"baseline": self.baseline.network}
 
 
-def _with_reused(batch: Batch) -> tuple[Batch, Array]:
-    """The batch with those that it reuses at its right, and each step's weight [T, B]."""
-    if not batch.reused:
-        return batch, batch.valid.astype(np.float64)
-    batches = [batch, *(old.batch for old in batch.reused)]
-    weights = [batch.valid, *(old.weight for old in batch.reused)]
-    steps = max(map(len, weights))
+@dataclass
+class AdaptiveFactor:
+    """A factor on a setting, from 1. The setting itself stays free for a resume to change."""
 
-    def padded(array: Array) -> Array:
-        return np.pad(array, [(0, steps - len(array))] + [(0, 0)] * (array.ndim - 1))
+    low: float
+    high: float
+    value: float = 1.0
 
-    weight = np.concatenate([padded(part) for part in weights], axis=1)
-    # The floor keeps a minibatch of weights too small for float32 from dividing by zero.
-    whole = Batch.join([part.map(padded) for part in batches], axis=1)
-    return whole, np.maximum(weight, 1e-20) * whole.valid
+    def scale(self, factor: float) -> None:
+        self.value = min(max(self.value * factor, self.low), self.high)
+
+    def adapt(self, measured: float, target: float, *, tolerance: float, factor: float) -> None:
+        """Multiply by `factor` if `measured` is well above `target`, and divide if well below."""
+        if measured > target * tolerance:
+            self.scale(factor)
+        elif measured < target / tolerance:
+            self.scale(1 / factor)
+
+    def state_dict(self) -> State:
+        return {"value": self.value}
+
+    def load_state_dict(self, state: State) -> None:
+        self.value = state["value"]

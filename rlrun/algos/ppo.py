@@ -20,21 +20,21 @@ from rlrun.types import Metrics
 
 @dataclass(kw_only=True)
 class PPO(PolicyGradient):
-    ascent: PolicyUpdater
+    updater: PolicyUpdater = field(metadata={"saved_as": "ascent"})
     clip_range: PositiveFloat
     clip_range_schedule: Schedule
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        if type(self).objective is PPO.objective and fused.covers(self.ascent):
-            steps = fused.steps(self.ascent, samples, self.epsilon(progress), progress)
-            return self.ascent.repeat(steps, samples, progress)
-        return self.ascent.follow(self.objective, samples, progress)
+        if fused.covers(self.updater) and type(self).objective is PPO.objective:
+            steps = fused.steps(self.updater, samples, self.epsilon(progress), progress)
+            return self.updater.run(steps, samples, progress)
+        return self.updater.maximise(self.objective, samples, progress)
 
     def objective(
         self, new: Distribution, samples: Samples, progress: float
     ) -> tuple[Tensor, Metrics]:
         epsilon = self.epsilon(progress)
-        gain, clipped = clipped_gain(samples.ratio(new), samples.advantage, epsilon)
+        gain, clipped = clipped_surrogate(samples.ratio(new), samples.advantage, epsilon)
         metrics = {"clip_fraction": samples.mean(clipped).item(), "clip_range": epsilon}
         return samples.mean(gain), metrics
 
@@ -42,8 +42,8 @@ class PPO(PolicyGradient):
         return scheduled(self.clip_range, self.clip_range_schedule, progress)
 
 
-def clipped_gain(ratio: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
-    """For each step, and whether its ratio was clipped."""
+def clipped_surrogate(ratio: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """Its value for each step, and whether its ratio was clipped."""
     clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
     return (ratio * advantage).minimum(clipped * advantage), ratio != clipped
 
@@ -56,18 +56,20 @@ class PPOPenalty(PolicyGradient):
     its target and falls if it was well below.
     """
 
-    ascent: PolicyUpdater
+    updater: PolicyUpdater = field(metadata={"saved_as": "ascent"})
     penalty: PositiveFloat
     penalty_kl: PositiveFloat
     penalty_tolerance: Annotated[float, Field(ge=1)]
     penalty_factor: Annotated[float, Field(ge=1)]
-    multiplier: AdaptiveFactor = field(
-        init=False, default_factory=lambda: AdaptiveFactor(1e-3, 1e3)
+    beta_factor: AdaptiveFactor = field(
+        init=False,
+        default_factory=lambda: AdaptiveFactor(1e-3, 1e3),
+        metadata={"saved_as": "multiplier"},
     )
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        metrics = self.ascent.follow(self.objective, samples, progress)
-        self.multiplier.steer(
+        metrics = self.updater.maximise(self.objective, samples, progress)
+        self.beta_factor.adapt(
             samples.measure_kl(self.policy),
             self.penalty_kl,
             tolerance=self.penalty_tolerance,
@@ -78,7 +80,7 @@ class PPOPenalty(PolicyGradient):
     def objective(
         self, new: Distribution, samples: Samples, progress: float
     ) -> tuple[Tensor, Metrics]:
-        beta = self.penalty * self.multiplier.value
+        beta = self.penalty * self.beta_factor.value
         return samples.surrogate(new) - beta * samples.kl(new), {"penalty": beta}
 
 

@@ -87,11 +87,11 @@ class REPS(Algorithm):
         """The new distribution over the dual's rows."""
         # Whitening the features and scaling the reward lets L-BFGS start near the answer.
         centred = dual.change - dual.share @ dual.change
-        spread, axes = torch.linalg.eigh(centred.T @ (dual.share[:, None] * centred))
-        kept = spread > 1e-12 * spread[-1]
+        eigenvalues, axes = torch.linalg.eigh(centred.T @ (dual.share[:, None] * centred))
+        kept = eigenvalues > 1e-12 * eigenvalues[-1]
         variance = float(dual.share @ (dual.reward - dual.share @ dual.reward) ** 2)
         unit = math.sqrt(variance) if variance > 1e-12 * dual.reward.square().max() else 1.0
-        white = centred @ (axes[:, kept] / spread[kept].sqrt())
+        white = centred @ (axes[:, kept] / eigenvalues[kept].sqrt())
         dual = dual._replace(reward=dual.reward / unit, change=white)
         v = (-(dual.share * dual.reward) @ white).requires_grad_()
         log_eta = v.new_zeros((), requires_grad=True)
@@ -110,7 +110,7 @@ class REPS(Algorithm):
         return new.numpy(force=True), {"eta": unit * eta().item(), "sample_kl": per_step}
 
     def _draw_features(self) -> Callable[[Array, Array], Tensor]:
-        """A constant, and random Fourier features of the observation and any memory.
+        """A constant, and random Fourier features of the observation and any recurrent state.
 
         They fit a value function far better than a polynomial (van Hoof et al., 2015), and drawing
         them anew for each batch keeps their errors from adding up.

@@ -10,8 +10,9 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from rlrun.algos.actor_critic import ActorCritic, distribution_of
 from rlrun.algos.fused.sac import FusedSAC
-from rlrun.algos.off_policy import OffPolicy, Update, distribution_of
+from rlrun.algos.off_policy import OffPolicy, Update
 from rlrun.data.replay import ReplayBatch
 from rlrun.errors import InputError
 from rlrun.nets.optimizer import Optimizer
@@ -20,55 +21,61 @@ from rlrun.types import Metrics
 
 @dataclass(kw_only=True)
 class SAC(OffPolicy):
+    needs_squashed_policy = True
+
+    agent: ActorCritic = field(metadata={"saved_as": None})
     temperature: PositiveFloat
     learn_temperature: bool
     target_entropy: float | None
-    temperature_optimiser: Optimizer = field(init=False)
+    alpha_optimizer: Optimizer = field(init=False, metadata={"saved_as": "temperature_optimiser"})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.target_entropy is not None and not self.learn_temperature:
             raise InputError("algo.target_entropy needs algo.learn_temperature=true.")
         default = -self.policy.spaces.action.size
-        self.wanted_entropy = default if self.target_entropy is None else self.target_entropy
+        self.entropy_target = default if self.target_entropy is None else self.target_entropy
         # A factor on `temperature`, so that changing that key on a resume has an effect.
         self._log_factor = nn.Parameter(torch.zeros((), device=self.policy.inputs.device))
-        self.temperature_optimiser = replace(self.optimiser)
-        self.temperature_optimiser.attach([self._log_factor], "algo")
+        self.alpha_optimizer = replace(self.agent.policy_optimizer)
+        self.alpha_optimizer.attach([self._log_factor], "algo")
 
     @property
     def alpha(self) -> float:
         return self.temperature * (self._log_factor.exp().item() if self.learn_temperature else 1)
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
-        alpha = self.alpha
+        agent, alpha = self.agent, self.alpha
         with torch.no_grad():
-            q, log_prob = self._try_actions(self.target_critics, minibatch.next_observation)
-        metrics = self.fit_critics(minibatch, q - alpha * log_prob)
+            q, log_prob = self._q_and_log_prob(agent.target_critics, minibatch.next_observation)
+        metrics = agent.update_critics(minibatch, q - alpha * log_prob)
 
-        q, log_prob = self._try_actions(self.critics, minibatch.observation)
-        loss = (alpha * log_prob - q).mean()
-        metrics |= {"policy_loss": loss.item(), "grad_norm": self.optimiser.step(loss)}
+        q, log_prob = self._q_and_log_prob(agent.critics, minibatch.observation)
+        metrics |= agent.update_policy((alpha * log_prob - q).mean())
 
         entropy = -log_prob.mean().item()
         if self.learn_temperature:
-            self.temperature_optimiser.step(self._log_factor * (entropy - self.wanted_entropy))
-        self.trail(self.target_critics, self.critics)
+            self.alpha_optimizer.step(self._log_factor * (entropy - self.entropy_target))
         return metrics | {"entropy": entropy, "temperature": alpha}
 
-    def _try_actions(self, critics: nn.Module, observation: Tensor) -> tuple[Tensor, Tensor]:
-        """The lower value [N] and the log-probability [N] of actions drawn from the policy."""
+    def _q_and_log_prob(self, critics: nn.Module, observation: Tensor) -> tuple[Tensor, Tensor]:
+        """The lower critic's value [N] and log pi [N], of actions drawn from the policy."""
         distribution = distribution_of(self.policy, observation)
-        action, log_prob = distribution.sample_with_log_prob(self.noise(distribution.base.mean))
+        noise = self.agent.noise(distribution.base.mean)
+        action, log_prob = distribution.sample_with_log_prob(noise)
         return critics(self.policy.inputs(observation), action).amin(0), log_prob
 
     def fused_update(self) -> Update | None:
-        return FusedSAC(self) if type(self) is SAC and FusedSAC.covers(self) else None
+        return FusedSAC(self) if FusedSAC.covers(self, SAC) else None
 
     def schedule(self, progress: float) -> float:
-        self.temperature_optimiser.schedule(progress)
-        return super().schedule(progress)
+        self.alpha_optimizer.schedule(progress)
+        return self.agent.schedule(progress)
+
+    def check(self) -> None:
+        self.agent.check(type(self).__name__)
+        super().check()
 
     def networks(self) -> dict[str, nn.Module]:
         temperature = nn.ParameterDict({"log_factor": self._log_factor})
-        return super().networks() | {"temperature": temperature}
+        return super().networks() | self.agent.networks() | {"temperature": temperature}

@@ -1,4 +1,4 @@
-"""A batch laid out for learning: N sequences of L steps. Without memory, L is 1."""
+"""A batch laid out for learning: N sequences of L steps. L is 1 unless recurrent."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.nets.baselines import SharedBaseline
+from rlrun.nets.baselines import Baseline
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.fused.coverage import fusable_cnn
 from rlrun.nets.fused.threads import in_two_threads
@@ -46,7 +46,7 @@ class Layout:
 @dataclass(frozen=True)
 class Samples:
     observation: Tensor  # [L, N, D]
-    state: Tensor  # [1, N, S] the policy's memory as each sequence begins
+    state: Tensor  # [1, N, S] the recurrent state as each sequence begins
     reset: Tensor  # [L, N] where an episode begins
     action: Tensor  # [L, N, A]
     weight: Tensor  # [L, N] each step's share in a mean; 0 for padding
@@ -59,7 +59,7 @@ class Samples:
     @staticmethod
     @torch.no_grad()
     def of(
-        batch: Batch, layout: Layout, policy: Policy, shared: SharedBaseline | None = None
+        batch: Batch, layout: Layout, policy: Policy, shared: Baseline | None = None
     ) -> "Samples":
         """The batch as `policy` sees it now. Advantages are still zero, and so are values, unless a
         `shared` baseline gives them in the same pass."""
@@ -68,12 +68,12 @@ class Samples:
         weight = policy.inputs.tensor(layout.valid).float()
         zero = torch.zeros_like(weight)
 
-        def see(i: slice) -> tuple[Distribution, Tensor]:
+        def forward(i: slice) -> tuple[Distribution, Tensor]:
             inputs = observation[:, i], state[0, i], reset[:, i]
             return shared.with_policy(*inputs) if shared else (policy(*inputs)[0], zero[:, i])
 
-        seen = in_two_threads(see, _chunks(observation), heavy=fusable_cnn(policy))
-        parts, values = zip(*seen, strict=True)
+        outputs = in_two_threads(forward, _chunks(observation), heavy=fusable_cnn(policy))
+        parts, values = zip(*outputs, strict=True)
         columns = zip(*(part.tensors() for part in parts), strict=True)
         old = parts[0].like([torch.cat(column, 1) for column in columns])
         log_prob, value = old.log_prob(action), torch.cat(values, 1)
@@ -99,7 +99,7 @@ class Samples:
         return policy(self.observation, self.state[0], self.reset)[0]
 
     def ratio(self, new: Distribution) -> Tensor:
-        """How much likelier each action has become."""
+        """pi(a|s) / pi_old(a|s)"""
         return (new.log_prob(self.action) - self.old_log_prob).exp()
 
     def weighted_log_prob(self, new: Distribution) -> Tensor:

@@ -1,25 +1,29 @@
 """Twin delayed deep deterministic policy gradient: Fujimoto et al. (2018).
 
 Maximises Q_1(s, mu(s)). The critics' target is min Q'(s', mu'(s') + clipped noise), where a prime
-marks a slowly moving copy.
+marks a target network.
 """
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import nn
 
+from rlrun.algos.actor_critic import ActorCritic, distribution_of
 from rlrun.algos.fused.td3 import FusedTD3
-from rlrun.algos.off_policy import OffPolicy, Update, distribution_of
+from rlrun.algos.off_policy import OffPolicy, Update
 from rlrun.data.replay import ReplayBatch
 from rlrun.types import Actor, Array, Metrics
 
 
 @dataclass(kw_only=True)
 class TD3(OffPolicy):
+    needs_squashed_policy = True
+
+    agent: ActorCritic = field(metadata={"saved_as": None})
     policy_delay: PositiveInt
     action_noise: NonNegativeFloat
     target_noise: NonNegativeFloat
@@ -31,35 +35,41 @@ class TD3(OffPolicy):
         self.target_policy = deepcopy(self.policy, shared).requires_grad_(False)
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
-        inputs, limit = self.policy.inputs, self.target_noise_clip
+        agent, inputs, limit = self.agent, self.policy.inputs, self.target_noise_clip
         with torch.no_grad():
             action = distribution_of(self.target_policy, minibatch.next_observation).sample(None)
-            action += (self.target_noise * self.noise(action)).clamp(-limit, limit)
-            q = self.target_critics(inputs(minibatch.next_observation), action.clamp(-1, 1))
-        metrics = self.fit_critics(minibatch, q.amin(0))
+            action += (self.target_noise * agent.noise(action)).clamp(-limit, limit)
+            q = agent.target_critics(inputs(minibatch.next_observation), action.clamp(-1, 1))
+        metrics = agent.update_critics(minibatch, q.amin(0))
 
         if self.updates % self.policy_delay == 0:
             action = distribution_of(self.policy, minibatch.observation).sample(None)
-            loss = -self.critics(inputs(minibatch.observation), action)[0].mean()
-            metrics |= {"policy_loss": loss.item(), "grad_norm": self.optimiser.step(loss)}
-            self.trail(self.target_critics, self.critics)
-            self.trail(self.target_policy, self.policy)
+            q = agent.critics(inputs(minibatch.observation), action)
+            metrics |= agent.update_policy(-q[0].mean())
+            agent.soft_update(self.target_policy, self.policy)
         return metrics
 
     def fused_update(self) -> Update | None:
-        return FusedTD3(self) if type(self) is TD3 and FusedTD3.covers(self) else None
+        return FusedTD3(self) if FusedTD3.covers(self, TD3) else None
 
-    def explorer(self) -> Actor:
+    def exploration_actor(self) -> Actor:
         return NoisyActor(self.policy.actor(), self.policy.spaces.action.size, self.action_noise)
+
+    def schedule(self, progress: float) -> float:
+        return self.agent.schedule(progress)
+
+    def check(self) -> None:
+        self.agent.check(type(self).__name__)
+        super().check()
 
     def networks(self) -> dict[str, nn.Module]:
         # First, so that the statistics which the two share end up as the policy's.
-        return {"target_policy": self.target_policy} | super().networks()
+        return {"target_policy": self.target_policy} | super().networks() | self.agent.networks()
 
 
 @dataclass(frozen=True)
 class NoisyActor:
-    """Another actor's likeliest action, plus Gaussian noise, clipped to [-1, 1]."""
+    """Another actor's deterministic action, plus Gaussian noise, clipped to [-1, 1]."""
 
     actor: Actor
     action_size: int

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
@@ -16,6 +17,7 @@ from rlrun.algos.fused.fisher import fused_fisher_product
 from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient
 from rlrun.algos.samples import Samples
 from rlrun.maths.optimization import (
+    Accept,
     Product,
     Schedule,
     assign,
@@ -27,62 +29,79 @@ from rlrun.maths.optimization import (
     scheduled,
 )
 from rlrun.nets.fused.coverage import fusable_simple_mlp
-from rlrun.types import Metrics
+from rlrun.nets.policy import Policy
+from rlrun.types import Array, Metrics, Settings
 
 
-@dataclass(kw_only=True)
-class TRPO(PolicyGradient):
+@dataclass(frozen=True, kw_only=True)
+class TrustRegion(Settings):
+    """A natural gradient step, cut back by a line search. MAML takes it too."""
+
     max_kl_step: PositiveFloat
-    max_kl_step_schedule: Schedule = "constant"
-    kl_constraint: Literal["hard", "soft"]
     cg_iterations: PositiveInt
     cg_damping: NonNegativeFloat
     fisher_fraction: Annotated[float, Field(gt=0, le=1)]
     backtrack_ratio: Annotated[float, Field(gt=0, lt=1)]
     max_backtracks: NonNegativeInt
+
+    def subsample(self, count: int, rng: np.random.Generator) -> Array:
+        """Which of `count` items estimate the Fisher matrix."""
+        return rng.permutation(count)[: math.ceil(self.fisher_fraction * count)]
+
+    def step(
+        self, policy: Policy, gradient: Tensor, fisher: Product, max_kl: float, accept: Accept
+    ) -> Metrics:
+        """Move the policy as far along the natural gradient as `accept` allows."""
+        step = natural_step(
+            lambda v: fisher(v) + self.cg_damping * v, gradient, max_kl, self.cg_iterations
+        )
+        ratio, tries = self.backtrack_ratio, self.max_backtracks
+        scale = line_search(policy.trainable(), step, accept, ratio, tries)
+        return {"grad_norm": float(gradient.norm()), "line_search_scale": scale}
+
+
+@dataclass(kw_only=True)
+class TRPO(PolicyGradient):
+    region: TrustRegion
+    max_kl_step_schedule: Schedule
+    kl_constraint: Literal["hard", "soft"]
     lbfgs_iterations: PositiveInt
     penalty_tries: PositiveInt
     penalty: AdaptiveFactor = field(init=False, default_factory=lambda: AdaptiveFactor(0.01, 1e6))
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        max_kl = scheduled(self.max_kl_step, self.max_kl_step_schedule, progress)
+        max_kl = scheduled(self.region.max_kl_step, self.max_kl_step_schedule, progress)
+        before, _ = self._objective_and_kl(samples, progress)
+        gradient = flat_gradient(before, self.policy.trainable())
         if self.kl_constraint == "soft":
-            return self._improve_softly(samples, max_kl, progress)
-        parameters = self.policy.trainable()
-        before, _ = self._gain_and_kl(samples, progress)
-        gradient = flat_gradient(before, parameters)
-        fisher = self.fisher_product(samples)
-        step = natural_step(fisher, gradient, max_kl, self.cg_iterations)
+            self._improve_softly(samples, max_kl, progress)
+            return {"grad_norm": float(gradient.norm()), "penalty": self.penalty.value}
 
         @torch.no_grad()
-        def good() -> bool:
-            gain, kl = self._gain_and_kl(samples, progress)
-            return bool(gain > before and kl <= max_kl)
+        def accept() -> bool:
+            objective, kl = self._objective_and_kl(samples, progress)
+            return bool(objective > before and kl <= max_kl)
 
-        scale = line_search(parameters, step, good, self.backtrack_ratio, self.max_backtracks)
-        return {"grad_norm": float(gradient.norm()), "line_search_scale": scale}
+        return self.region.step(self.policy, gradient, self.fisher_product(samples), max_kl, accept)
 
     def fisher_product(self, samples: Samples) -> Product:
-        """v -> (F + damping I) v, where F is the Hessian of the KL on a share of the samples."""
-        count = math.ceil(self.fisher_fraction * len(samples))
-        chosen = self.rng.permutation(len(samples))[:count]
+        """v -> F v, where F is the Hessian of the KL on a share of the samples."""
+        chosen = self.region.subsample(len(samples), self.rng)
         subset = samples.select(self.policy.inputs.tensor(chosen))
         if fusable_simple_mlp(self.policy):
-            fused = fused_fisher_product(self.policy, subset)
-            return lambda v: fused(v) + self.cg_damping * v
+            return fused_fisher_product(self.policy, subset)
         parameters = self.policy.trainable()
-        slope = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
-        return lambda v: flat_gradient(slope @ v, parameters) + self.cg_damping * v
+        grad = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
+        return lambda v: flat_gradient(grad @ v, parameters)
 
-    def _improve_softly(self, samples: Samples, max_kl: float, progress: float) -> Metrics:
-        """Maximise gain - penalty KL, halving or doubling to the least penalty that suffices."""
+    def _improve_softly(self, samples: Samples, max_kl: float, progress: float) -> None:
+        """Maximise objective - penalty KL, halving or doubling to the least penalty that works."""
         parameters = self.policy.trainable()
         start = best = flatten(parameters)
-        gradient = flat_gradient(self._gain_and_kl(samples, progress)[0], parameters)
 
         def loss() -> Tensor:
-            gain, kl = self._gain_and_kl(samples, progress)
-            return self.penalty.value * kl - gain
+            objective, kl = self._objective_and_kl(samples, progress)
+            return self.penalty.value * kl - objective
 
         outcomes = set()
         for _ in range(self.penalty_tries):
@@ -99,8 +118,7 @@ class TRPO(PolicyGradient):
             if self.penalty.value == tried:  # it is at a limit
                 break
         assign(parameters, best)
-        return {"grad_norm": float(gradient.norm()), "penalty": self.penalty.value}
 
-    def _gain_and_kl(self, samples: Samples, progress: float) -> tuple[Tensor, Tensor]:
+    def _objective_and_kl(self, samples: Samples, progress: float) -> tuple[Tensor, Tensor]:
         new = samples.under(self.policy)
         return samples.surrogate(new) + self.entropy.bonus(new, samples, progress), samples.kl(new)

@@ -3,7 +3,7 @@
 Maximises E[A log pi(a|s)]. On batches of a few steps it is A2C (Mnih et al., 2016).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -16,10 +16,10 @@ from rlrun.types import Metrics
 
 @dataclass(kw_only=True)
 class VPG(PolicyGradient):
-    ascent: PolicyUpdater
+    updater: PolicyUpdater = field(metadata={"saved_as": "ascent"})
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        return self.ascent.follow(self.objective, samples, progress)
+        return self.updater.maximise(self.objective, samples, progress)
 
     def objective(
         self, new: Distribution, samples: Samples, progress: float

@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from rlrun.data.units import doubt_function, doubt_record, doubt_sliver
+from rlrun.data.units import function_mismatch, range_mismatch, record_mismatch
 from rlrun.envs.spaces import Spaces, nested
 from rlrun.envs.spaces.arrays import (
     SubspaceArrays,
@@ -32,7 +32,6 @@ from rlrun.files import write_whole
 from rlrun.types import Array, Batch
 
 FORMAT_VERSION = 1
-UNCLIPPED = "unclipped_action"  # in `info`: the members of the action that a function asked for
 _FLAGS = ("terminated", "truncated")
 _EACH_STEP = ("observation", "action", "action_mask", "reward", *_FLAGS)
 _UNREADABLE = (BadZipFile, EOFError, MemoryError, RuntimeError, TokenError, ValueError, zlib.error)
@@ -92,10 +91,7 @@ class Demonstrations:
         if seeds is not None:
             assert len(seeds) == len(ends[0])
             arrays["seed"] = np.array(seeds, np.int64)
-        demonstrations = Demonstrations(arrays, source)
-        if UNCLIPPED in batch.info:
-            demonstrations._check_function(batch.info[UNCLIPPED][index], spaces)
-        return demonstrations
+        return Demonstrations(arrays, source)
 
     @property
     def _done(self) -> Array:
@@ -160,23 +156,24 @@ class Demonstrations:
 
     def _check_units(self, path: nested.Path, actions: Array, own: Array) -> None:
         name = name_of("action", path)
-        if doubt := doubt_record(actions, own):
-            self._other_units(name, doubt, "clip them to its bounds")
+        if evidence := record_mismatch(actions, own):
+            self._other_units(name, evidence, "clip them to its bounds")
         unstated = name_of("action_bounds", path)
-        if unstated not in self.arrays and (doubt := doubt_sliver(actions, own)):
-            self._other_units(name, doubt, f"say so with an {unstated} array in the file")
+        if unstated not in self.arrays and (evidence := range_mismatch(actions, own)):
+            self._other_units(name, evidence, f"say so with an {unstated} array in the file")
 
-    def _check_function(self, asked: Array, spaces: Spaces) -> None:
+    def check_unclipped(self, asked: Sequence[SubspaceArrays], spaces: Spaces) -> None:
+        """Check the units of what a function asked for at each step, before the clipping."""
         for path, bounds in action_bounds(spaces.action).items():
-            actions = np.concatenate([parcel.content[path] for parcel in asked])
-            if doubt := doubt_function(actions, bounds, self._done):
-                self._other_units(name_of("action", path), doubt, "clip them in the function")
+            actions = np.concatenate([members[path] for members in asked])
+            if evidence := function_mismatch(actions, bounds, self._done):
+                self._other_units(name_of("action", path), evidence, "clip them in the function")
 
-    def _other_units(self, name: str, doubt: str, otherwise: str) -> NoReturn:
+    def _other_units(self, name: str, evidence: str, otherwise: str) -> NoReturn:
         raise InputError(
             f"The demonstrations of {self.source} seem to be in other units than this environment: "
-            f"their {name}{doubt}. Convert the actions to the environment's units. If they are in "
-            f"those already, {otherwise}."
+            f"their {name}{evidence}. Convert the actions to the environment's units. If they are "
+            f"in those already, {otherwise}."
         )
 
     def _misfit(self, cause: str) -> NoReturn:

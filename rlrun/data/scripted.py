@@ -5,14 +5,14 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from rlrun.data.demonstrations import UNCLIPPED
+from rlrun.data.demonstrations import Demonstrations
 from rlrun.envs.locate import load_observation_function
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.spaces.arrays import action_bounds, action_rows, is_valid_action
+from rlrun.envs.spaces.arrays import SubspaceArrays, action_bounds, action_rows, is_valid_action
 from rlrun.envs.spaces.nested import value_at
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
-from rlrun.types import Array, Parcel
+from rlrun.types import Array, Batch
 
 
 class Scripted(gym.Wrapper[Any, Any, Any, Any]):
@@ -22,7 +22,8 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, spaces: Spaces, name: str, key: str) -> None:
         super().__init__(env)
-        self._codec, self._bounds = spaces.action, action_bounds(spaces.action)
+        self._spaces, self._bounds = spaces, action_bounds(spaces.action)
+        self._unclipped: list[SubspaceArrays] = []  # every action that the function has asked for
         self._function, self._name = load_observation_function(name, key, env), f"{key}={name}"
 
     def reset(
@@ -33,8 +34,13 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         self._observation, reward, terminated, truncated, self._info = self.env.step(action)
-        info = self._info | {UNCLIPPED: Parcel(self._unclipped)}
-        return self._observation, reward, terminated, truncated, info
+        return self._observation, reward, terminated, truncated, self._info
+
+    def demonstrations(self, batch: Batch, source: str) -> Demonstrations:
+        """From a `batch` of all that it has played, if the function's units are right."""
+        demonstrations = Demonstrations.of(batch, self._spaces, source)
+        demonstrations.check_unclipped(self._unclipped, self._spaces)
+        return demonstrations
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
         return np.zeros((steps, 0))
@@ -50,10 +56,10 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
                 is_valid_action(members[path], bounds).all()
                 for path, bounds in self._bounds.items()
             ):
-                self._unclipped = members
-                return action_rows(self._codec, members), state
+                self._unclipped.append(members)
+                return action_rows(self._spaces.action, members), state
         except (LookupError, TypeError, ValueError):
             pass
         raise InputError(
-            f"{self._name} gave {action!r}, which is no action in {self._codec.space}."
+            f"{self._name} gave {action!r}, which is no action in {self._spaces.action.space}."
         )

@@ -1,7 +1,7 @@
 """Whether demonstrated actions are in other units than their space, or only overshoot it.
 
-Each function takes actions [N, ...] and their bounds [2, ...], and gives the figures that speak
-against them, if any do. A reach is a distance from the middle of the range: the bounds are at 1.
+Each function takes actions [N, ...] and their bounds [2, ...], and describes the evidence
+of other units, if any. A reach is a distance from the middle of the range: the bounds are at 1.
 """
 
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class _Element(NamedTuple):
         shrinks = (reach[1:] < reach[:-1])[(reach[:-1] > 1) & ~done[:-1]]
         return bool(shrinks.size and shrinks.mean() > 0.8)
 
-    def figures(self) -> str:
+    def describe(self) -> str:
         text = (
             f"{self.subscript} runs from {self.values.min():.3g} to {self.values.max():.3g}, and "
             f"the environment's from {self.low:g} to {self.high:g}"
@@ -52,28 +52,28 @@ class _Element(NamedTuple):
         return f"{text}, with {self.beyond(1):.0%} outside" if self.beyond(1) else text
 
 
-def doubt_record(actions: Array, bounds: Array) -> str | None:
+def record_mismatch(actions: Array, bounds: Array) -> str | None:
     """A record holds what the environment got, or at worst a Gaussian's draws before clipping."""
     for element in _elements(actions, bounds):
         if element.beyond(2) > 0.5 or element.beyond(6) > 0.05 or element.has_other_bounds():
-            return element.figures()
+            return element.describe()
     return None
 
 
-def doubt_function(actions: Array, bounds: Array, done: Array) -> str | None:
+def function_mismatch(actions: Array, bounds: Array, done: Array) -> str | None:
     """A controller may count on the clipping, so it may overshoot further. `done` is [N]."""
     for element in _elements(actions, bounds):
         far = element.beyond(10) > 0.5 or element.beyond(25) > 0.05
         if (far or element.has_other_bounds()) and not element.homes_in(done):
-            return element.figures()
+            return element.describe()
     return None
 
 
-def doubt_sliver(actions: Array, bounds: Array) -> str | None:
+def range_mismatch(actions: Array, bounds: Array) -> str | None:
     """Actions in radians for a space in degrees, or as shares of a wide range, stay near zero."""
     elements = list(_elements(actions, bounds))
     slight = all(np.abs(each.values).max() <= (each.high - each.low) / 50 for each in elements)
-    return next((each.figures() for each in elements if slight and each.values.any()), None)
+    return next((each.describe() for each in elements if slight and each.values.any()), None)
 
 
 def _elements(actions: Array, bounds: Array) -> Iterator[_Element]:

@@ -8,6 +8,10 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+Product = Callable[[Tensor], Tensor]  # v -> A v, for some matrix A
+Accept = Callable[[], bool]  # whether the parameters may stay where they are now
+Schedule = Literal["constant", "linear", "cosine"]
+
 
 def flatten(tensors: Sequence[Tensor]) -> Tensor:
     """A copy, outside the autograd graph."""
@@ -25,7 +29,7 @@ def shaped_like(parameters: Sequence[Tensor], vector: Tensor) -> list[Tensor]:
 
 @torch.no_grad()
 def assign(parameters: Sequence[Tensor], vector: Tensor) -> None:
-    """Copy in place, since the alignment of a parameter's storage can change a result's bits."""
+    """Copy in place, since the alignment of a parameter's storage can change the rounding."""
     for parameter, piece in zip(parameters, shaped_like(parameters, vector), strict=True):
         parameter.copy_(piece)
 
@@ -38,9 +42,6 @@ def flat_gradient(
         output, parameters, retain_graph=True, create_graph=differentiable, materialize_grads=True
     )
     return torch.cat([gradient.reshape(-1) for gradient in gradients])
-
-
-Product = Callable[[Tensor], Tensor]
 
 
 def conjugate_gradient(product: Product, b: Tensor, iterations: int) -> Tensor:
@@ -72,27 +73,20 @@ def natural_step(fisher: Product, gradient: Tensor, max_kl: float, iterations: i
     return direction * torch.sqrt(2 * max_kl / curvature)
 
 
-def backtrack(accept: Callable[[float], bool], ratio: float, tries: int) -> float:
-    """The first scale of 1, ratio, ratio^2, ... that `accept` takes, or 0 if it takes none."""
-    return next((ratio**k for k in range(tries) if accept(ratio**k)), 0.0)
-
-
 def line_search(
-    parameters: Sequence[Tensor], step: Tensor, good: Callable[[], bool], ratio: float, tries: int
+    parameters: Sequence[Tensor], step: Tensor, accept: Accept, ratio: float, tries: int
 ) -> float:
-    """Move `parameters` as far along `step` as `good` allows, and return that scale.
+    """Move `parameters` by the first of 1, ratio, ratio^2, ... times `step` that is accepted.
 
-    With no tries, the whole step is taken untested.
+    Returns that scale, or 0 if there is none. With no tries, the whole step is taken untested.
     """
     start = flatten(parameters)
-
-    def accept(scale: float) -> bool:
-        assign(parameters, start + scale * step)
-        return good()
-
-    scale = backtrack(accept, ratio, tries) if tries else 1.0
-    assign(parameters, start + scale * step if scale else start)
-    return scale
+    for k in range(max(tries, 1)):
+        assign(parameters, start + ratio**k * step)
+        if not tries or accept():
+            return ratio**k
+    assign(parameters, start)
+    return 0.0
 
 
 def minimise(loss: Callable[[], Tensor], parameters: Sequence[Tensor], iterations: int) -> float:
@@ -116,9 +110,6 @@ def minimise(loss: Callable[[], Tensor], parameters: Sequence[Tensor], iteration
         optimizer.step(evaluate)
     assign(parameters, best)
     return lowest
-
-
-Schedule = Literal["constant", "linear", "cosine"]
 
 
 def scheduled(value: float, schedule: Schedule, progress: float) -> float:

@@ -1,4 +1,4 @@
-"""Telling a wild reading, such as a sensor's fault, from a value that is only rare or new."""
+"""Telling an outlier, such as a sensor's fault, from a value that is only rare or new."""
 
 import numpy as np
 
@@ -12,12 +12,12 @@ _ROUNDING = 2.5e-7  # of the centre: float32 wobbles by less
 _NEGLIGIBLE = 1e-12
 
 
-class Outliers:
+class OutlierDetector:
     """Keeps each column's readings that lie furthest from its centre, which is its first median.
 
-    A column's scale is the median of those distances, which a few wild readings cannot move, and
-    a reading is wild beyond `factor` times that. Readings at the centre say nothing of the scale,
-    so a flag or a sparse reward is measured against the other times that it came.
+    A column's scale is the median of those distances, which a few outliers cannot move, and a
+    reading is an outlier beyond `factor` times that. Readings at the centre say nothing of the
+    scale, so a flag or a sparse reward is measured against the other times that it came.
     """
 
     def __init__(
@@ -30,12 +30,12 @@ class Outliers:
         self.centre = np.zeros(size)
         self._measure()
 
-    def wild(self, values: Array) -> Array:
+    def is_outlier(self, values: Array) -> Array:
         """For values [..., size]."""
         return np.abs(values - self.centre) > self.limit
 
     def screen(self, values: Array) -> tuple[Array, Array]:
-        """Take in values [N, size]. Returns which rows [N] hold a wild one, and which columns
+        """Take in values [N, size]. Returns which rows [N] hold an outlier, and which columns
         [size] had one earlier, that passed for want of others to compare it with."""
         telling = np.any(np.abs(values - self.centre) > self._nearest_kept, axis=1)
         if not telling.any():  # as for most single steps
@@ -48,29 +48,29 @@ class Outliers:
             kept = np.take_along_axis(kept, furthest, axis=0)
         self._kept = kept
         self._measure()
-        mistaken = self.wild(self._passed) & self._known
-        passed = np.concatenate([np.where(mistaken, self.centre, self._passed), self._tame()])
+        mistaken = self.is_outlier(self._passed) & self._known
+        passed = np.concatenate([np.where(mistaken, self.centre, self._passed), self._inliers()])
         self._passed = np.stack([passed.min(axis=0), passed.max(axis=0)])
-        return np.any(self.wild(values), axis=1), np.any(mistaken, axis=0)
+        return np.any(self.is_outlier(values), axis=1), np.any(mistaken, axis=0)
 
     def expect(self, size: float) -> None:
         """Readings this far from the centre are real, however rare."""
         self._least_scale = max(self._least_scale, size / self._factor)
         self._measure()
 
-    def forget_wild(self) -> None:
+    def forget_outliers(self) -> None:
         """So that they do not count towards taking later ones for real."""
-        self._kept = self._tame()
+        self._kept = self._inliers()
         self._measure()
 
-    def _tame(self) -> Array:
-        return np.where(self.wild(self._kept), self.centre, self._kept)
+    def _inliers(self) -> Array:
+        return np.where(self.is_outlier(self._kept), self.centre, self._kept)
 
     def _measure(self) -> None:
         size = len(self.centre)
         self.scale = np.maximum(np.abs(self.centre), 1)
         self.limit, self._nearest_kept = np.full(size, np.inf), np.full(size, -1.0)
-        self.any_wild = False
+        self.any_outlier = False
         if not len(self._kept):
             return
         distance = np.sort(np.abs(self._kept - self.centre), axis=0)[::-1]
@@ -81,7 +81,7 @@ class Outliers:
         self._known = (moved >= _ENOUGH) & believable
         self.scale = np.where(self._known, median, self.scale)
         self.limit = np.where(self._known, self._factor * median, blind_limit)
-        self.any_wild = bool((distance[0] > self.limit).any())
+        self.any_outlier = bool((distance[0] > self.limit).any())
         if len(distance) == _KEPT:
             self._nearest_kept = distance[-1]
 

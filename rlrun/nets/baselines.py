@@ -16,12 +16,18 @@ from rlrun.nets.normalizers import CLIP, Preprocessor, per_chunk
 from rlrun.nets.policy import NetworkPolicy, Policy
 from rlrun.types import Array, Batch, Metrics, State
 
+POOLED = 6  # images are averaged down to this many pixels a side
+MOST_FEATURES = 10_000
+EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
+MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
+_HEAD_RIDGE = 0.01  # any more would shrink away the faint features of a new recurrent layer
+
 
 class Points(NamedTuple):
-    """N moments of experience."""
+    """N states at which values are wanted."""
 
     observation: Tensor  # [N, D]
-    state: Tensor  # [N, S] the policy's memory of what came before
+    state: Tensor  # [N, S] the policy's recurrent state
     step: Tensor  # [N] steps since the episode began
 
     @staticmethod
@@ -51,6 +57,10 @@ class Baseline:
     sees_clock = False  # whether it can tell how near the time limit is
     trained_with_policy = False  # by the algorithm's own loss, so that `fit` is not called
     fits_whole_returns = False  # and not the lambda-returns that the advantages come from
+    can_refit = False  # whether it has `refitted`
+    shares_trunk = False  # whether it reads the policy's features, and so has `with_policy`
+    value_coeff: float  # if it does, the weight of its error in the policy's loss
+    clip_range: float | None  # as in `squared_error`
 
     def __init__(self) -> None:
         self.network = nn.Module()  # all that it has learned
@@ -63,8 +73,22 @@ class Baseline:
         """Move the predictions, which were `value` [N], towards `target` [N]."""
         return {}
 
+    @property
+    def is_zero(self) -> bool:
+        return type(self).predict is Baseline.predict
+
+    def refitted(self, points: Points, target: Tensor) -> Self:
+        """Another baseline, which knows only these points. This one stays as it is."""
+        raise NotImplementedError
+
+    def with_policy(
+        self, observation: Tensor, state: Tensor, reset: Tensor
+    ) -> tuple[Distribution, Tensor]:
+        """The policy's distribution and the values [T, B], from one pass through the trunk."""
+        raise NotImplementedError
+
     def state_dict(self) -> State:
-        """Whatever else a resume needs beside the network, such as an optimiser's state."""
+        """Whatever else a resume needs beside the network, such as an optimizer's state."""
         return {}
 
     def load_state_dict(self, state: State) -> None:
@@ -91,12 +115,6 @@ def ridge_regression(features: Tensor, target: Tensor, ridge: float) -> Tensor:
     return scale * torch.linalg.solve(gram, scale * (features.T @ target))
 
 
-POOLED = 6  # images are averaged down to this many pixels a side
-MOST_FEATURES = 10_000
-EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
-MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
-
-
 class LinearFeatureBaseline(Baseline):
     """Least squares on [o, o^2, u, u^2, u^3, 1], where u is the step of the episode / 100.
 
@@ -109,6 +127,7 @@ class LinearFeatureBaseline(Baseline):
 
     sees_clock = True
     fits_whole_returns = True
+    can_refit = True
 
     def __init__(self, *, policy: Policy, ridge: Annotated[PositiveFloat, Key.ADJUSTABLE]) -> None:
         self._inputs, self._ridge = policy.inputs, ridge
@@ -144,7 +163,6 @@ class LinearFeatureBaseline(Baseline):
         return {}
 
     def refitted(self, points: Points, target: Tensor) -> Self:
-        """Another baseline, which knows only these points. This one stays as it is."""
         other = copy.copy(self)
         other._last_step = points.step.max()
         other._weights = ridge_regression(other._features(points), target, self._ridge)
@@ -173,23 +191,23 @@ class LinearFeatureBaseline(Baseline):
         return torch.cat([o, o**2, u, u**2, u**3, torch.ones_like(u)], 1)
 
 
-_RIDGE = 0.01  # any more would shrink away the faint features of a new memory layer
-
-
 class SharedBaseline(Baseline):
-    """An algorithm that descends by minibatches trains the trunk on its error too.
+    """A value head on the policy's trunk.
 
-    Any other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
+    An algorithm that takes minibatch gradient steps trains the trunk on the value error too. Any
+    other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
     """
+
+    shares_trunk = True
 
     def __init__(
         self,
         *,
-        policy: Policy,
+        policy: NetworkPolicy,
         value_coeff: Annotated[PositiveFloat, Key.ADJUSTABLE],
         clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
     ) -> None:
-        if not isinstance(policy, NetworkPolicy):
+        if not policy.has_trunk:
             raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")
         self.policy, self.value_coeff, self.clip_range = policy, value_coeff, clip_range
         self.network = self.head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
@@ -200,14 +218,15 @@ class SharedBaseline(Baseline):
     def with_policy(
         self, observation: Tensor, state: Tensor, reset: Tensor
     ) -> tuple[Distribution, Tensor]:
-        """The policy's distribution and the values [T, B], from one pass through the trunk."""
         features, _ = self.policy.trunk(observation, state, reset)
         return self.policy.distribution(features, observation), self.head(features).squeeze(-1)
 
     @torch.no_grad()
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
-        weights = ridge_regression(nn.functional.pad(features, (0, 1), value=1), target, _RIDGE)
+        weights = ridge_regression(
+            nn.functional.pad(features, (0, 1), value=1), target, _HEAD_RIDGE
+        )
         self.head.weight[0], self.head.bias[0] = weights[:-1], weights[-1]
         return {}
 

@@ -78,10 +78,10 @@ class CodesignPolicy(Policy):
     ) -> tuple[Distribution, Tensor]:
         control = self.output(self.encoder(self.inputs(observation))).tanh()
         mean = torch.cat([control, self._design().expand(*control.shape[:-1], -1)], -1)
-        spread = self.hardware_log_std
+        hardware = self.hardware_log_std
         if self._frozen:
-            spread = torch.full_like(spread, math.log(_FROZEN_STD))
-        log_std = torch.cat([(self._min_std + self.raw_std.exp()).log(), spread])
+            hardware = torch.full_like(hardware, math.log(_FROZEN_STD))
+        log_std = torch.cat([(self._min_std + self.raw_std.exp()).log(), hardware])
         return self.over_actions(mean, log_std, observation), state
 
     def _design(self) -> Tensor:

@@ -1,7 +1,7 @@
 """Distributions over action rows. Each method sums over the parts of an action.
 
 Sampling takes its noise as an argument: standard normal for each continuous value, and then
-Gumbel for each discrete option. Without noise it gives the likeliest action.
+Gumbel for each discrete option. Without noise it gives the mode.
 """
 
 import math
@@ -85,11 +85,11 @@ class Squashed:
         """Exact even where tanh rounds to 1, which `log_prob` cannot undo."""
         raw = self.base.sample(noise)
         density = -(noise.square() / 2 + self.base.log_std + _LOG_SQRT_2PI)
-        return raw.tanh(), (density - _log_tanh_slope(raw)).sum(-1)
+        return raw.tanh(), (density - _log_tanh_derivative(raw)).sum(-1)
 
     def log_prob(self, action: Tensor) -> Tensor:
         raw = action.clamp(-_NEARLY_ONE, _NEARLY_ONE).atanh()
-        return self.base.log_prob(raw) - _log_tanh_slope(raw).sum(-1)
+        return self.base.log_prob(raw) - _log_tanh_derivative(raw).sum(-1)
 
     def entropy(self) -> Tensor:
         return self.base.entropy()
@@ -104,7 +104,7 @@ class Squashed:
         return type(self)(self.base.like(tensors))
 
 
-def _log_tanh_slope(x: Tensor) -> Tensor:
+def _log_tanh_derivative(x: Tensor) -> Tensor:
     return 2 * (math.log(2) - x - torch.nn.functional.softplus(-2 * x))
 
 

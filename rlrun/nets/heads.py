@@ -1,4 +1,4 @@
-"""From features to a distribution that suits the action space."""
+"""From features to the parameters of a distribution that suits the action space."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.marks import Initializes, Key
-from rlrun.nets.distributions import Distribution, over_actions
 from rlrun.nets.encoders import Init, initialised
 from rlrun.types import Settings, Width
 
@@ -60,28 +59,25 @@ class Head(nn.Module):
         *,
         size: int,
         std_size: int,
-        spread: StdConfig,
+        std_config: StdConfig,
         init: Init,
         output_gain: float,
     ) -> None:
         super().__init__()
-        self.actions, self.spread = actions, spread
+        self.actions, self.std_config = actions, std_config
         self.output = initialised(nn.Linear(size, actions.n_features), init, output_gain)
-        raw_std = torch.full((actions.n_continuous,), spread.raw(spread.init_std))
+        raw_std = torch.full((actions.n_continuous,), std_config.raw(std_config.init_std))
         self.std_layer: nn.Linear | None = None
-        if actions.n_continuous and spread.std_source != "vector":
+        if actions.n_continuous and std_config.std_source != "vector":
             self.std_layer = initialised(nn.Linear(std_size, len(raw_std)), init, output_gain)
             self.std_layer.bias.data.copy_(raw_std)
-        elif actions.n_continuous and spread.learn_std:
+        elif actions.n_continuous and std_config.learn_std:
             self.raw_std = nn.Parameter(raw_std)
         else:
             self.register_buffer("raw_std", raw_std)
 
-    def forward(self, features: Tensor, std_features: Tensor, mask: Tensor | None) -> Distribution:
-        log_std = self.raw_std if not self.actions.n_continuous else self._log_std(std_features)
-        output = self.output(features)
-        return over_actions(self.actions, output, log_std, mask, squash=self.spread.squash)
-
-    def _log_std(self, std_features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, std_features: Tensor) -> tuple[Tensor, Tensor]:
+        """The means and then the logits [..., n_features], and the log standard deviations."""
         raw = self.raw_std if self.std_layer is None else self.std_layer(std_features)
-        return self.spread.log_std(raw)
+        log_std = self.std_config.log_std(raw) if self.actions.n_continuous else raw
+        return self.output(features), log_std

@@ -1,7 +1,7 @@
 """Baselines with a network of their own, fitted by gradient descent."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from statistics import fmean
 from typing import Annotated, Literal
 
@@ -33,7 +33,7 @@ Step = Callable[[Tensor], float]  # learns from the points at these indices, and
 
 
 class MlpBaseline(Baseline):
-    """Minimises squared error. Beside the observation, it reads the policy's memory."""
+    """Minimises squared error. Beside the observation, it reads the policy's recurrent state."""
 
     def __init__(
         self,
@@ -45,10 +45,10 @@ class MlpBaseline(Baseline):
         activation: Annotated[Activation, Key.ARCHITECTURE],
         init: Init,
         clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
-        descent: MinibatchOptimizer,
+        optimizer: MinibatchOptimizer,
     ) -> None:
         self._inputs, self._rng = policy.inputs, rng
-        self._clip_range, self._descent = clip_range, descent
+        self.clip_range, self._optimizer = clip_range, optimizer
         if cnn == "auto":
             cnn = convolutions_to_match(policy)
         self._has_cnn = cnn is not None
@@ -62,52 +62,44 @@ class MlpBaseline(Baseline):
         )
         self._output = initialised(nn.Linear(self._encoder.size, 1), init, output_gain=1.0)
         self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})
+        self._fused = fusable(policy) and Dense.covers(self._encoder)
         self._extend()
-        descent.attach(self.network.to(policy.inputs.device).parameters(), "baseline")
-        self._fused = fusable(policy) and Dense.covers(self._encoder) and descent.is_adam
+        optimizer.attach(self.network.to(policy.inputs.device).parameters(), "baseline")
 
     def _extend(self) -> None:
-        """Add to the network before the optimiser is made."""
+        """Add to the network before the optimizer is made."""
 
     def predict(self, points: Points) -> Tensor:
         return self._forward(points)
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
-        def loss(output: Tensor, index: Tensor) -> Tensor:
-            return squared_error(output, target[index], value[index], self._clip_range).mean()
+        def plain_step(index: Tensor) -> float:
+            loss = self._loss(self._forward(points.select(index)), target[index], value[index])
+            self._optimizer.step(loss)
+            return loss.item()
 
-        if not self._fused:
-            return self._descend(self._steps(points, loss), len(target), progress)
-        inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
-        table = columns(inputs, target, value)
-        steps = fitting(self._descent, self._encoder.mlp, self._output, table, self._clip_range)
-        return self._descend(steps, len(target), progress)
+        steps: AbstractContextManager[Step] = nullcontext(plain_step)
+        if self._fused and self._optimizer.is_adam:
+            inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
+            data = columns(inputs, target, value)
+            steps = fitting(self._optimizer, self._encoder.mlp, self._output, data, self.clip_range)
+        self._optimizer.schedule(progress)
+        with np.errstate(all="ignore"), steps as step:  # the run reports a divergence itself
+            losses = map(step, self._optimizer.minibatches(len(target), 1, self._rng))
+            return {"value_loss": fmean(losses)}
 
     def _forward(self, points: Points) -> Tensor:
         inputs = self._inputs(points.observation, channels_last=self._has_cnn)
-        features = self._encoder(inputs, points.state)
-        return self._output(features).squeeze(-1)
+        return self._output(self._encoder(inputs, points.state)).squeeze(-1)
 
-    @contextmanager
-    def _steps(self, points: Points, loss: Callable[[Tensor, Tensor], Tensor]) -> Iterator[Step]:
-        def step(index: Tensor) -> float:
-            error = loss(self._forward(points.select(index)), index)
-            self._descent.step(error)
-            return error.item()
-
-        yield step
-
-    @np.errstate(all="ignore")  # the run reports a divergence itself
-    def _descend(self, steps: AbstractContextManager[Step], count: int, progress: float) -> Metrics:
-        self._descent.schedule(progress)
-        with steps as step:
-            return {"value_loss": fmean(map(step, self._descent.minibatches(count, 1, self._rng)))}
+    def _loss(self, output: Tensor, target: Tensor, old: Tensor) -> Tensor:
+        return squared_error(output, target, old, self.clip_range).mean()
 
     def state_dict(self) -> State:
-        return self._descent.state_dict()
+        return self._optimizer.state_dict()
 
     def load_state_dict(self, state: State) -> None:
-        self._descent.load_state_dict(state)
+        self._optimizer.load_state_dict(state)
 
 
 class GaussianMlpBaseline(MlpBaseline):
@@ -118,6 +110,7 @@ class GaussianMlpBaseline(MlpBaseline):
     """
 
     def _extend(self) -> None:
+        self._fused = False  # which knows only the squared error
         zero = torch.zeros((), device=self._inputs.device)
         self._log_std = nn.Parameter(zero.clone())
         self._shift, self._scale = zero.clone(), zero.clone()  # so it first predicts zero
@@ -131,12 +124,10 @@ class GaussianMlpBaseline(MlpBaseline):
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         value = self._restandardise(target, value)
         target, value = (target - self._shift) / self._scale, (value - self._shift) / self._scale
+        return super().fit(points, target, value, progress)
 
-        def loss(output: Tensor, index: Tensor) -> Tensor:
-            error = squared_error(output, target[index], value[index], self._clip_range).mean()
-            return error * (-2 * self._log_std).exp() + self._log_std
-
-        return self._descend(self._steps(points, loss), len(target), progress)
+    def _loss(self, output: Tensor, target: Tensor, old: Tensor) -> Tensor:
+        return super()._loss(output, target, old) * (-2 * self._log_std).exp() + self._log_std
 
     @torch.no_grad()
     def _restandardise(self, target: Tensor, value: Tensor) -> Tensor:

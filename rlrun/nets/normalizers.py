@@ -11,13 +11,28 @@ from torch import Tensor, nn
 
 from rlrun.envs.spaces.observations import Image, ObservationCodec
 from rlrun.marks import Key
-from rlrun.maths.outliers import Outliers
+from rlrun.maths.outliers import OutlierDetector
 from rlrun.maths.returns import running_returns
 from rlrun.types import Array, Batch, State
 
+log = logging.getLogger(__name__)
+
 EPSILON = 1e-8
+CLIP = 10.0  # standard deviations
+CHUNK = 2**21  # values of observation that go through a network at once, where it can be split
 _ROUNDING = 1e-13  # of the squared mean: the variance of a constant that wobbles in float32
 _NEGLIGIBLE = 1e-26
+
+_OBSERVATION_LIMIT = 100.0  # times a value's scale, beyond which it is an outlier
+_FORGET_AFTER = 10_000  # rows, so that faults which keep coming, but rarely, never pass for real
+
+# The next four are in units of the rewards' scale.
+_REWARD_LIMIT = 1000.0  # a goal or a crash often pays hundreds of times what a step does
+_PLAUSIBLE = 1e6  # an outlier below this is real once it has come in `_OCCASIONS` batches
+_HELD = 100.0  # what an outlier is cut to: it may be real, so it still outweighs the usual rewards
+_HELD_IN_REPLAY = 10.0  # where it is met again and again, and regains its size if it proves real
+_OCCASIONS = 3
+_LEAST_REWARD_SCALE = 0.1
 
 
 class Moments(nn.Module):
@@ -43,7 +58,7 @@ class Moments(nn.Module):
         new_mean = values.mean(0) if size > 1 else values[0]
         new_variance = (values - new_mean).square().mean(0) if size > 1 else 0.0
         count, mean, variance, new_mean, new_variance = map(
-            _quickest, (self.count, self.mean, self.variance, new_mean, new_variance)
+            _numpy_view, (self.count, self.mean, self.variance, new_mean, new_variance)
         )
         count += size
         share, shift = 1 / count * size, new_mean - mean
@@ -68,7 +83,7 @@ class Moments(nn.Module):
         return self._arrays
 
 
-def _quickest(value: Tensor | float) -> Any:
+def _numpy_view(value: Tensor | float) -> Any:
     """A NumPy view, where there is one: SAC and TD3 update the moments at every step."""
     return value.numpy() if isinstance(value, Tensor) and value.device.type == "cpu" else value
 
@@ -76,14 +91,6 @@ def _quickest(value: Tensor | float) -> Any:
 def _expect_epsilon(moments: Moments, state: dict[str, Any], prefix: str, *_: Any) -> None:
     """torch neither saves nor loads a buffer that is None."""
     moments.epsilon = torch.empty_like(moments.variance) if f"{prefix}epsilon" in state else None
-
-
-log = logging.getLogger(__name__)
-
-CLIP = 10.0  # standard deviations
-CHUNK = 2**21  # values of observation that go through a network at once, where it can be split
-_WILD = 100.0  # times a value's scale
-_FORGIVEN_AFTER = 10_000  # rows, so that faults which keep coming, but rarely, never pass for real
 
 
 def per_chunk(size: int) -> int:
@@ -106,7 +113,7 @@ class Preprocessor(nn.Module):
     """Unpacks rows and normalises them. A policy and its baseline share one.
 
     Each value of the vector has statistics of its own, and so has each channel of an image.
-    Rows that hold a wild reading are left out of those.
+    Rows that hold an outlier are left out of those.
     """
 
     def __init__(self, codec: ObservationCodec, normalize: bool) -> None:
@@ -116,9 +123,10 @@ class Preprocessor(nn.Module):
         self.image_shapes = [image.shape for image in codec.images]
         self.flat_size = self.vector_size + sum(map(math.prod, self.image_shapes))
         self.vector_moments = Moments(self.vector_size)
-        self.image_moments = nn.ModuleList(Moments(shape[0]) for shape in self.image_shapes)
-        self.outliers = [Outliers(self.vector_size, factor=_WILD)] + [
-            Outliers(image.shape[0], factor=_WILD, about_zero=True)
+        self._per_image = [Moments(shape[0]) for shape in self.image_shapes]
+        self.image_moments = nn.ModuleList(self._per_image)
+        self.outliers = [OutlierDetector(self.vector_size, factor=_OBSERVATION_LIMIT)] + [
+            OutlierDetector(image.shape[0], factor=_OBSERVATION_LIMIT, about_zero=True)
             for image in codec.images
             if not image.in_bytes
         ]
@@ -139,7 +147,7 @@ class Preprocessor(nn.Module):
             vector = _standardise(vector, self.vector_moments)
             images = [
                 _standardise(image.movedim(-3, -1), moments).movedim(-1, -3)
-                for image, moments in zip(images, self._image_moments(), strict=True)
+                for image, moments in zip(images, self._per_image, strict=True)
             ]
         return Inputs(vector, images)
 
@@ -156,14 +164,14 @@ class Preprocessor(nn.Module):
         for start in range(0, len(rows), size):
             vector, images = self._unpack(rows[start : start + size].to(self.device))
             self.vector_moments.update(vector)
-            for image, moments in zip(images, self._image_moments(), strict=True):
+            for image, moments in zip(images, self._per_image, strict=True):
                 moments.update(image.movedim(-3, -1).flatten(0, -2))
         if not count:  # and never again, which would change what the weights mean
-            for moments in self.vector_moments, *self._image_moments():
+            for moments in self.vector_moments, *self._per_image:
                 moments.fit_epsilon()
-        if count % _FORGIVEN_AFTER + len(rows) >= _FORGIVEN_AFTER:
+        if count % _FORGET_AFTER + len(rows) >= _FORGET_AFTER:
             for outliers in self.outliers:
-                outliers.forget_wild()
+                outliers.forget_outliers()
 
     def readings(self, rows: Tensor) -> list[Array]:
         """What each of `outliers` judges in rows [N, D]: the vector, and then the root mean square
@@ -178,30 +186,27 @@ class Preprocessor(nn.Module):
         return [floats[:, self.codec.vector], *map(np.sqrt, squares)]
 
     def _screen(self, rows: Tensor) -> Tensor:
-        """The rows without a wild reading."""
-        wild = np.zeros(len(rows), bool)
+        """The rows without an outlier."""
+        flagged = np.zeros(len(rows), bool)
         for part, readings in enumerate(self.readings(rows)):
             found, spoiled = self.outliers[part].screen(readings)
-            wild |= found
+            flagged |= found
             if spoiled.any():
                 self._repair(part, spoiled)
-        return rows[torch.from_numpy(~wild)] if wild.any() else rows
+        return rows[torch.from_numpy(~flagged)] if flagged.any() else rows
 
     def _repair(self, part: int, spoiled: Array) -> None:
         """A huge term cannot be taken out of a sum again, so these get a rough estimate."""
         log.warning(
-            "An earlier observation has turned out to be wild, at index %d. The running "
+            "An earlier observation has turned out to be an outlier, at index %d. The running "
             "statistics of that value are estimated anew.",
             spoiled.argmax(),
         )
-        images = zip(self._image_moments(), self.codec.images, strict=True)
+        images = zip(self._per_image, self.codec.images, strict=True)
         moments = [self.vector_moments, *(own for own, image in images if not image.in_bytes)][part]
         outliers, columns = self.outliers[part], self.tensor(spoiled)
         moments.mean[columns] = self.tensor(outliers.centre[spoiled])
         moments.variance[columns] = self.tensor(outliers.scale[spoiled] / 2) ** 2
-
-    def _image_moments(self) -> list[Moments]:
-        return [moments for moments in self.image_moments if isinstance(moments, Moments)]
 
     def _unpack(self, rows: Tensor, channels_last: bool = False) -> Inputs:
         floats = self._floats(rows)
@@ -224,22 +229,13 @@ def _standardise(values: Tensor, moments: Moments) -> Tensor:
     return ((values - shift) * scale).clamp(-CLIP, CLIP)
 
 
-# A goal or a crash often pays hundreds of times what a step does, and is no fault.
-_WILD = 1000.0  # times the rewards' scale
-_LEAST_SCALE = 0.1
-_PLAUSIBLE = 1e6  # times that scale: one below this is real once it has come on
-_OCCASIONS = 3
-_HELD = 100.0  # times that scale: a wild reward may be real, so it still outweighs the usual ones
-_HELD_IN_REPLAY = 10.0  # where it is met again and again, and regains its size if it proves real
-
-
 class RewardScaler:
     """Clips, then normalises, then scales.
 
     Normalising divides by the standard deviation of the discounted return. It never divides by less
     than the typical reward, or short episodes that pay 1,000 or 1,001 would be clipped alike.
 
-    A wild reward is cut down to size, until so many like it have come that it must be real.
+    An outlier is cut down to size, until so many like it have come that it must be real.
     """
 
     def __init__(
@@ -251,14 +247,12 @@ class RewardScaler:
     ) -> None:
         self._normalize, self._scale = normalize_reward, reward_scale
         self._clip = reward_clip or np.inf
-        self._moments = Moments(2)  # of the return, and of the squared reward
+        self.network = Moments(2)  # of the return, and of the squared reward
         self._returns = np.zeros(1)  # of each environment's present episode
-        self._recurring: list[float] = []  # a plausible wild reward from each collection with one
-        self.outliers = Outliers(1, factor=_WILD, least_scale=_LEAST_SCALE, about_zero=True)
-
-    @property
-    def network(self) -> Moments:
-        return self._moments
+        self._recurring: list[float] = []  # a plausible outlier from each collection with one
+        self.outliers = OutlierDetector(
+            1, factor=_REWARD_LIMIT, least_scale=_LEAST_REWARD_SCALE, about_zero=True
+        )
 
     def __call__(self, reward: Array) -> Array:
         return self._scaled(reward, _HELD)
@@ -268,17 +262,17 @@ class RewardScaler:
 
     def _scaled(self, reward: Array, held: float) -> Array:
         reward = self.clipped(reward)
-        if (wild := self._wild(reward)).any():
-            reward = np.where(wild, np.sign(reward) * held * self.outliers.scale, reward)
+        if (flagged := self._is_outlier(reward)).any():
+            reward = np.where(flagged, np.sign(reward) * held * self.outliers.scale, reward)
         if self._normalize:
-            variance = max(float(self._moments.variance[0]), float(self._moments.mean[1]))
+            variance = max(float(self.network.variance[0]), float(self.network.mean[1]))
             reward = (reward / (variance + EPSILON) ** 0.5).clip(-CLIP, CLIP)
         return reward * self._scale
 
     def clipped(self, reward: Array) -> Array:
         return reward.clip(-self._clip, self._clip)
 
-    def _wild(self, reward: Array) -> Array:
+    def _is_outlier(self, reward: Array) -> Array:
         return np.abs(reward) > float(self.outliers.limit[0])
 
     def expect(self, size: float) -> None:
@@ -286,20 +280,25 @@ class RewardScaler:
         self.outliers.expect(size)
 
     def screen(self, reward: Array) -> None:
-        """Look for wild ones among new rewards [N], before anything learns from them."""
+        """Look for outliers among new rewards [N], before anything learns from them."""
         reward = self.clipped(reward)
-        wild, spoiled = self.outliers.screen(reward[:, None])
-        if wild.any() and (size := np.abs(reward[wild]).min()) < _PLAUSIBLE * self.outliers.scale:
+        flagged, spoiled = self.outliers.screen(reward[:, None])
+        if (
+            flagged.any()
+            and (size := np.abs(reward[flagged]).min()) < _PLAUSIBLE * self.outliers.scale
+        ):
             self._recurring.append(float(size))
-            self._believe_what_recurs()
+            self._accept_recurring()
         if spoiled.any():
-            log.warning("An earlier reward has turned out to be wild, and is clipped from now on.")
-            self._moments.count.zero_()
-            self._moments.mean.zero_()
-            self._moments.variance.fill_(1)
+            log.warning(
+                "An earlier reward has turned out to be an outlier, and is clipped from now on."
+            )
+            self.network.count.zero_()
+            self.network.mean.zero_()
+            self.network.variance.fill_(1)
             self._returns = np.zeros(1)
 
-    def _believe_what_recurs(self) -> None:
+    def _accept_recurring(self) -> None:
         """Soon, or the policy would learn to avoid a prize that it had seen cut down."""
         if len(self._recurring) >= _OCCASIONS:
             self.expect(10 * sorted(self._recurring)[-_OCCASIONS])
@@ -308,12 +307,12 @@ class RewardScaler:
         if not self._normalize:
             return
         reward = self.clipped(batch.reward)
-        reward[self._wild(reward)] = 0
+        reward[self._is_outlier(reward)] = 0
         returns = running_returns(
             reward=reward, first=batch.step == 0, previous=self._returns, discount=discount
         )
         self._returns = returns[-1]
-        self._moments.update(torch.from_numpy(np.stack([returns, reward**2], -1)[batch.valid]))
+        self.network.update(torch.from_numpy(np.stack([returns, reward**2], -1)[batch.valid]))
 
     def state_dict(self) -> State:
         outliers = self.outliers.state_dict()
@@ -324,4 +323,4 @@ class RewardScaler:
         if "outliers" in state:  # since 0.3.0
             self.outliers.load_state_dict(state["outliers"])
             self._recurring = list(state["recurring"])
-            self._believe_what_recurs()
+            self._accept_recurring()

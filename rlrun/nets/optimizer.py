@@ -85,7 +85,7 @@ _OPTIMIZERS = {
 }
 
 
-class _TorchRule:
+class _TorchOptimizer:
     """Any of torch's optimisers, with the interface of `Adam`."""
 
     def __init__(
@@ -118,7 +118,7 @@ class Optimizer(Settings):
     max_grad_norm: Annotated[PositiveFloat | None, Key.ADJUSTABLE]
 
     def attach(self, parameters: Iterable[nn.Parameter], section: str) -> None:
-        """Make the optimiser. `section` says where these settings stand in the config."""
+        """Make the optimizer. `section` says where these settings stand in the config."""
         if self.optimizer.lower() not in _OPTIMIZERS:
             raise InputError(
                 f"{section}.optimizer={self.optimizer} is unknown. "
@@ -129,10 +129,10 @@ class Optimizer(Settings):
             return  # the algorithm's own check says what is wrong with such a policy
         name = _OPTIMIZERS[self.optimizer.lower()]
         try:
-            self.rule: Adam | _TorchRule = (
+            self.rule: Adam | _TorchOptimizer = (
                 Adam(self.parameters, self.lr, **options)
                 if name == "Adam" and options.keys() <= {"betas", "eps"}
-                else _TorchRule(name, self.parameters, self.lr, options)
+                else _TorchOptimizer(name, self.parameters, self.lr, options)
             )
         except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{section}.optimizer_kwargs: {error}") from None
@@ -144,12 +144,12 @@ class Optimizer(Settings):
 
     def step(self, loss: Tensor) -> float:
         """One step down `loss`. Returns the gradient's norm, before clipping."""
-        return self.follow(self.gradients_of(loss))
+        return self.apply_gradients(self.gradients_of(loss))
 
     def gradients_of(self, loss: Tensor) -> tuple[Tensor, ...]:
         return torch.autograd.grad(loss, self.parameters, materialize_grads=True)
 
-    def follow(self, gradients: tuple[Tensor, ...]) -> float:
+    def apply_gradients(self, gradients: tuple[Tensor, ...]) -> float:
         norm = float(torch.stack(torch._foreach_norm(gradients)).norm())
         if self.max_grad_norm and norm > self.max_grad_norm:
             gradients = torch._foreach_mul(gradients, self.max_grad_norm / norm)
@@ -160,8 +160,8 @@ class Optimizer(Settings):
     def gradient(self) -> Gradient:
         return Gradient(self.parameters)
 
-    def follow_gradient(self) -> float:
-        """As `follow`, once a fused update has written `gradient` by hand."""
+    def apply_flat_gradient(self) -> float:
+        """As `apply_gradients`, once a fused update has written `gradient` by hand."""
         vector = self.gradient.vector
         norm = math.sqrt(vector.dot(vector))
         if self.max_grad_norm and norm > self.max_grad_norm:

@@ -16,18 +16,19 @@ from rlrun.nets.encoders import Activation, Convolutions, Encoder, Init
 from rlrun.nets.fused.actor import HalvedActor, NumpyActor
 from rlrun.nets.heads import Head, StdConfig
 from rlrun.nets.normalizers import Preprocessor
-from rlrun.nets.recurrent import MemoryKind, make_memory
+from rlrun.nets.recurrent import RecurrentKind, make_recurrent
 from rlrun.types import Actor, Array, Metrics, Width
 
 
 class Policy(nn.Module):
     """(observation, state, reset) -> (distribution, state). It hides no state."""
 
-    state_size = 0  # values of memory
-    sequence_length = 1  # steps that gradients flow back through that memory
+    state_size = 0  # values of recurrent state
+    sequence_length = 1  # steps that gradients flow back through that state
     has_deterministic_action = True  # if not, evaluation samples
+    has_trunk = False  # whether it has `trunk` and `distribution`, so a value head can share them
     squash = False  # whether `over_actions` passes continuous values through tanh
-    fused = True  # the config's `fused`: whether a fast path may be taken, where one covers it
+    allow_fused_paths = True  # the config's `fused`, by a name that no user's layer would have
 
     def __init__(self, *, spaces: Spaces, inputs: Preprocessor) -> None:
         super().__init__()
@@ -82,6 +83,10 @@ class TorchActor:
 
 
 class NetworkPolicy(Policy):
+    """An encoder, an optional recurrent layer and a head."""
+
+    has_trunk = True
+
     def __init__(
         self,
         *,
@@ -92,30 +97,31 @@ class NetworkPolicy(Policy):
         activation: Annotated[Activation, Key.ARCHITECTURE],
         init: Init,
         output_gain: NonNegativeFloat,
-        memory: Annotated[MemoryKind | None, Key.ARCHITECTURE],
+        memory: Annotated[RecurrentKind | None, Key.ARCHITECTURE],
         memory_size: Annotated[Width, Key.ARCHITECTURE],
         sequence_length: PositiveInt,
         head: Literal["auto", "gaussian", "categorical"],
-        spread: StdConfig,
+        std: StdConfig,
     ) -> None:
         super().__init__(spaces=spaces, inputs=inputs)
         _check_fit(spaces, cnn, head)
+        self.squash = std.squash
 
         def encoder(sizes: list[int]) -> Encoder:
             return Encoder(inputs, cnn=cnn, hidden_sizes=sizes, activation=activation, init=init)
 
         self.encoder, self.has_cnn = encoder(hidden_sizes), cnn is not None
-        self.memory = make_memory(memory, self.encoder.size, memory_size) if memory else None
+        self.memory = make_recurrent(memory, self.encoder.size, memory_size) if memory else None
         self.feature_size = memory_size if memory else self.encoder.size
         if self.memory:
             self.state_size, self.sequence_length = self.memory.state_size, sequence_length
-        own_network = spread.std_source == "network" and spaces.action.n_continuous
-        self.std_encoder = encoder(spread.std_hidden_sizes) if own_network else None
+        own_network = std.std_source == "network" and spaces.action.n_continuous
+        self.std_encoder = encoder(std.std_hidden_sizes) if own_network else None
         self.head = Head(
             spaces.action,
             size=self.feature_size,
             std_size=self.std_encoder.size if self.std_encoder else self.feature_size,
-            spread=spread,
+            std_config=std,
             init=init,
             output_gain=output_gain,
         )
@@ -133,12 +139,13 @@ class NetworkPolicy(Policy):
 
     def distribution(self, features: Tensor, observation: Tensor) -> Distribution:
         std_features = self.std_encoder(self.inputs(observation)) if self.std_encoder else features
-        return self.head(features, std_features, self.inputs.mask(observation))
+        output, log_std = self.head(features, std_features)
+        return self.over_actions(output, log_std, observation)
 
     @property
     def may_fuse(self) -> bool:
         """Never a subclass, since the fast paths would ignore whatever it overrides."""
-        return type(self) is NetworkPolicy and self.fused
+        return type(self) is NetworkPolicy and self.allow_fused_paths
 
     def actor(self) -> Actor:
         parts = self.inputs, self.encoder, self.memory, self.head
@@ -154,7 +161,7 @@ def _check_fit(spaces: Spaces, cnn: Convolutions | None, head: str) -> None:
     if cnn and not spaces.observation.images:
         raise InputError(
             f"A convolutional policy needs an image, but observations are "
-            f"{spaces.observation.space}. Use policy=mlp, or policy=lstm for memory."
+            f"{spaces.observation.space}. Use policy=mlp, or policy=lstm for a recurrent one."
         )
     misfit = {"gaussian": spaces.action.categories, "categorical": spaces.action.n_continuous}
     if misfit.get(head):

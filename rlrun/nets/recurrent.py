@@ -9,11 +9,11 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-MemoryKind = Literal["gru", "lstm", "lnlstm"]
+RecurrentKind = Literal["gru", "lstm", "lnlstm"]
 
 
-class Memory(nn.Module):
-    shortcut: Callable[..., tuple[Tensor, Tensor]] | None = None  # see `fused/unroll.py`
+class RecurrentLayer(nn.Module):
+    fused_unroll: Callable[..., tuple[Tensor, Tensor]] | None = None  # see `fused/unroll.py`
 
     def __init__(self, input_size: int, size: int, gates: int, state_size: int) -> None:
         super().__init__()
@@ -28,42 +28,42 @@ class Memory(nn.Module):
     def forward(self, features: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
         """[T, B, F], [B, S], [T, B] -> outputs [T, B, size], and the last state."""
         keep = (~reset).unsqueeze(-1).to(state.dtype)
-        if self.shortcut:
-            return self.shortcut(self.drive(features), state, keep)
+        if self.fused_unroll:
+            return self.fused_unroll(self.project(features), state, keep)
         states = []
-        for drive, kept in zip(self.drive(features), keep, strict=True):
-            state = self.step(drive, state * kept)
+        for projected, kept in zip(self.project(features), keep, strict=True):
+            state = self.step(projected, state * kept)
             states.append(state)
         return torch.stack(states)[..., : self.size], state
 
-    def drive(self, features: Tensor) -> Tensor:
+    def project(self, features: Tensor) -> Tensor:
         """The input's part of the gates, for every step at once."""
         return self.from_input(features)
 
-    def step(self, drive: Tensor, state: Tensor) -> Tensor:
+    def step(self, projected: Tensor, state: Tensor) -> Tensor:
         raise NotImplementedError
 
 
-def _spread_timescales(keep_gate_bias: Tensor) -> None:
+def _chrono_init(forget_bias: Tensor) -> None:
     """Start the units remembering for 2 to 64 steps (after Tallec and Ollivier, 2018)."""
-    keep_gate_bias.copy_(torch.linspace(1, 63, len(keep_gate_bias)).log())
+    forget_bias.copy_(torch.linspace(1, 63, len(forget_bias)).log())
 
 
-class GRU(Memory):
+class GRU(RecurrentLayer):
     """Cho et al. (2014)."""
 
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__(input_size, size, gates=3, state_size=size)
-        _spread_timescales(self.from_input.bias.data.chunk(3)[1])
+        _chrono_init(self.from_input.bias.data.chunk(3)[1])
 
-    def step(self, drive: Tensor, state: Tensor) -> Tensor:
-        gates, candidate = drive.split(2 * self.size, -1)
+    def step(self, projected: Tensor, state: Tensor) -> Tensor:
+        gates, candidate = projected.split(2 * self.size, -1)
         hidden_gates, hidden_candidate = self.from_hidden(state).split(2 * self.size, -1)
-        reset, keep = (gates + hidden_gates).sigmoid().chunk(2, -1)
-        return torch.lerp((candidate + reset * hidden_candidate).tanh(), state, keep)
+        reset, update = (gates + hidden_gates).sigmoid().chunk(2, -1)
+        return torch.lerp((candidate + reset * hidden_candidate).tanh(), state, update)
 
 
-class LSTM(Memory):
+class LSTM(RecurrentLayer):
     """Hochreiter and Schmidhuber (1997); with `layer_norm`, as in Ba et al. (2016)."""
 
     def __init__(self, input_size: int, size: int, layer_norm: bool) -> None:
@@ -76,21 +76,21 @@ class LSTM(Memory):
             # At a gain of 1, even a faint state would drive the gates as hard as the input.
             nn.init.constant_(self.hidden_norm.weight, 0.1)
         last = self.input_norm if isinstance(self.input_norm, nn.LayerNorm) else self.from_input
-        write, keep, *_ = last.bias.data.chunk(4)
-        _spread_timescales(keep)
-        write.copy_(-keep / 2)
+        input_bias, forget_bias, *_ = last.bias.data.chunk(4)
+        _chrono_init(forget_bias)
+        input_bias.copy_(-forget_bias / 2)
 
-    def drive(self, features: Tensor) -> Tensor:
+    def project(self, features: Tensor) -> Tensor:
         return self.input_norm(self.from_input(features))
 
-    def step(self, drive: Tensor, state: Tensor) -> Tensor:
+    def step(self, projected: Tensor, state: Tensor) -> Tensor:
         hidden, cell = state.chunk(2, -1)
-        total = drive + self.hidden_norm(self.from_hidden(hidden))
+        total = projected + self.hidden_norm(self.from_hidden(hidden))
         gates, candidate = total.split(3 * self.size, -1)
-        write, keep, show = gates.sigmoid().chunk(3, -1)
-        cell = keep * cell + write * candidate.tanh()
-        return torch.cat([show * self.cell_norm(cell).tanh(), cell], -1)
+        input_gate, forget_gate, output_gate = gates.sigmoid().chunk(3, -1)
+        cell = forget_gate * cell + input_gate * candidate.tanh()
+        return torch.cat([output_gate * self.cell_norm(cell).tanh(), cell], -1)
 
 
-def make_memory(kind: MemoryKind, input_size: int, size: int) -> Memory:
+def make_recurrent(kind: RecurrentKind, input_size: int, size: int) -> RecurrentLayer:
     return GRU(input_size, size) if kind == "gru" else LSTM(input_size, size, kind == "lnlstm")

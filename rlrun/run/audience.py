@@ -33,7 +33,7 @@ class Audience:
             yield
             return
         with closing(
-            Plot(lambda: replace(self._evaluator.guests(), test_tasks=False))
+            Plot(lambda: replace(self._evaluator.test_envs(), test_tasks=False))
         ) as self._plot:
             yield
 

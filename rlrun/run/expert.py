@@ -91,7 +91,7 @@ class Expert:
         with closing(self.env.make_for_eval()) as env:
             script = Scripted(env, self.spaces, name, "algo.expert")
             batch = self._play(script, SerialEnvs([script], self.spaces), self.expert_episodes, 0)
-        return Demonstrations.of(batch, self.spaces, name)
+        return script.demonstrations(batch, name)
 
     def _from_run(self, run: RunDirectory, epoch: int | None) -> Demonstrations:
         """It plays in its own environment, as `rlrun eval` would have it."""

@@ -19,7 +19,7 @@ from rlrun.envs.tasks.embedded import Embedded, Frozen
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.normalizers import Preprocessor, RewardScaler
-from rlrun.nets.policy import NetworkPolicy, Policy
+from rlrun.nets.policy import Policy
 from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
@@ -59,8 +59,7 @@ def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     own = {key: value for key, value in config["policy"].items() if key != "previous_action"}
     inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
     policy: Policy = build("policy", own, {"spaces": spaces, "inputs": inputs})
-    if type(policy) is NetworkPolicy:
-        policy.fused = config.get("fused", True)
+    policy.allow_fused_paths = config.get("fused", True)
     return policy
 
 

@@ -20,7 +20,7 @@ from rlrun.errors import InputError
 from rlrun.extras import install_command
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.evaluation import EpisodePlan, Evaluator
-from rlrun.types import Array, Batch, PerEnvActor
+from rlrun.types import Array, Batch
 
 _USUAL_RATE = 30  # steps a second, for an environment that does not say
 _TRAVELLING = (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))
@@ -89,7 +89,7 @@ class Camera:
 
     def filming(self, evaluator: Evaluator, screens: Sequence[Screen]) -> Evaluator:
         """An evaluator that shows the episodes that it measures."""
-        return replace(evaluator, stage=partial(self.play, screens=screens))
+        return replace(evaluator, runner=partial(self.play, screens=screens))
 
     def play(self, plan: EpisodePlan, screens: Sequence[Screen]) -> Iterator[tuple[int, Batch]]:
         """What a collector's environments would play side by side, one environment at a time."""
@@ -98,10 +98,9 @@ class Camera:
         for i, count in enumerate(quota):
             filmed = _Filmed(_drawn(env, i), screens, self._rate, filmed.count if filmed else 0)
             with closing(env.in_trials(env.vector_for_eval([filmed], self._spaces))) as envs:
-                own = actor.for_envs(slice(i, i + 1)) if isinstance(actor, PerEnvActor) else actor
                 collector = Collector(envs, seed=seed, first=i, n_envs=len(quota))
                 task = tasks and tasks[i : i + 1]
-                for piece in collector.episodes(own, [count], stochastic=stochastic, tasks=task):
+                for piece in collector.episodes(actor, [count], stochastic=stochastic, tasks=task):
                     yield i, piece
 
 

@@ -11,7 +11,7 @@ from rlrun.envs.vector import StepResult, VecEnv
 from rlrun.envs.wrappers.normalizers import raw_rewards
 from rlrun.errors import NotRestored, RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
-from rlrun.types import Actor, Array, Batch, BatchSize, PerEnvActor, State, Task
+from rlrun.types import Actor, Array, Batch, BatchSize, State, Task
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +26,66 @@ def _finite(values: Array) -> bool:
     return np.count_nonzero(np.isfinite(values)) == values.size
 
 
+class RolloutBuffer:
+    """Preallocated arrays that a rollout fills, step by step."""
+
+    def __init__(self, spaces: Spaces, steps: int, size: int, state_size: int) -> None:
+        shape = (steps, size)
+        self._t = 0
+        self._info: dict[str, Array] = {}
+        self._batch = Batch(
+            observation=spaces.observation.empty(*shape),
+            action=np.zeros((*shape, spaces.action.size), np.float32),
+            reward=np.zeros(shape),
+            next_observation=spaces.observation.empty(*shape),
+            terminated=np.zeros(shape, bool),
+            truncated=np.zeros(shape, bool),
+            step=np.zeros(shape, np.int64),
+            valid=np.ones(shape, bool),
+            state=np.zeros((*shape, state_size), np.float32),
+            next_state=np.zeros((*shape, state_size), np.float32),
+            score=np.zeros(shape),
+            success=np.full(shape, np.nan),
+            info=self._info,
+        )
+
+    def record(
+        self,
+        observation: Array,
+        state: Array,
+        step: Array,
+        action: Array,
+        next_state: Array,
+        result: StepResult,
+        score: Array,
+    ) -> None:
+        batch, t = self._batch, self._t
+        batch.observation[t], batch.step[t], batch.action[t] = observation, step, action
+        batch.next_observation[t], batch.reward[t] = result.observation, result.reward
+        batch.terminated[t], batch.truncated[t] = result.terminated, result.truncated
+        batch.score[t] = score
+        if state.size:
+            batch.state[t], batch.next_state[t] = state, next_state
+        for key, values in result.info.items():
+            if key not in self._info:
+                kind = object if values.dtype == object else float
+                self._info[key] = np.full(batch.reward.shape, np.nan, kind)
+            self._info[key][t] = values
+        self._t += 1
+
+    def mark_valid(self, active: Array) -> None:
+        """Say which environments took the step just recorded."""
+        self._batch.valid[self._t - 1] = active
+
+    def batch(self) -> Batch:
+        return self._batch.map(lambda array: array[: self._t])
+
+
 class Collector:
     """Drives `envs`, which are the run's environments number `first`, `first + 1`, ...
 
     An environment's episodes and action noise depend only on `seed` and that number. `n_envs` is
-    how many the run has in all, over which a family's tasks may take turns.
+    how many the run has in all: they share each batch, and a family's tasks take turns over them.
     """
 
     def __init__(
@@ -43,7 +98,8 @@ class Collector:
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
         self.envs, self._seed, self._first, self._on_step = envs, seed, first, on_step
-        size, self._n_envs = envs.size, n_envs or envs.size
+        size, self.n_envs = envs.size, n_envs or envs.size
+        self._own = slice(first, first + size)
         self._rngs = [derive_rng(seed, Stream.ACTION_NOISE, first + i) for i in range(size)]
         self._episode = np.full(size, -1)  # counts up from 0 with each reset
         self._running = np.zeros(size, bool)  # in an episode, and not waiting for a reset
@@ -54,16 +110,14 @@ class Collector:
         self._observation = envs.spaces.observation.empty(size)
         self._state = np.zeros((size, 0), np.float32)
 
-    def share(self, actor: Actor, size: BatchSize, n_envs: int) -> Batch:
-        """These environments' part of a batch that `n_envs` of them collect together."""
-        own = slice(self._first, self._first + self.envs.size)
-        assert size.tasks is None or len(size.tasks) == n_envs, "give each environment one task"
-        tasks = None if size.tasks is None else size.tasks[own]
-        if isinstance(actor, PerEnvActor):
-            actor = actor.for_envs(own)
+    def collect(self, actor: Actor, size: BatchSize) -> Batch:
+        """These environments' part of a batch that all `n_envs` collect together."""
+        assert size.tasks is None or len(size.tasks) == self.n_envs, "one task for each environment"
+        tasks = None if size.tasks is None else size.tasks[self._own]
         if size.episodes is None:
-            return self.steps(actor, size.steps_each(n_envs), tasks)
-        if pieces := list(self.episodes(actor, size.episodes_each(n_envs)[own], tasks=tasks)):
+            return self.steps(actor, size.steps_each(self.n_envs), tasks)
+        quota = size.episodes_each(self.n_envs)[self._own]
+        if pieces := list(self.episodes(actor, quota, tasks=tasks)):
             return Batch.join(pieces, axis=0)
         return RolloutBuffer(self.envs.spaces, 0, self.envs.size, actor.state_size).batch()
 
@@ -73,7 +127,7 @@ class Collector:
         Episodes go on from one call to the next, but neither into nor out of a call with `tasks`.
         """
         self._running &= tasks is None
-        batch = self._roll(actor, count, None, tasks, stochastic=True)
+        batch = self._rollout(actor, count, None, tasks, stochastic=True)
         self._running &= tasks is None
         return batch
 
@@ -87,11 +141,13 @@ class Collector:
         self._running &= (self._step == 0) & (tasks is None)
         remaining = np.array(quota)
         while remaining.any():
-            yield self._roll(actor, _CHUNK, remaining, tasks, stochastic)
+            yield self._rollout(actor, _CHUNK, remaining, tasks, stochastic)
 
-    def _roll(
+    def _rollout(
         self, actor: Actor, count: int, remaining: Array | None, tasks: Tasks, stochastic: bool
     ) -> Batch:
+        if hasattr(actor, "for_envs"):
+            actor = actor.for_envs(self._own)
         if self._state.shape[1] != actor.state_size:
             self._state = np.zeros((self.envs.size, actor.state_size), np.float32)
         buffer = RolloutBuffer(self.envs.spaces, count, self.envs.size, actor.state_size)
@@ -100,7 +156,7 @@ class Collector:
         self._begin_episodes(active, tasks)
         with self.envs.stepping():
             for t in range(count):
-                done = self._advance(actor, noise[t] if stochastic else None, active, buffer)
+                done = self._step_envs(actor, noise[t] if stochastic else None, active, buffer)
                 self._on_step()
                 if np.count_nonzero(done):
                     self._running &= ~done
@@ -128,8 +184,8 @@ class Collector:
             rngs = [rng if moves else unused for rng, moves in zip(rngs, active, strict=True)]
         return np.stack([actor.draw_noise(rng, count) for rng in rngs], axis=1)
 
-    def _advance(
-        self, actor: Actor, noise: Array | None, active: Array | None, buffer: "RolloutBuffer"
+    def _step_envs(
+        self, actor: Actor, noise: Array | None, active: Array | None, buffer: RolloutBuffer
     ) -> Array:
         """One step of the active environments. Returns where episodes ended."""
         action, state = actor.act(self._observation, self._state, noise)
@@ -140,7 +196,7 @@ class Collector:
         self._check(result)
         reward = raw_rewards(result.reward, result.info)
         if active is not None:
-            result, reward = self._confine(result, active), np.where(active, reward, 0.0)
+            result, reward = self._mask_idle(result, active), np.where(active, reward, 0.0)
         self._score += reward
         buffer.record(
             self._observation, self._state, self._step, action, state, result, self._score
@@ -152,7 +208,7 @@ class Collector:
         self._steps += 1 if active is None else active
         return result.terminated | result.truncated
 
-    def _confine(self, result: StepResult, active: Array) -> StepResult:
+    def _mask_idle(self, result: StepResult, active: Array) -> StepResult:
         """Leave idle environments as they were, and end an episode that would never end."""
         endless = active & (self._step + 1 >= LONGEST_EPISODE) & ~result.truncated
         if endless.any():
@@ -174,7 +230,7 @@ class Collector:
             self._episode[i] += 1
             number, episode = self._first + i, int(self._episode[i])
             seed = derive_seed(self._seed, Stream.EPISODE, number, episode)
-            turn = episode * self._n_envs + number
+            turn = episode * self.n_envs + number
             task = self.envs.draw_task(seed, turn) if tasks is None else tasks[i]
             self._observation[i] = self.envs.reset(i, seed, task)
             self._running[i], self._step[i], self._score[i], self._state[i] = True, 0, 0.0, 0.0
@@ -239,58 +295,3 @@ class Collector:
                     "and keeping everything else."
                 )
         return list(dict.fromkeys(warnings))
-
-
-class RolloutBuffer:
-    """Preallocated arrays that a rollout fills, step by step."""
-
-    def __init__(self, spaces: Spaces, steps: int, size: int, state_size: int) -> None:
-        shape = (steps, size)
-        self._t = 0
-        self._info: dict[str, Array] = {}
-        self._batch = Batch(
-            observation=spaces.observation.empty(*shape),
-            action=np.zeros((*shape, spaces.action.size), np.float32),
-            reward=np.zeros(shape),
-            next_observation=spaces.observation.empty(*shape),
-            terminated=np.zeros(shape, bool),
-            truncated=np.zeros(shape, bool),
-            step=np.zeros(shape, np.int64),
-            valid=np.ones(shape, bool),
-            state=np.zeros((*shape, state_size), np.float32),
-            next_state=np.zeros((*shape, state_size), np.float32),
-            score=np.zeros(shape),
-            success=np.full(shape, np.nan),
-            info=self._info,
-        )
-
-    def record(
-        self,
-        observation: Array,
-        state: Array,
-        step: Array,
-        action: Array,
-        next_state: Array,
-        result: StepResult,
-        score: Array,
-    ) -> None:
-        batch, t = self._batch, self._t
-        batch.observation[t], batch.step[t], batch.action[t] = observation, step, action
-        batch.next_observation[t], batch.reward[t] = result.observation, result.reward
-        batch.terminated[t], batch.truncated[t] = result.terminated, result.truncated
-        batch.score[t] = score
-        if state.size:
-            batch.state[t], batch.next_state[t] = state, next_state
-        for key, values in result.info.items():
-            if key not in self._info:
-                kind = object if values.dtype == object else float
-                self._info[key] = np.full(batch.reward.shape, np.nan, kind)
-            self._info[key][t] = values
-        self._t += 1
-
-    def mark_valid(self, active: Array) -> None:
-        """Say which environments took the step just recorded."""
-        self._batch.valid[self._t - 1] = active
-
-    def batch(self) -> Batch:
-        return self._batch.map(lambda array: array[: self._t])

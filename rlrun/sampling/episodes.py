@@ -62,7 +62,7 @@ def _tasks(batch: Batch, steps: Array) -> list[str | None]:
 def summarise(episodes: list[Episode]) -> dict[str, float]:
     """Mean return and length, and the success rate if there is one. Nothing, for no episodes.
 
-    The figures of trials follow, and then the return and success rate of each task.
+    The metrics of trials follow, and then the return and success rate of each task.
     """
     if not episodes:
         return {}
@@ -75,9 +75,9 @@ def summarise(episodes: list[Episode]) -> dict[str, float]:
         if episode.task is not None:
             by_task[episode.task].append(episode)
     for task in sorted(by_task, key=lambda name: name.zfill(3) if name.isdecimal() else name):
-        figures = _means(by_task[task])
-        del figures["length_mean"]
-        summary |= {f"{TASK}{task}/{name}": figure for name, figure in figures.items()}
+        means = _means(by_task[task])
+        del means["length_mean"]
+        summary |= {f"{TASK}{task}/{name}": mean for name, mean in means.items()}
     return summary
 
 

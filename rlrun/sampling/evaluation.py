@@ -40,7 +40,7 @@ class EpisodePlan(NamedTuple):
 
 
 # Gives pieces of a batch, each with the number of the environment in its first column.
-Stage = Callable[[EpisodePlan], Iterable[tuple[int, Batch]]]
+Runner = Callable[[EpisodePlan], Iterable[tuple[int, Batch]]]
 # Learns tasks, one in each of the sampler's environments, and gives an actor for them.
 Adapt = Callable[[Sampler, tuple[Task, ...]], Actor]
 
@@ -77,11 +77,11 @@ class Evaluator:
     n_envs: int  # the most to run at once
     episodes: int
     stochastic: bool
-    stage: Stage | None = None  # where to play the measured episodes, so that they are seen
+    runner: Runner | None = None  # plays the measured episodes in another way, as a camera does
     recording: Recording | None = None
     sampler: Stateful | None = None  # of a run that is training
 
-    def guests(self) -> EnvFactory:
+    def test_envs(self) -> EnvFactory:
         """Environments for the test tasks, which begin where those of training stand."""
         carried = self.env.carried
         if self.sampler and self.env.profile.saves != "nothing":
@@ -91,51 +91,53 @@ class Evaluator:
     def __call__(self, policy: Policy) -> Metrics:
         quota = BatchSize(episodes=self.episodes).episodes_each(min(self.n_envs, self.episodes))
         seed = derive_seed(self.seed, Stream.EVALUATION)
-        plan = EpisodePlan(self.guests(), policy.actor(), seed, quota, self._is_stochastic(policy))
+        plan = EpisodePlan(
+            self.test_envs(), policy.actor(), seed, quota, self._is_stochastic(policy)
+        )
         resets = (
             derive_seed(seed, Stream.EPISODE, i, episode)
             for i, count in enumerate(quota)
             for episode in range(count)
         )
-        return _figures(self._play(plan, policy.spaces, resets))
+        return _metrics(self._play(plan, policy.spaces, resets))
 
     def replay(self, actor: Actor, spaces: Spaces, *, seed: int, steps: int) -> Metrics:
         """The one episode that `actor` plays without noise from a reset with `seed`."""
         start, end = partial(SeededStart, seed=seed), partial(TimeLimit, max_episode_steps=steps)
         env = replace(self.env, wrappers=[*self.env.wrappers, start, end], carried=[])
         episodes = self._play(EpisodePlan(env, actor, seed, [1], stochastic=False), spaces, [seed])
-        return _figures(episodes) | {"episodes": 1}
+        return _metrics(episodes) | {"episodes": 1}
 
     def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
         """Each episode has a task of its own, and is played before adapting to it and after."""
-        env, spaces, stochastic = self.guests(), policy.spaces, self._is_stochastic(policy)
+        env, spaces, stochastic = self.test_envs(), policy.spaces, self._is_stochastic(policy)
         with GlobalGenerators().borrowed(derive_seed(self.seed, Stream.EVALUATION)):
             drawn = env.draw_tasks(derive_rng(self.seed, Stream.EVALUATION, 0), self.episodes)
-        unseen = replace(self, stage=None, recording=None)
+        unrecorded = replace(self, runner=None, recording=None)
         before, after = [], []
         for start in range(0, len(drawn), self.n_envs):
             tasks = tuple(drawn[start : start + self.n_envs])
-            seed, practice_seed = (
+            seed, adapt_seed = (
                 derive_seed(self.seed, Stream.EVALUATION, part, start) for part in (1, 2)
             )
             plan = EpisodePlan(env, policy.actor(), seed, [1] * len(tasks), stochastic, tasks)
-            before += unseen._play(plan, spaces)
+            before += unrecorded._play(plan, spaces)
             with (
-                GlobalGenerators().borrowed(practice_seed),
+                GlobalGenerators().borrowed(adapt_seed),
                 closing(env.make_vector(len(tasks), spaces)) as envs,
             ):
-                adapted = adapt(_Practice(Collector(envs, seed=practice_seed), len(tasks)), tasks)
+                adapted = adapt(Collector(envs, seed=adapt_seed), tasks)
             after += self._play(plan._replace(actor=adapted), spaces)
-        return _figures(after) | pre_adaptation(before)
+        return _metrics(after) | pre_adaptation(before)
 
     def _is_stochastic(self, policy: Policy) -> bool:
         return self.stochastic or not policy.has_deterministic_action
 
     def _play(self, plan: EpisodePlan, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
         with GlobalGenerators().borrowed(plan.seed):
-            pieces = self.stage(plan) if self.stage else _side_by_side(plan, spaces)
+            pieces = self.runner(plan) if self.runner else _run_in_parallel(plan, spaces)
             episodes: list[Episode] = []
-            pieces = _counted(pieces, episodes, sum(plan.quota))
+            pieces = _with_progress(pieces, episodes, sum(plan.quota))
             if self.recording:
                 self.recording.add(pieces, resets)
             deque(pieces, maxlen=0)
@@ -147,7 +149,7 @@ def carried_in(sampler: State) -> list[State | None]:
     return [carried_by(saved["env"] or {}) for saved in sampler.get("envs", ())]
 
 
-def _counted(
+def _with_progress(
     pieces: Iterable[tuple[int, Batch]], episodes: list[Episode], wanted: int
 ) -> Iterator[tuple[int, Batch]]:
     """`pieces`, whose episodes it adds to the list. If they are slow to come, it says how far."""
@@ -166,7 +168,7 @@ def _counted(
         yield first, piece
 
 
-def _side_by_side(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
+def _run_in_parallel(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
     env, actor, seed, quota, stochastic, tasks = plan
     with closing(env.make_vector(len(quota), spaces)) as envs:
         collector = Collector(envs, seed=seed)
@@ -174,32 +176,21 @@ def _side_by_side(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batc
             yield 0, piece
 
 
-@dataclass
-class _Practice:
-    """The sampler that a meta-learner adapts with."""
-
-    collector: Collector
-    n_envs: int
-
-    def collect(self, actor: Actor, size: BatchSize) -> Batch:
-        return self.collector.share(actor, size, self.n_envs)
-
-
 def pre_adaptation(episodes: list[Episode]) -> Metrics:
-    """The figures that stand beside those after adaptation."""
+    """The metrics that stand beside those after adaptation."""
     summary = summarise(episodes)
     names = summary.keys() & {"return_mean", "success_rate"}
     return {f"pre_adaptation_{name}": summary[name] for name in sorted(names)}
 
 
-def _figures(episodes: list[Episode]) -> Metrics:
-    # Of trials, the figures are of the last episode, by when the policy has adapted.
+def _metrics(episodes: list[Episode]) -> Metrics:
+    # Of trials, the metrics are of the last episode, by when the policy has adapted.
     adapted = [episode for episode in episodes if episode.trial_score is not None] or episodes
-    spread = float(np.std([episode.score for episode in adapted]))
-    figures = summarise(episodes) | summarise(adapted) | {"return_std": spread}
+    std = float(np.std([episode.score for episode in adapted]))
+    metrics = summarise(episodes) | summarise(adapted) | {"return_std": std}
     if any(episode.length >= LONGEST_EPISODE for episode in episodes):  # a return says little
-        figures[STEP_REWARD] = figures["return_mean"] / figures["length_mean"]
-    return figures
+        metrics[STEP_REWARD] = metrics["return_mean"] / metrics["length_mean"]
+    return metrics
 
 
 def _column(rows: Array, env: int, array: Array) -> Array:

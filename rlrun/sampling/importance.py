@@ -1,8 +1,10 @@
 """`sampler=importance`: each new batch comes with earlier ones, weighted to suit the policy now."""
 
 from collections import deque
-from dataclasses import asdict, replace
-from typing import Annotated
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import fmean
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
@@ -11,10 +13,21 @@ from pydantic import Field
 from rlrun.envs.factory import EnvFactory
 from rlrun.nets.policy import Policy
 from rlrun.sampling.local import EnvCount, LocalSampler
-from rlrun.types import Actor, Array, Batch, BatchSize, Fraction, Reused, State
+from rlrun.types import Actor, Array, Batch, BatchSize, Fraction, Metrics, State
 
 
-class ImportanceSampler:
+class Reused(NamedTuple):
+    batch: Batch
+    weight: Array  # [T, B] each step's importance weight
+    ess: float  # the effective sample size, from 0 for one episode to 1 for all
+
+
+@dataclass(frozen=True)
+class ImportanceBatch(Batch):
+    reused: Sequence[Reused] = ()  # earlier experience that is worth learning from again
+
+
+class ImportanceSampler(LocalSampler):
     """The actor that it is given must be the policy's own."""
 
     reuses_batches = True
@@ -30,14 +43,13 @@ class ImportanceSampler:
         max_weight: Annotated[float, Field(ge=1, le=1e6)],
         min_ess: Fraction,
     ) -> None:
-        self.n_envs, self._policy = n_envs, policy
-        self._max_weight, self._min_ess = max_weight, min_ess
-        self._fresh = LocalSampler(env=env, spaces=policy.spaces, seed=seed, n_envs=n_envs)
+        super().__init__(env=env, spaces=policy.spaces, seed=seed, n_envs=n_envs)
+        self._policy, self._max_weight, self._min_ess = policy, max_weight, min_ess
         # Each batch, with the log-probabilities of the policy that collected it.
         self._history: deque[tuple[Batch, Array]] = deque(maxlen=look_back)
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
-        batch = self._fresh.collect(actor, size)
+        batch = ImportanceBatch(**vars(super().collect(actor, size)))
         candidates = [self._weigh(*earlier) for earlier in self._history]
         self._history.append((replace(batch, info={}), self._log_prob(batch)))
         return replace(batch, reused=[old for old in candidates if old.ess >= self._min_ess])
@@ -60,14 +72,34 @@ class ImportanceSampler:
 
     def state_dict(self) -> State:
         history = [(asdict(batch), log_prob) for batch, log_prob in self._history]
-        return self._fresh.state_dict() | {"history": history}
+        return super().state_dict() | {"history": history}
 
     def load_state_dict(self, state: State) -> None:
-        self._fresh.load_state_dict(state)
-        self._history.extend((Batch(**batch), log_prob) for batch, log_prob in state["history"])
+        super().load_state_dict(state)
+        for batch, log_prob in state["history"]:
+            self._history.append((ImportanceBatch(**batch), log_prob))
 
-    def close(self) -> None:
-        self._fresh.close()
+
+def with_reused(batch: Batch) -> tuple[Batch, Array, Metrics]:
+    """The batch with any that it reuses at its right, each step's weight [T, B], and metrics."""
+    reused: Sequence[Reused] = getattr(batch, "reused", ())
+    if not reused:
+        return batch, batch.valid.astype(np.float64), {}
+    batches = [batch, *(old.batch for old in reused)]
+    weights = [batch.valid, *(old.weight for old in reused)]
+    steps = max(map(len, weights))
+
+    def padded(array: Array) -> Array:
+        return np.pad(array, [(0, steps - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+    weight = np.concatenate([padded(part) for part in weights], axis=1)
+    whole = Batch.join([part.map(padded) for part in batches], axis=1)
+    metrics = {
+        "reused_steps": sum(int(old.batch.valid.sum()) for old in reused),
+        "reused_ess": fmean(old.ess for old in reused),
+    }
+    # The floor keeps a minibatch of weights too small for float32 from dividing by zero.
+    return whole, np.maximum(weight, 1e-20) * whole.valid, metrics
 
 
 def episode_weights(

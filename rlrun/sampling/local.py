@@ -61,7 +61,7 @@ class LocalSampler:
         if self._inherited:
             GlobalGenerators().load_state_dict(self._inherited.pop())
         start = time.perf_counter()
-        batch = collector.share(actor, size, self.n_envs)
+        batch = collector.collect(actor, size)
         self._advisor.watch(batch, start)
         return batch
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rlrun.algos.go_explore import Archive, _Persistent
+from rlrun.algos.go_explore import Archive, StickyRandomActor
 from rlrun.envs.tasks.go_explore import ArchiveEntry
 from tests.support import (
     TINY,
@@ -130,7 +130,7 @@ def test_cells_are_chosen_by_the_inverse_root_of_their_counts():
 
 def test_an_action_lasts_as_long_as_asked_on_average():
     with assembled(*LOCK) as (algorithm, *_):
-        actor = _Persistent(algorithm.policy.spaces, repeat=20)
+        actor = StickyRandomActor(algorithm.policy.spaces, repeat=20)
     noise = actor.draw_noise(np.random.default_rng(0), 100_000)
     assert len(noise) / len(np.unique(noise, axis=0)) == pytest.approx(20, rel=0.05)
 

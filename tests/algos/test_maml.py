@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from rlrun.algos.adaptation import Adaptation, Adapted, SeparateActors, StackedActor, adapted_actor
-from rlrun.algos.maml import Lesson
+from rlrun.algos.maml import TaskSamples
 from rlrun.maths.optimization import assign, flatten
 from rlrun.types import BatchSize
 from tests.support import (
@@ -37,24 +37,27 @@ def doubled(samples):
 
 
 @contextmanager
-def taught(*words):
-    """An algorithm and the lessons of its first epoch, before the update, in double precision."""
+def first_epoch(*words):
+    """An algorithm and the tasks of its first epoch, before the update, in double precision."""
     fixed = ["env.normalize_obs=false", "algo.inner_lr=0.3"]
     with assembled(*POINT, *fixed, *words) as (maml, sampler, _):
-        lessons = []
-        maml.improve = lambda given, progress: lessons.extend(given) or {}
+        tasks = []
+        maml.improve = lambda given, progress: tasks.extend(given) or {}
         maml.epoch(sampler, 0.0)
         maml.policy.double()
-        yield maml, [Lesson(list(map(doubled, rounds)), doubled(last)) for rounds, last in lessons]
+        yield (
+            maml,
+            [TaskSamples(list(map(doubled, rounds)), doubled(last)) for rounds, last in tasks],
+        )
 
 
-def moved(maml, lessons, step):
+def moved(maml, tasks, step):
     """The objective and the KL, with `step` added to the weights."""
     start = flatten(parameters := maml.policy.trainable())
     assign(parameters, start + step)
-    figures = np.array(maml.gain_and_kl(lessons))
+    values = np.array(maml.objective_and_kl(tasks))
     assign(parameters, start)
-    return figures
+    return values
 
 
 def directions(maml, count):
@@ -71,27 +74,27 @@ def directions(maml, count):
     ],
 )
 def test_the_meta_gradient_matches_finite_differences(words):
-    with taught(*words.split()) as (maml, lessons):
+    with first_epoch(*words.split()) as (maml, tasks):
         along, h = directions(maml, 3), 1e-6
-        slopes = [(moved(maml, lessons, h * v) - moved(maml, lessons, -h * v))[0] for v in along]
-        expected = pytest.approx(np.array(slopes) / (2 * h), rel=1e-5)
-        assert (along @ maml.meta_gradient(lessons)).numpy() == expected
+        changes = [(moved(maml, tasks, h * v) - moved(maml, tasks, -h * v))[0] for v in along]
+        expected = pytest.approx(np.array(changes) / (2 * h), rel=1e-5)
+        assert (along @ maml.meta_gradient(tasks)).numpy() == expected
 
         # The same check fails without the second derivatives.
         start, first_order = flatten(maml.policy.trainable()), 0
-        for practice, result in lessons:
-            after = maml.adaptation.path(start, practice, differentiable=False)[-1].requires_grad_()
-            gain = maml._gain(maml.adaptation.under(after, result), result)
-            first_order += torch.autograd.grad(gain, after)[0] / len(lessons)
+        for support, result in tasks:
+            after = maml.adaptation.path(start, support, differentiable=False)[-1].requires_grad_()
+            gain = maml.task_objective(maml.adaptation.under(after, result), result)
+            first_order += torch.autograd.grad(gain, after)[0] / len(tasks)
         assert (along @ first_order).numpy() != pytest.approx(expected.expected, rel=0.05)
 
 
 def test_the_fisher_product_is_the_curvature_of_the_adapted_policies_kl():
-    with taught("algo=maml_trpo", "algo.inner_steps=2", "algo.cg_damping=0") as (maml, lessons):
+    with first_epoch("algo=maml_trpo", "algo.inner_steps=2", "algo.cg_damping=0") as (maml, tasks):
         (u, v), h = directions(maml, 2), 1e-5
         corners = [(a * b, h * (a * u + b * v)) for a in (1, -1) for b in (1, -1)]
-        expected = sum(sign * moved(maml, lessons, step)[1] for sign, step in corners) / (4 * h * h)
-        assert float(u @ maml.fisher_product(lessons)(v)) == pytest.approx(expected, rel=1e-3)
+        expected = sum(sign * moved(maml, tasks, step)[1] for sign, step in corners) / (4 * h * h)
+        assert float(u @ maml.fisher_product(tasks)(v)) == pytest.approx(expected, rel=1e-3)
 
 
 def test_an_inner_step_on_a_case_worked_by_hand():
@@ -100,7 +103,7 @@ def test_an_inner_step_on_a_case_worked_by_hand():
     words = ["algo=maml_vpg", *SIDES, *SMALL, *plain, "baseline=zero", "algo.discount=0.5"]
     with assembled(*words) as (maml, sampler, _):
         batch = sampler.collect(maml.policy.actor(), BatchSize(episodes=2, tasks=(1, -1)))
-        adapted, _ = maml._adapt(sampler, (1, -1), batch)
+        adapted, _ = maml.adapt(sampler, (1, -1), batch)
     for action, reward, got in zip(batch.action[..., 0].T, batch.reward.T, adapted, strict=True):
         returns = np.array([reward[t:] @ 0.5 ** np.arange(16 - t) for t in range(16)])
         advantage = (returns - returns.mean()) / returns.std()
@@ -114,7 +117,7 @@ def test_each_task_has_a_baseline_of_its_own(size):
     words = ["algo=maml_vpg", *toy("Shown"), *SMALL[1:], size, "algo.center_adv=false"]
     with assembled(*words) as (maml, sampler, _):
         tasks = tuple({"level": np.array([level])} for level in (1.0, -3.0))
-        batch = maml._collect(sampler, maml.policy.actor(), tasks)
+        batch = maml.collect(sampler, maml.policy.actor(), tasks)
         start = flatten(maml.policy.trainable()).expand(2, -1)
         for samples in maml.adaptation.estimate(batch, start):
             assert samples.advantage.abs().max() < 0.01 < abs(batch.reward).min()
@@ -202,8 +205,8 @@ def test_on_workers_each_task_gets_its_own_weights(policy):
     words = ["algo=maml_trpo", f"policy={policy}", *POINT, "sampler.n_envs=3", "algo.inner_lr=1"]
     words += ["algo.inner_steps=2", "algo.cg_iterations=2"]
     local = train(*words, "n_epochs=1")
-    spread = train(*words, "n_epochs=1", "sampler=process", "sampler.n_workers=2")
-    assert column(spread, "return_mean") == pytest.approx(column(local, "return_mean"), rel=1e-3)
+    remote = train(*words, "n_epochs=1", "sampler=process", "sampler.n_workers=2")
+    assert column(remote, "return_mean") == pytest.approx(column(local, "return_mean"), rel=1e-3)
 
 
 @long

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.off_policy import distribution_of
+from rlrun.algos.actor_critic import distribution_of
 from rlrun.data.replay import ReplayBatch
 from rlrun.maths.optimization import flatten
 from tests.support import assembled, assert_resumes_exactly, column, evaluate, train
@@ -17,7 +17,7 @@ SMALL = [
 
 
 def learned_value(*words):
-    """Of the constant task at a discount of 0.5, and the algorithm's last figures."""
+    """Of the constant task at a discount of 0.5, and the algorithm's last metrics."""
     words = [*SMALL, "algo.discount=0.5", "algo.polyak=0.8", *words]
     with assembled(*words) as (algorithm, sampler, _):
         metrics = [algorithm.epoch(sampler, epoch / 4) for epoch in range(4)][-1]
@@ -93,12 +93,12 @@ def first_target(*words):
     zeros = torch.zeros(1, 1)
     with assembled(*toy("Constant"), "algo.critic_hidden_sizes=[]", *words) as (algorithm, _, _):
         with torch.no_grad():
-            for network in (algorithm.policy, algorithm.critics, *algorithm.networks().values()):
+            for network in (algorithm.policy, *algorithm.networks().values()):
                 for parameter in network.parameters():
                     parameter.zero_()
-            (layer,) = algorithm.target_critics.layers
+            (layer,) = algorithm.agent.target_critics.layers
             layer.weight[:, 1], layer.bias[:, 0, 0] = 1, torch.tensor([20.0, 10.0])
-        algorithm.noise = lambda like: torch.full_like(like, 3)
+        algorithm.agent.noise = lambda like: torch.full_like(like, 3)
         algorithm.updates = 1
         minibatch = ReplayBatch(zeros, zeros, torch.ones(1), zeros, torch.tensor([0.5]))
         return algorithm.update(minibatch)["critic_loss"] ** 0.5
@@ -124,9 +124,9 @@ def test_the_target_of_sac_worked_by_hand():
 def test_the_critics_have_a_learning_rate_of_their_own():
     with assembled("algo=sac", *toy("Aim"), *SMALL, "algo.critic_lr=0.5") as (sac, sampler, _):
         sac.epoch(sampler, 0.0)
-        before = [flatten([*net.parameters()]) for net in (sac.policy, sac.critics)]
-        sac.update(sac._draw())
-        after = [flatten([*net.parameters()]) for net in (sac.policy, sac.critics)]
+        before = [flatten([*net.parameters()]) for net in (sac.policy, sac.agent.critics)]
+        sac.update(sac.draw_minibatch())
+        after = [flatten([*net.parameters()]) for net in (sac.policy, sac.agent.critics)]
     # Adam's first step is as long as its learning rate.
     steps = [float((new - old).abs().max()) for old, new in zip(before, after, strict=True)]
     assert steps == pytest.approx([0.01, 0.5], rel=0.01)
@@ -135,10 +135,10 @@ def test_the_critics_have_a_learning_rate_of_their_own():
 def test_td3_delays_its_policy_and_targets():
     with assembled("algo=td3", *toy("Aim"), *SMALL, "algo.polyak=0.75") as (td3, sampler, _):
         td3.epoch(sampler, 0.0)
-        networks = [td3.critics, td3.policy, td3.target_critics, td3.target_policy]
+        networks = [td3.agent.critics, td3.policy, td3.agent.target_critics, td3.target_policy]
         history = [[flatten([*net.parameters()]) for net in networks]]
         for td3.updates in (1, 2):
-            td3.update(td3._draw())
+            td3.update(td3.draw_minibatch())
             history.append([flatten([*net.parameters()]) for net in networks])
     start, first, second = history
     assert list(map(torch.equal, start, first)) == [False, True, True, True]
@@ -151,7 +151,7 @@ def test_warm_up_is_uniform_and_td3_then_explores_around_its_policy():
     with assembled("algo=td3", *toy("Constant"), "algo.warmup_steps=500") as (td3, sampler, _):
         td3.epoch(sampler, 0.0)
         stored = td3.replay.state_dict()
-        explored = sampler.collect(td3.explorer(), td3.batch_size).action
+        explored = sampler.collect(td3.exploration_actor(), td3.batch_size).action
         centre = distribution_of(td3.policy, torch.zeros(1, 1)).sample(None).item()
     assert stored["action"][stored["is_step"]].std() == pytest.approx(3**-0.5, abs=0.04)
     assert np.sqrt(np.mean((explored - centre) ** 2)) == pytest.approx(0.1, abs=0.01)

@@ -1,4 +1,4 @@
-"""Wild readings spoil nothing, rare ones count, and observations may come in any units."""
+"""Outliers spoil nothing, rare ones count, and observations may come in any units."""
 
 import numpy as np
 import pytest
@@ -59,11 +59,11 @@ def learns(algo, *words):
         long("td3", "reward", 1e9, 13),
     ],
 )
-def test_it_learns_on_after_wild_readings_and_names_the_step(algo, kind, size, step):
+def test_it_learns_on_after_outliers_and_names_the_step(algo, kind, size, step):
     warnings = learns(algo, *toy("Dial", faults=[step, step + 4], **{kind: size}))
     place = f"step {step} of environment 0 (step 3 of its episode)"
-    assert f"The {kind} at {place} is wild: {size:.3g}" in warnings
-    assert warnings.count("is wild") <= 3
+    assert f"The {kind} at {place} is an outlier: {size:.3g}" in warnings
+    assert warnings.count("is an outlier") <= 3
     if kind == "reward":
         assert max(map(abs, column("run", "return_mean"))) > abs(size) / 100
 
@@ -73,7 +73,7 @@ def test_it_learns_on_after_wild_readings_and_names_the_step(algo, kind, size, s
     [("sac", 1e4, 1e6), ("td3", 1e-7, 0), long("sac", 1e-7, 1e-5), long("td3", 1e20, 0)],
 )
 def test_observations_may_come_in_any_units(algo, unit, offset):
-    assert "wild" not in learns(algo, *toy("Dial", unit=unit, offset=offset))
+    assert "an outlier" not in learns(algo, *toy("Dial", unit=unit, offset=offset))
 
 
 @pytest.mark.slow
@@ -84,7 +84,7 @@ def test_the_defaults_learn_raw_units_in_8000_steps(algo):
 
 
 @pytest.mark.parametrize("algo", ["ppo", long("sac")])
-def test_a_resume_remembers_what_is_wild_and_what_is_tiny(algo):
+def test_a_resume_remembers_the_outliers_and_what_is_tiny(algo):
     faulty = toy("Dial", unit=1e-7, faults=[13, 102, 104], observation=1.0, reward=1e9)
     words = [word for word in LEARNERS[algo] if "total_steps" not in word]
     size = ["batch_size=50", "sampler.n_envs=1", *["algo.warmup_steps=60"] * (algo == "sac")]
@@ -95,7 +95,7 @@ def test_a_resume_remembers_what_is_wild_and_what_is_tiny(algo):
 def test_a_sparse_reward_and_a_range_that_grows_are_real(algo, prize):
     words = "n_epochs=5", "batch_size=200", "sampler.n_envs=1", "env.normalize_reward=true"
     result = cli(f"algo={algo}", *toy("Awakening", quiet=500, prize=prize), *words, "run_dir=run")
-    assert (result.status, "wild" in result.err) == (0, False)
+    assert (result.status, "an outlier" in result.err) == (0, False)
     variance = rlrun.load_policy("run", trust=True).network.inputs.vector_moments.variance
     assert variance.tolist() == pytest.approx([1000**2 / 6, 7000**2 / 4], rel=0.15)
 
@@ -109,10 +109,10 @@ def test_the_explorer_and_the_fused_update_keep_up_with_the_statistics():
     assert results[0] == pytest.approx(results[1], rel=1e-3)
 
 
-def test_what_gail_pays_for_a_termination_is_not_wild():
+def test_what_gail_pays_for_a_termination_is_no_outlier():
     words = *toy("Dial"), expert("follow"), "algo.discount=0.9999", "n_epochs=3"
     result = cli("algo=gail", *words, "batch_size=45", "sampler.n_envs=1", "run_dir=run")
-    assert (result.status, "wild" in result.err) == (0, False)
+    assert (result.status, "an outlier" in result.err) == (0, False)
 
 
 def moments_of(rows, batch_size, space=None):
@@ -152,7 +152,7 @@ def test_a_fault_that_keeps_coming_rarely_never_passes_for_real():
     assert moments_of(rows, 2000).variance.item() == pytest.approx(1, abs=0.05)
 
 
-def test_a_wild_pixel_is_left_out():
+def test_an_outlying_pixel_is_left_out():
     rows = np.random.default_rng(0).normal(size=(100, 2 * 6 * 6))
     rows[40, 5] = 1e9
     moments = moments_of(rows, 50, Box(-np.inf, np.inf, (2, 6, 6)))

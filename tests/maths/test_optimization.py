@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from rlrun.maths.optimization import (
-    backtrack,
     conjugate_gradient,
     flatten,
+    line_search,
     minimise,
     natural_step,
     scheduled,
@@ -34,8 +34,10 @@ def test_the_natural_step_reaches_the_edge_of_the_region():
 
 
 def test_backtracking_takes_the_first_scale_that_is_accepted():
-    assert backtrack(lambda scale: scale < 0.3, 0.5, 3) == 0.25
-    assert backtrack(lambda scale: scale < 0.3, 0.5, 2) == 0
+    for tries, scale in (3, 0.25), (2, 0):
+        x = torch.zeros(1)
+        assert line_search([x], torch.ones(1), lambda x=x: x < 0.3, 0.5, tries) == scale
+        assert x == scale
 
 
 def test_lbfgs_finds_the_minimum_of_a_quadratic():

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from rlrun.nets.recurrent import make_memory
+from rlrun.nets.recurrent import make_recurrent
 from tests.nets.helpers import unsettle
 
 T, B, F, H = 7, 3, 4, 5
@@ -12,7 +12,7 @@ KINDS = ["gru", "lstm", "lnlstm"]
 
 def case(kind):
     torch.manual_seed(0)
-    memory = unsettle(make_memory(kind, F, H)).double()
+    memory = unsettle(make_recurrent(kind, F, H)).double()
     features, state = torch.randn(T, B, F).double(), torch.randn(B, memory.state_size).double()
     return memory, features, state, torch.rand(T, B) < 0.3
 

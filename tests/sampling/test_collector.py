@@ -34,7 +34,7 @@ def actor(spaces):
 @pytest.fixture(scope="module")
 def over(spaces):
     return lambda *envs, seed=0, first=0: Collector(
-        SerialEnvs(envs, spaces), seed=seed, first=first
+        SerialEnvs(envs, spaces), seed=seed, first=first, n_envs=first + len(envs)
     )
 
 
@@ -78,7 +78,7 @@ def test_episodes_go_on_from_one_call_to_the_next(over, actor, cuts):
 def test_an_environments_experience_does_not_depend_on_its_neighbours(over, actor, size):
     together, alone = over(Walk([200]), Walk()), over(Walk(), first=1)
     for _ in range(2):
-        both, one = together.share(actor, size, 2), alone.share(actor, size, 2)
+        both, one = together.collect(actor, size), alone.collect(actor, size)
         assert_same_batch(both.map(itemgetter(np.s_[: len(one.valid), 1:])), one)
 
 
@@ -93,7 +93,7 @@ def test_whole_episodes_are_shared_out_in_advance(over, actor, episodes):
     lengths = np.array([2, 150, 5])
     collector = over(*(Walk([length]) for length in lengths))
     collector.steps(actor, 3)  # leaves episodes half done, which must not count
-    batch = collector.share(actor, BatchSize(episodes=episodes), 3)
+    batch = collector.collect(actor, BatchSize(episodes=episodes))
     quota = BatchSize(episodes=episodes).episodes_each(3)
     assert (batch.done & batch.valid).sum(axis=0).tolist() == quota
     assert np.array_equal(batch.valid, np.arange(len(batch.valid))[:, None] < quota * lengths)
@@ -102,7 +102,7 @@ def test_whole_episodes_are_shared_out_in_advance(over, actor, episodes):
 
 def test_an_endless_episode_is_cut_when_whole_ones_are_wanted(over, actor, monkeypatch, caplog):
     monkeypatch.setattr(collector_module, "LONGEST_EPISODE", 20)
-    batch = over(Walk([-1])).share(actor, BatchSize(episodes=1), 1)
+    batch = over(Walk([-1])).collect(actor, BatchSize(episodes=1))
     assert batch.truncated[:, 0].tolist() == [False] * 19 + [True]
     assert "env.max_episode_length" in caplog.text
 
@@ -179,7 +179,7 @@ def test_any_collector_can_take_over_a_saved_environment(over, spaces, tmp_path,
         first.steps(actor, before)
     serialization.save({"envs": first.snapshots()}, tmp_path / "state")
     assert heir.restore(serialization.load(tmp_path / "state")["envs"][1:]) == []
-    whole, part = first.share(actor, size, 3), heir.share(actor, size, 3)
+    whole, part = first.collect(actor, size), heir.collect(actor, size)
     assert_same_batch(whole.map(lambda array: array[: len(part.valid), 1:]), part)
 
 
@@ -207,5 +207,5 @@ def test_environments_that_get_no_episode_stay_out_of_the_way(env):
     with assembled(*env, "env.max_episode_length=9") as (algorithm, _, factory):
         policy = algorithm.policy
         with closing(factory.make_vector(3, policy.spaces)) as envs:
-            batch = Collector(envs, seed=0).share(policy.actor(), BatchSize(episodes=1), 3)
+            batch = Collector(envs, seed=0).collect(policy.actor(), BatchSize(episodes=1))
     assert batch.valid[:, 0].all() and not batch.valid[:, 1:].any()

@@ -22,17 +22,17 @@ def fused_fisher_product(policy: NetworkPolicy, samples: Samples) -> Product:
     network = Dense.of(policy.encoder.mlp, [head.output], buffer)
     _, trace = network(values(policy.inputs(samples.observation[0]).vector))
     share = values(samples.weight[0] / samples.weight.sum())[:, None]
-    log_std, by_raw = log_std_of(head.spread, values(head.raw_std))
+    log_std, by_raw = log_std_of(head.std_config, values(head.raw_std))
     probs = values(samples.old.tensors()[0][0, :, 0].exp()) if head.actions.categories else None
 
     def product(v: Tensor) -> Tensor:
         buffer.vector[:] = values(v)
         (change,) = network.tangent(trace)
         if probs is None:
-            slope = change * np.exp(-2 * log_std)
+            grad = change * np.exp(-2 * log_std)
         else:
-            slope = probs * (change - (probs * change).sum(1, keepdims=True))
-        network.learn(trace, [share * slope])
+            grad = probs * (change - (probs * change).sum(1, keepdims=True))
+        network.learn(trace, [share * grad])
         if head.raw_std.requires_grad:
             buffer[head.raw_std][:] *= 2 * by_raw**2
         return torch.from_numpy(buffer.vector).clone()

@@ -1,4 +1,4 @@
-"""A heavy minibatch in two lanes. Its loss is a mean, and so is its gradient."""
+"""A heavy minibatch in two threads. Its loss is a mean, and so is its gradient."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +13,7 @@ from rlrun.nets.normalizers import CHUNK
 from rlrun.types import Metrics
 
 
-class Assessment(NamedTuple):
+class MinibatchResult(NamedTuple):
     """Of the policy on a minibatch."""
 
     gradients: tuple[Tensor, ...]
@@ -22,21 +22,23 @@ class Assessment(NamedTuple):
 
 
 def in_halves(
-    assess: Callable[[Samples], Assessment], minibatch: Samples, *, lanes: bool = True
-) -> Assessment:
+    evaluate: Callable[[Samples], MinibatchResult], minibatch: Samples, *, threads: bool = True
+) -> MinibatchResult:
     """Halved again until each piece is small, which is quicker and bounds the memory."""
     middle = len(minibatch) // 2
     if not middle or minibatch.observation.numel() <= CHUNK:
-        return assess(minibatch)
+        return evaluate(minibatch)
     halves = minibatch.select(slice(middle)), minibatch.select(slice(middle, None))
-    first, second = in_two_threads(partial(in_halves, assess, lanes=False), halves, heavy=lanes)
+    first, second = in_two_threads(
+        partial(in_halves, evaluate, threads=False), halves, heavy=threads
+    )
     share = float(halves[1].weight.sum() / minibatch.weight.sum())
 
     def mean(a: float, b: float) -> float:
         return a + share * (b - a)
 
-    return Assessment(
+    return MinibatchResult(
         torch._foreach_lerp(first.gradients, second.gradients, share),
         mean(first.kl, second.kl),
-        {name: mean(figure, second.metrics[name]) for name, figure in first.metrics.items()},
+        {name: mean(value, second.metrics[name]) for name, value in first.metrics.items()},
     )

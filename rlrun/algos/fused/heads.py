@@ -17,10 +17,10 @@ from rlrun.types import Array
 
 
 class GaussianHead:
-    """For continuous actions. A spread that is learned is the network's one loose column."""
+    """For continuous actions. A learned std is the network's one loose column."""
 
     def __init__(self, head: Head, samples: Samples, network: Packed) -> None:
-        self._spread, size = head.spread, head.actions.size
+        self._std_config, size = head.std_config, head.actions.size
         fixed = values(head.raw_std)[:, None]
         self._raw, self._gradient = network.loose[0] if network.loose else (fixed, fixed.copy())
         self._old = [values(tensor[0]).T for tensor in samples.old.tensors()]
@@ -33,7 +33,7 @@ class GaussianHead:
         return samples.action[0]
 
     def log_prob(self, mean: Array, action: Array) -> Array:
-        self._log_std, self._by_raw = log_std_of(self._spread, self._raw)
+        self._log_std, self._by_raw = log_std_of(self._std_config, self._raw)
         self._std = np.exp(self._log_std)
         self._z = (action - mean) / self._std
         self._square = self._z * self._z
@@ -45,7 +45,7 @@ class GaussianHead:
         return ((np.expm1(2 * log_ratio) + z * z) / 2 - log_ratio).sum(0)
 
     def back(self, in_log_prob: Array, share: Array, entropy_coeff: float) -> Array:
-        """The slope in the output, of a loss from which the mean entropy is also subtracted."""
+        """The grad in the output, of a loss from which the mean entropy is also subtracted."""
         in_log_std = self._square.dot(in_log_prob) - (sum(in_log_prob.tolist()) + entropy_coeff)
         np.multiply(in_log_std[:, None], self._by_raw, self._gradient)
         return self._z * in_log_prob / self._std
@@ -75,8 +75,8 @@ class CategoricalHead:
 
     def back(self, in_log_prob: Array, share: Array, entropy_coeff: float) -> Array:
         probs = np.exp(self._log_probs)
-        slope = in_log_prob * (self._one_hot - probs)
+        grad = in_log_prob * (self._one_hot - probs)
         if entropy_coeff:
             terms = probs * self._log_probs
-            slope += entropy_coeff * share * (terms - probs * self._ones.dot(terms))
-        return slope
+            grad += entropy_coeff * share * (terms - probs * self._ones.dot(terms))
+        return grad

@@ -16,23 +16,23 @@ from rlrun.nets.fused.value import errors
 from rlrun.types import Metrics
 
 
-def covers(ascent: PolicyUpdater) -> bool:
-    plain_entropy = not ascent.entropy.entropy_softplus
-    return fusable_simple_mlp(ascent.policy) and ascent.descent.is_adam and plain_entropy
+def covers(updater: PolicyUpdater) -> bool:
+    plain_entropy = not updater.entropy.entropy_softplus
+    return fusable_simple_mlp(updater.policy) and updater.optimizer.is_adam and plain_entropy
 
 
 @contextmanager
 def steps(
-    ascent: PolicyUpdater, samples: Samples, epsilon: float, progress: float
+    updater: PolicyUpdater, samples: Samples, epsilon: float, progress: float
 ) -> Iterator[Step]:
-    policy, entropy_coeff = ascent.policy, ascent.entropy.coeff("regularized", progress)
+    policy, entropy_coeff = updater.policy, updater.entropy.coeff("regularized", progress)
     assert fusable_simple_mlp(policy)
-    shared = ascent.baseline if isinstance(ascent.baseline, SharedBaseline) else None
+    shared = updater.baseline if isinstance(updater.baseline, SharedBaseline) else None
     kind = CategoricalHead if policy.head.actions.categories else GaussianHead
-    figures = samples.weight, samples.old_log_prob, samples.advantage, samples.target, samples.value
+    scalars = samples.weight, samples.old_log_prob, samples.advantage, samples.target, samples.value
     inputs = policy.inputs(samples.observation[0]).vector
-    # A column for each sample: its inputs, a one, its action, and last those five figures.
-    table = columns(inputs, kind.encode(samples), *(figure[0] for figure in figures))
+    # A column for each sample: its inputs, a one, its action, and last those five scalars.
+    table = columns(inputs, kind.encode(samples), *(scalar[0] for scalar in scalars))
     n_inputs, n_outputs = inputs.shape[1] + 1, policy.head.actions.n_features
     low, high = np.array(1 - epsilon, np.float32), np.array(1 + epsilon, np.float32)
 
@@ -47,7 +47,7 @@ def steps(
         clipped = np.minimum(np.maximum(ratio, low), high)
         free_gain = ratio * advantage  # which is also its own derivative in log pi
         gain = np.minimum(free_gain, clipped * advantage)
-        slope = head.back(-share * gain * (gain == free_gain), share, entropy_coeff)
+        grad = head.back(-share * gain * (gain == free_gain), share, entropy_coeff)
         metrics = {
             "clip_fraction": float(share.dot(ratio != clipped)),
             "clip_range": epsilon,
@@ -55,14 +55,14 @@ def steps(
         }
         if shared:
             error, in_value = errors(output[-1], rows[-2], rows[-1], shared.clip_range)
-            slope = np.vstack([slope, shared.value_coeff * share * in_value])
+            grad = np.vstack([grad, shared.value_coeff * share * in_value])
             metrics["value_loss"] = float(share.dot(error * error)) / 2
-        network.learn(slope)
-        metrics["grad_norm"] = ascent.descent.follow_gradient()
+        network.learn(grad)
+        metrics["grad_norm"] = updater.optimizer.apply_flat_gradient()
         return metrics
 
     outputs = [policy.head.output, *([shared.head] if shared else [])]
     loose = [policy.head.raw_std] if policy.head.raw_std.requires_grad else []
-    with packed(ascent.descent, policy.encoder.mlp, outputs, loose) as network:
+    with packed(updater.optimizer, policy.encoder.mlp, outputs, loose) as network:
         head = kind(policy.head, samples, network)
         yield step

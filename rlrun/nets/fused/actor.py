@@ -12,13 +12,13 @@ from rlrun.nets.fused.std import log_std_of
 from rlrun.nets.fused.threads import in_two_threads
 from rlrun.nets.heads import Head
 from rlrun.nets.normalizers import CLIP, Preprocessor
-from rlrun.nets.recurrent import Memory
+from rlrun.nets.recurrent import RecurrentLayer
 from rlrun.types import Actor, Array
 
 _LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
 _SMALLEST_HALF = 2**16  # values of observation
 
-# A wild reading is clipped like any other. `np.errstate` would cost time at every step.
+# An outlier is clipped like any other. `np.errstate` would cost time at every step.
 warnings.filterwarnings("ignore", "overflow", RuntimeWarning, module=__name__)
 
 
@@ -28,19 +28,21 @@ def standardise(x: Array, shift: Array, scale: Array) -> Array:
 
 class NumpyActor:
     @staticmethod
-    def covers(inputs: Preprocessor, encoder: Encoder, memory: Memory | None, head: Head) -> bool:
+    def covers(
+        inputs: Preprocessor, encoder: Encoder, memory: RecurrentLayer | None, head: Head
+    ) -> bool:
         if inputs.codec.masked or not Dense.covers(encoder) or (memory and not cell_for(memory)):
             return False
         if head.actions.categories:
             return head.actions.size == 1
-        source, by_exp = head.spread.std_source, head.spread.std_parameterization == "exp"
+        source, by_exp = head.std_config.std_source, head.std_config.std_parameterization == "exp"
         return source == "vector" or (source == "shared" and by_exp)
 
     def __init__(
-        self, inputs: Preprocessor, encoder: Encoder, memory: Memory | None, head: Head
+        self, inputs: Preprocessor, encoder: Encoder, memory: RecurrentLayer | None, head: Head
     ) -> None:
         self.state_size = memory.state_size if memory else 0
-        self._actions, self._spread = head.actions, head.spread
+        self._actions, self._std_config = head.actions, head.std_config
         self._standardiser = (
             inputs.vector_moments.standardiser_arrays() if inputs.normalize else None
         )
@@ -49,10 +51,10 @@ class NumpyActor:
         self._cell = kind(memory.from_hidden.weight) if memory and kind else None
         self._output = Linear.of(head.output, None)
         self._std_layer = head.std_layer and Linear.of(head.std_layer, None)
-        self._std: Array | float = 1.0  # what is known of the spread before the observation is
+        self._std: Array | float = 1.0  # what is known of the std before the observation is
         if self._actions.n_continuous and not self._std_layer:
             with np.errstate(over="ignore"):  # the run reports a divergence itself
-                self._std = np.exp(values(head.spread.log_std(head.raw_std.detach())))
+                self._std = np.exp(values(head.std_config.log_std(head.raw_std.detach())))
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
         return draw_noise(self._actions, rng, steps) * self._std
@@ -68,11 +70,11 @@ class NumpyActor:
         x = self._output(features)
         if noise is not None:
             if self._std_layer:
-                noise = noise * np.exp(log_std_of(self._spread, self._std_layer(features))[0])
+                noise = noise * np.exp(log_std_of(self._std_config, self._std_layer(features))[0])
             x += noise
         if self._actions.categories:
             return x.argmax(axis=1, keepdims=True).astype(np.float32), state
-        return np.tanh(x) if self._spread.squash else x, state
+        return np.tanh(x) if self._std_config.squash else x, state
 
 
 class HalvedActor:

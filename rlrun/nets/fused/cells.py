@@ -1,4 +1,4 @@
-"""The GRU and the LSTM of `nets/memory.py`: one step forwards, and all the steps backwards.
+"""The GRU and the LSTM of `nets/recurrent.py`: one step forwards, and all the steps backwards.
 
 A `drive` is the input's part of the gates. `keep` [T, B, 1] is zero where an episode starts.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from rlrun.nets.fused.dense import values
-from rlrun.nets.recurrent import GRU, LSTM, Memory
+from rlrun.nets.recurrent import GRU, LSTM, RecurrentLayer
 from rlrun.types import Array
 
 
@@ -21,13 +21,13 @@ class Cell(Protocol):
         """[B, G], [B, S] -> the next state, and then notes for `back`."""
 
     def back(
-        self, slope: Array, keep: Array, before: Array, notes: Sequence[Array]
+        self, grad: Array, keep: Array, before: Array, notes: Sequence[Array]
     ) -> tuple[Array, Array]:
-        """From the slope in the outputs [T, B, H], that in the drive and in the hidden state's part
+        """From the grad in the outputs [T, B, H], that in the drive and in the hidden state's part
         of the gates [T, B, G]. `before` holds the states that the steps were given."""
 
 
-def cell_for(memory: Memory | None) -> type[Cell] | None:
+def cell_for(memory: RecurrentLayer | None) -> type[Cell] | None:
     if type(memory) is LSTM and isinstance(memory.cell_norm, nn.Identity):
         return LstmCell
     return GruCell if type(memory) is GRU else None
@@ -49,23 +49,23 @@ class GruCell:
         return candidate + gates[:, size:] * (state - candidate), gates, recalled, candidate
 
     def back(
-        self, slope: Array, keep: Array, before: Array, notes: Sequence[Array]
+        self, grad: Array, keep: Array, before: Array, notes: Sequence[Array]
     ) -> tuple[Array, Array]:
         gates, recalled, candidate = notes
         reset, kept = np.split(gates, 2, -1)
-        # The new state's derivatives in each gate's sum, which the loop turns into slopes.
+        # The new state's derivatives in each gate's sum, which the loop turns into grads.
         by_candidate = (1 - kept) * (1 - candidate**2)
         by_gates = by_candidate * recalled * (1 - reset), (before - candidate) * kept * (1 - kept)
         in_drive = np.stack([*by_gates, by_candidate], 2)
         in_hidden = np.stack([*by_gates, by_candidate * reset], 2)
-        total, later = np.empty_like(slope), np.zeros_like(slope[0])
-        for t in reversed(range(len(slope))):
-            total[t] = state = slope[t] + later
+        total, later = np.empty_like(grad), np.zeros_like(grad[0])
+        for t in reversed(range(len(grad))):
+            total[t] = state = grad[t] + later
             in_hidden[t] *= state[:, None]
             later = (
                 in_hidden[t].reshape(len(state), -1).dot(self._weight) + state * kept[t]
             ) * keep[t]
-        shape = (*slope.shape[:2], -1)
+        shape = (*grad.shape[:2], -1)
         return (in_drive * total[:, :, None]).reshape(shape), in_hidden.reshape(shape)
 
 
@@ -86,11 +86,11 @@ class LstmCell:
         return np.concatenate([show * squashed, cell], 1), gates, squashed
 
     def back(
-        self, slope: Array, keep: Array, before: Array, notes: Sequence[Array]
+        self, grad: Array, keep: Array, before: Array, notes: Sequence[Array]
     ) -> tuple[Array, Array]:
         gates, squashed = notes
         write, kept, show, candidate = np.split(gates, 4, -1)
-        # Derivatives in each gate's sum, which the loop turns into slopes.
+        # Derivatives in each gate's sum, which the loop turns into grads.
         sums = np.concatenate(
             [
                 candidate * write * (1 - write),
@@ -101,9 +101,9 @@ class LstmCell:
             -1,
         )
         through_show, through_time = show * (1 - squashed**2), kept * keep
-        hidden = cell = np.zeros_like(slope[0])
-        for t in reversed(range(len(slope))):
-            hidden = hidden + slope[t]
+        hidden = cell = np.zeros_like(grad[0])
+        for t in reversed(range(len(grad))):
+            hidden = hidden + grad[t]
             cell = cell + hidden * through_show[t]
             sums[t] *= np.concatenate([cell, cell, hidden, cell], 1)
             hidden, cell = sums[t].dot(self._weight) * keep[t], cell * through_time[t]

@@ -13,20 +13,20 @@ def fusable(policy: Policy) -> TypeGuard[NetworkPolicy]:
 
 
 def fusable_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
-    """Without memory, and with a head that `NumpyActor` and `log_std_of` cover."""
+    """Feed-forward, and with a head that `NumpyActor` and `log_std_of` cover."""
     return (
         fusable(policy)
         and not policy.memory
-        and policy.head.spread.std_parameterization == "exp"
+        and policy.head.std_config.std_parameterization == "exp"
         and NumpyActor.covers(policy.inputs, policy.encoder, None, policy.head)
     )
 
 
 def fusable_simple_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
-    """One that makes a single choice, or is an unsquashed Gaussian with one spread everywhere."""
-    return fusable_mlp(policy) and not (policy.head.std_layer or policy.head.spread.squash)
+    """One that makes a single choice, or is an unsquashed Gaussian with one std everywhere."""
+    return fusable_mlp(policy) and not (policy.head.std_layer or policy.head.std_config.squash)
 
 
 def fusable_cnn(policy: Policy) -> bool:
-    """Whether its passes are heavy enough for two lanes, and safe to run in them."""
+    """Whether its passes are heavy enough for two threads, and safe to run in them."""
     return fusable(policy) and policy.has_cnn

@@ -1,4 +1,4 @@
-"""An MLP's forward and backward passes. A slope is the derivative of a loss."""
+"""An MLP's forward and backward passes. A `grad` is the derivative of a loss."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -39,13 +39,13 @@ class Linear(NamedTuple):
         y += self.bias
         return y
 
-    def learn(self, x: Array, slope: Array) -> None:
+    def learn(self, x: Array, grad: Array) -> None:
         assert self.gradient
-        np.matmul(x.T, slope, out=self.gradient.weight)
-        _filled(1, len(slope)).dot(slope, out=self.gradient.bias)
+        np.matmul(x.T, grad, out=self.gradient.weight)
+        _filled(1, len(grad)).dot(grad, out=self.gradient.bias)
 
-    def back(self, slope: Array) -> Array:
-        return slope.dot(self.weight.T)
+    def back(self, grad: Array) -> Array:
+        return grad.dot(self.weight.T)
 
     def tangent(self, x: Array, change: Array | None) -> Array:
         """How the outputs change, as the inputs do and the weights move along `gradient`."""
@@ -84,24 +84,24 @@ class Dense(NamedTuple):
             trace.append(x)
         return [layer(x) for layer in self.outputs], trace
 
-    def learn(self, trace: Trace, slopes: Sequence[Array]) -> None:
-        """From the slope in each output, write the gradient in every weight."""
-        for layer, slope in zip(self.outputs, slopes, strict=True):
-            layer.learn(trace[-1], slope)
-        slope = self._from_outputs(slopes)
+    def learn(self, trace: Trace, grads: Sequence[Array]) -> None:
+        """From the grad in each output, write the gradient in every weight."""
+        for layer, grad in zip(self.outputs, grads, strict=True):
+            layer.learn(trace[-1], grad)
+        grad = self._from_outputs(grads)
         for i in reversed(range(len(self.hidden))):
-            slope *= self._derivative(trace[i + 1])
-            self.hidden[i].learn(trace[i], slope)
+            grad *= self._derivative(trace[i + 1])
+            self.hidden[i].learn(trace[i], grad)
             if i:
-                slope = self.hidden[i].back(slope)
+                grad = self.hidden[i].back(grad)
 
-    def back(self, trace: Trace, slopes: Sequence[Array]) -> Array:
-        """From the slope in each output, the slope in the inputs."""
-        slope = self._from_outputs(slopes)
+    def back(self, trace: Trace, grads: Sequence[Array]) -> Array:
+        """From the grad in each output, the grad in the inputs."""
+        grad = self._from_outputs(grads)
         for i in reversed(range(len(self.hidden))):
-            slope *= self._derivative(trace[i + 1])
-            slope = self.hidden[i].back(slope)
-        return slope
+            grad *= self._derivative(trace[i + 1])
+            grad = self.hidden[i].back(grad)
+        return grad
 
     def tangent(self, trace: Trace) -> list[Array]:
         """The derivative of each output, in the direction that the layers' gradients hold."""
@@ -110,10 +110,10 @@ class Dense(NamedTuple):
             change = layer.tangent(trace[i], change) * self._derivative(trace[i + 1])
         return [layer.tangent(trace[-1], change) for layer in self.outputs]
 
-    def _from_outputs(self, slopes: Sequence[Array]) -> Array:
-        total = self.outputs[0].back(slopes[0])
-        for layer, slope in zip(self.outputs[1:], slopes[1:], strict=True):
-            total += layer.back(slope)
+    def _from_outputs(self, grads: Sequence[Array]) -> Array:
+        total = self.outputs[0].back(grads[0])
+        for layer, grad in zip(self.outputs[1:], grads[1:], strict=True):
+            total += layer.back(grad)
         return total
 
     def _derivative(self, activated: Array) -> Array:

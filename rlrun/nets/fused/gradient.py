@@ -1,4 +1,4 @@
-"""Somewhere for NumPy to write a gradient, and for an optimiser to read it."""
+"""Somewhere for NumPy to write a gradient, and for an optimizer to read it."""
 
 from collections.abc import Sequence
 

@@ -29,13 +29,13 @@ def columns(inputs: Tensor, *more: Tensor) -> Array:
 
 @contextmanager
 def packed(
-    optimiser: Optimizer, mlp: nn.Sequential, outputs: Sequence[nn.Linear], loose: Sequence[Tensor]
+    optimizer: Optimizer, mlp: nn.Sequential, outputs: Sequence[nn.Linear], loose: Sequence[Tensor]
 ) -> Iterator["Packed"]:
-    """The optimiser's Adam trains this in place of the modules, which catch up at the end.
+    """The optimizer's Adam trains this in place of the modules, which catch up at the end.
 
-    `outputs` become one layer. `loose` are the optimiser's other parameters.
+    `outputs` become one layer. `loose` are the optimizer's other parameters.
     """
-    parameters: Sequence[Tensor] = optimiser.parameters
+    parameters: Sequence[Tensor] = optimizer.parameters
     count = sum(parameter.numel() for parameter in parameters)
     place = dict(zip(parameters, shaped_like(parameters, torch.arange(count)), strict=True))
     layers = [*([layer] for layer in mlp if isinstance(layer, nn.Linear)), outputs]
@@ -44,7 +44,7 @@ def packed(
         for layer in layers
     ]
     blocks += [place[parameter][:, None] for parameter in loose]
-    with optimiser.reordered(torch.cat([block.flatten() for block in blocks])) as vectors:
+    with optimizer.reordered(torch.cat([block.flatten() for block in blocks])) as vectors:
         weights, gradients = ([x.numpy() for x in shaped_like(blocks, v)] for v in vectors)
         yield Packed([*zip(weights, gradients, strict=True)], len(layers), uses_tanh(mlp))
 
@@ -76,12 +76,12 @@ class Packed:
                 np.maximum(units, _ZERO, out=units)
         return self._weights[-1].dot(x)
 
-    def learn(self, slope: Array) -> None:
-        """From the slope in the last call's outputs, write the gradient in every layer."""
+    def learn(self, grad: Array) -> None:
+        """From the grad in the last call's outputs, write the gradient in every layer."""
         for i in range(len(self._hidden), 0, -1):
             room, units = self._hidden[i - 1]
-            slope.dot(room.T, self._gradients[i])
+            grad.dot(room.T, self._gradients[i])
             # `matmul` reads the strided matrix in place, but is slow for a single output.
-            slope = (np.matmul if len(slope) > 1 else np.dot)(self._transposed[i], slope)
-            slope *= _ONE - units * units if self._tanh else units > _ZERO
-        slope.dot(self._inputs.T, self._gradients[0])
+            grad = (np.matmul if len(grad) > 1 else np.dot)(self._transposed[i], grad)
+            grad *= _ONE - units * units if self._tanh else units > _ZERO
+        grad.dot(self._inputs.T, self._gradients[0])

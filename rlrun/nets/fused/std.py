@@ -8,10 +8,10 @@ from rlrun.nets.heads import StdConfig
 from rlrun.types import Array
 
 
-def log_std_of(spread: StdConfig, raw: Array) -> tuple[Array, Array | float]:
+def log_std_of(std_config: StdConfig, raw: Array) -> tuple[Array, Array | float]:
     """And its derivative in `raw`."""
-    low, high = math.log(spread.min_std), math.log(spread.max_std or math.inf)
-    if spread.std_source != "vector":
+    low, high = math.log(std_config.min_std), math.log(std_config.max_std or math.inf)
+    if std_config.std_source != "vector":
         clipped = np.minimum(np.maximum(raw, low), high)
         return clipped, clipped == raw
     if all(low <= each <= high for each in raw.ravel().tolist()):

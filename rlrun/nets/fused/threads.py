@@ -1,7 +1,7 @@
 """Working on the two halves of a job at once.
 
-More `threads` would change the bits. The halves are the same on any machine, and so are their bits,
-so a second core is used wherever there is one.
+More `threads` would change the rounding. The halves are the same on any machine, and so are their
+results, so a second core is used wherever there is one.
 """
 
 import os
@@ -33,13 +33,13 @@ def in_two_threads(
             return [*map(work, items[middle:])]
 
     try:  # the context holds NumPy's error state
-        second = _second_lane(os.getpid(), threads).submit(copy_context().run, second_half)
+        second = _second_thread(os.getpid(), threads).submit(copy_context().run, second_half)
     except RuntimeError:  # Python gives no thread once the main one has ended, or at a limit
         return [*map(work, items)]
     return [*map(work, items[:middle]), *second.result()]
 
 
 @cache
-def _second_lane(process: int, threads: int) -> ThreadPoolExecutor:
+def _second_thread(process: int, threads: int) -> ThreadPoolExecutor:
     """One for each process, since a fork leaves its thread behind."""
     return ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,))

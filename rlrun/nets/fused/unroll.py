@@ -1,4 +1,4 @@
-"""A memory's whole run through time, as one operation of autograd."""
+"""A recurrent layer's whole run through time, as one operation of autograd."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,17 +17,17 @@ from rlrun.nets.policy import Policy
 
 @contextmanager
 def first_order(policy: Policy) -> Iterator[None]:
-    """While this lasts, the policy's memory is quick. It has no second derivatives, and none in the
+    """While this lasts, the recurrent layer is quick. It has no second derivatives, and none in the
     states that go in and come out."""
     memory = policy.memory if fusable(policy) else None
     if not memory or not (kind := cell_for(memory)):
         yield
         return
-    memory.shortcut = partial(_Unroll.apply, kind, memory.from_hidden.weight)
+    memory.fused_unroll = partial(_Unroll.apply, kind, memory.from_hidden.weight)
     try:
         yield
     finally:
-        memory.shortcut = None
+        memory.fused_unroll = None
 
 
 class _Unroll(torch.autograd.Function):
@@ -46,8 +46,8 @@ class _Unroll(torch.autograd.Function):
         return torch.from_numpy(states[..., : weight.shape[1]]), last
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         assert not torch.is_grad_enabled(), "it has no second derivatives"
-        in_drive, in_hidden = ctx.cell.back(values(slope), ctx.keep, ctx.before, ctx.notes)
-        in_weight = np.tensordot(in_hidden, ctx.before[..., : slope.shape[-1]], ([0, 1], [0, 1]))
+        in_drive, in_hidden = ctx.cell.back(values(grad), ctx.keep, ctx.before, ctx.notes)
+        in_weight = np.tensordot(in_hidden, ctx.before[..., : grad.shape[-1]], ([0, 1], [0, 1]))
         return None, torch.from_numpy(in_weight), torch.from_numpy(in_drive), None, None

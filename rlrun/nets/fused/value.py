@@ -26,20 +26,20 @@ def errors(
 
 @contextmanager
 def fitting(
-    optimiser: Optimizer,
+    optimizer: Optimizer,
     mlp: nn.Sequential,
     output: nn.Linear,
     table: Array,
     clip_range: float | None,
 ) -> Iterator[Callable[[Tensor], float]]:
     """A step on some of the `columns` of inputs, targets and old values. It returns the loss."""
-    with packed(optimiser, mlp, [output], []) as network:
+    with packed(optimizer, mlp, [output], []) as network:
 
         def step(index: Tensor) -> float:
             rows = table.take(index.numpy(), 1)
-            error, slope = errors(network(rows[:-2])[0], rows[-2], rows[-1], clip_range)
-            network.learn(slope[None] / len(error))
-            optimiser.follow_gradient()
+            error, grad = errors(network(rows[:-2])[0], rows[-2], rows[-1], clip_range)
+            network.learn(grad[None] / len(error))
+            optimizer.apply_flat_gradient()
             return float(error.dot(error)) / (2 * len(error))
 
         yield step

@@ -68,7 +68,7 @@ class Worker:
         if not isinstance(order, Collect):
             return Reply(saved=self._save())
         assert self._collector
-        batch = self._collector.share(order.actor, order.size, self._n_envs)
+        batch = self._collector.collect(order.actor, order.size)
         self._unsaved_seconds += time.monotonic() - start
         self._unsaved_bytes += len(request)
         cheap = self._saving_seconds < _SAVING_SHARE * self._unsaved_seconds
@@ -89,7 +89,6 @@ class Worker:
         self._collector = Collector(
             envs, seed=setup.seed, first=first, n_envs=setup.n_envs, on_step=self._pulse
         )
-        self._n_envs = setup.n_envs
         if setup.saved is None:
             return
         saved = pickle.loads(setup.saved)

@@ -34,7 +34,7 @@ PPO_STEPS = "algos.fused.ppo.steps"
 
 
 def trained(words, epochs=2):
-    """How every weight changed, and the last figures."""
+    """How every weight changed, and the last metrics."""
     with assembled(*words) as (algorithm, sampler, _):
         networks = torch.nn.ModuleDict(algorithm.networks())
         unsettle(networks)
@@ -61,7 +61,7 @@ def watching(*functions):
 def assert_equals_autograd(*words, through, epochs=2):
     """`through` names the functions that only the fused path calls."""
     with watching(*through) as called:
-        expected, figures = trained([*words, "fused=false"], epochs)
+        expected, plain_metrics = trained([*words, "fused=false"], epochs)
         assert not called
         changes, metrics = trained(words, epochs)
         assert called == set(through)
@@ -69,7 +69,7 @@ def assert_equals_autograd(*words, through, epochs=2):
     for name, change in expected.items():
         allowed = 1e-3 * float(change.abs().sum()) / max(1, change.numel()) + 5e-7
         torch.testing.assert_close(changes[name], change, rtol=1e-3, atol=allowed, msg=name)
-    assert metrics == pytest.approx(figures, rel=1e-3, abs=1e-5)
+    assert metrics == pytest.approx(plain_metrics, rel=1e-3, abs=1e-5)
     return metrics
 
 
@@ -100,7 +100,7 @@ def test_ppo_stops_at_the_same_kl(name, limit):
 
 
 @pytest.mark.parametrize("policy", ["gru", "lstm"])
-def test_ppo_with_memory(policy):
+def test_ppo_with_a_recurrent_policy(policy):
     memory = [f"policy={policy}", "policy.memory_size=5", "policy.sequence_length=6"]
     through = [f"nets.fused.cells.{policy.title()}Cell.back"]
     short = "env=pendulum", "env.max_episode_length=7"
@@ -128,7 +128,7 @@ def test_a_minibatch_in_halves(words, monkeypatch):
     ],
 )
 def test_sac_and_td3(words):
-    through = ["algos.fused.actor_critic.FusedActorCritic.fit_critics"]
+    through = ["algos.fused.actor_critic.FusedActorCritic.update_critics"]
     assert_equals_autograd(*OFF_POLICY, *words.split(), through=through)
 
 
@@ -144,10 +144,10 @@ def test_the_fisher_product(words):
     samples.weight.uniform_()
     v = torch.randn_like(flatten(policy.trainable()))
     products = []
-    for policy.fused in (True, False):
+    for policy.allow_fused_paths in (True, False):
         with watching("nets.fused.dense.Dense.tangent") as called:
             products.append(trpo.fisher_product(samples)(v))
-        assert bool(called) == policy.fused
+        assert bool(called) == policy.allow_fused_paths
     torch.testing.assert_close(*products, rtol=1e-3, atol=1e-3)
 
 
@@ -161,19 +161,19 @@ def test_the_fisher_product(words):
 )
 def test_what_it_does_not_cover_keeps_to_autograd(word):
     with assembled("algo=ppo", "env=pendulum", word) as (ppo, _, _):
-        assert not covers(ppo.ascent)
+        assert not covers(ppo.updater)
 
 
 @pytest.mark.parametrize("name", ["sac", "td3", "cnn"])
-def test_two_lanes_give_the_bits_of_one_and_resume_exactly(name, monkeypatch):
-    monkeypatch.setattr(actor_critic, "_WORTH_A_LANE", 0)
+def test_two_threads_give_the_results_of_one_and_resume_exactly(name, monkeypatch):
+    monkeypatch.setattr(actor_critic, "_WORTH_A_THREAD", 0)
     monkeypatch.setattr(halves, "CHUNK", 1000)
     monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
     words = PICTURES if name == "cnn" else [*OFF_POLICY, f"algo={name}", "algo.optimizer=rmsprop"]
     monkeypatch.setattr(threads, "usable_cores", lambda: [0, 1])
-    threads._second_lane.cache_clear()
+    threads._second_thread.cache_clear()
     run = assert_resumes_exactly(*words, stop=2, end=3)
-    assert threads._second_lane.cache_info().currsize == 1
+    assert threads._second_thread.cache_info().currsize == 1
     monkeypatch.setattr(threads, "usable_cores", lambda: [0])
     assert_same_run(train(*words, "n_epochs=3"), run)
 
@@ -191,5 +191,5 @@ threading.Thread(target=late).start()
 
 
 @pytest.mark.long
-def test_lanes_work_in_a_thread_that_outlives_the_main_one():
+def test_two_threads_work_in_a_thread_that_outlives_the_main_one():
     assert subprocess.check_output([sys.executable, "-c", LATE], text=True) == "[1, 2, 3]\n"

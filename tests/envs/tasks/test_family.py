@@ -48,7 +48,7 @@ def test_given_tasks_start_fresh_episodes_and_last_for_that_collect_only(size):
     sampler, actor = collector()
     for earlier in (3, 4):  # at the start of an episode, and within one
         sampler.steps(actor, earlier)
-        batch = sampler.share(actor, BatchSize(**size, tasks=levels(5, 7)), 2)
+        batch = sampler.collect(actor, BatchSize(**size, tasks=levels(5, 7)))
         assert (batch.observation[..., 0] == [5, 7]).all()
         assert (batch.step[0] == 0).all()
         after = sampler.steps(actor, 3)
