@@ -1,31 +1,30 @@
 """Writes docs/reference.md: every config key, with its default and the comment beside it."""
 
-import io
 from collections.abc import Iterable, Iterator
-from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import yaml
 
-from rlrun.cli.main import main
-
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs"
 PAGE = ROOT / "docs/reference.md"
+MINIBATCHES = ("algo.minibatch_size", "algo.n_minibatches")  # setting one clears the other
 
 INTRODUCTION = """\
 <!-- Written by scripts/reference from the files in configs/. Edit those, and run it again. -->
 
 # Reference
 
-This page lists every config key, with its default. Set one on the command line by its full name, as in
-`algo.lr=1e-4`. [Configuration](configuration.md) explains the syntax, and the order in which files apply.
+This page lists every config key, with its default. Set one on the command line by its full name,
+as in `algo.lr=1e-4`. [Configuration](configuration.md) explains the syntax, and the order in which
+files apply.
 
-An algorithm, an environment, a tuned overlay or a recipe may change a default. Add `--cfg job` to a
-command to print the values that it would use. A default of `???` means that you must give the key.
-Each part also has a `_target_`, which names its class; see [extending](extending.md).
+- An algorithm, an environment, a tuned overlay or a recipe may change a default. Add `--cfg job` to
+  a command to print the values that it would use.
+- A default of `???` means that you must give the key.
+- Each part also has a `_target_`, which names its class. See [extending](extending.md).
 
 [Run](#run) · [Environments](#environments) · [Algorithms](#algorithms) · [Policies](#policies) ·
 [Baselines](#baselines) · [Samplers](#samplers) · [Tuned overlays](#tuned-overlays) ·
@@ -112,14 +111,6 @@ def definitions(file: File) -> dict[str, Entry]:
     return found
 
 
-def composed(*overrides: str) -> dict:
-    with redirect_stdout(io.StringIO()) as out:
-        status = main([*overrides, "--cfg", "job"])
-    if status:
-        raise ValueError(f"rlrun {' '.join(overrides)} does not compose.")
-    return yaml.safe_load(out.getvalue())
-
-
 def table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:
     lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
     return "\n".join([f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *lines])
@@ -146,14 +137,17 @@ def algorithm(file: File) -> Iterator[str]:
     yield f"{file.summary} See {file.link(f'{file.name}.yaml')}."
     if others := settings(file, [e for e in file.entries if e.key.startswith("algo.")]):
         yield f"It also sets {others}."
-    values = composed(file.choice, "env=point", "tuned=null")["algo"]
-    last = {entry.key: entry.value for entry in file.entries}
-    entries = []
-    for key, entry in definitions(file).items():
-        cleared = values[key.removeprefix("algo.")] is None  # as minibatch_size clears its pair
-        entries.append(Entry(key, "null" if cleared else last[key], entry.comment, entry.file))
-    if entries:
-        yield key_table(entries)
+    if defaults := algorithm_defaults(file):
+        yield key_table(replace(e, value=defaults[key]) for key, e in definitions(file).items())
+
+
+def algorithm_defaults(file: File) -> dict[str, str]:
+    values = {}
+    for entry in file.entries:
+        if entry.key in MINIBATCHES and entry.value != "null":
+            values |= dict.fromkeys(MINIBATCHES, "null")
+        values[entry.key] = entry.value
+    return {key: values[key] for key in definitions(file)}
 
 
 def group(name: str) -> Iterator[str]:

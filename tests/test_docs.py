@@ -7,8 +7,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.support import ROOT, cli, evaluate
+from tests.support import ROOT, choices, cli, evaluate
 
 DOCS = ROOT / "docs"
 TUTORIAL = (DOCS / "tutorial.md").read_text()
@@ -60,3 +61,13 @@ def test_the_reference_refuses_a_key_with_no_comment(tmp_path):
         file.write("shuffle: true\n")
     with pytest.raises(ValueError, match=r"configs/env/multi.yaml: give env.shuffle a comment"):
         reference_script(tmp_path)["page"]()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("algo", choices("algo"))
+def test_the_reference_gives_the_defaults_that_an_algorithm_gets(algo):
+    section = (DOCS / "reference.md").read_text().split(f"### `algo={algo}`")[1].split("\n#")[0]
+    rows = re.findall(r"^\| `algo\.(\w+)` \| `(.*?)` \|", section, re.MULTILINE)
+    config = yaml.safe_load(cli(f"algo={algo}", "env=point", "tuned=null", "--cfg", "job").out)
+    del config["algo"]["_target_"]
+    assert {key: yaml.safe_load(value) for key, value in rows} == config["algo"]
