@@ -13,7 +13,7 @@ __version__ = "0.3.0"
 
 _MODULES = {
     "train": "cli.train",
-    "load_policy": "run.load",
+    "load_policy": "analysis.trained",
     "Policy": "nets.policy",
     "Baseline": "nets.baselines",
     "Algorithm": "algos.algorithm",

@@ -1,32 +1,47 @@
 """A trained policy, for use from Python."""
 
+import os
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces.nested import value_at
 from rlrun.envs.wrappers.masks import mask_path
-from rlrun.nets.policy import Policy
+from rlrun.files import typed_path
+from rlrun.importer import UserCode
+from rlrun.run.checkpoints import Which
+from rlrun.run.code import Version
+from rlrun.run.load import Saved, open_saved
+from rlrun.secrets import redacting_errors
 
 
 class TrainedPolicy:
     """Takes the environment's own observations and gives members of its action space.
 
-    It applies the checkpoint's normalisation, frozen. It keeps any memory between calls, so call
-    `reset` at the start of each episode. An RL2 policy keeps it through a trial, so call `reset` at
-    the start of each trial, and `feed_back` after every step.
+    It applies the checkpoint's normalisation, frozen. It keeps any recurrent state between calls,
+    so call `reset` at the start of each episode. An RL2 policy keeps it through a trial, so call
+    `reset` at the start of each trial, and `feed_back` after every step.
+
+    The run's own code is active only during a call, so the program keeps its modules and directory.
     """
 
-    def __init__(self, network: Policy, env: EnvFactory, seed: int) -> None:
-        self.network, self._env = network, env
-        self._actor, self._rng = network.actor(), np.random.default_rng(seed)
+    def __init__(self, saved: Saved) -> None:
+        self.network, self._env, code = saved.policy, saved.env, saved.code
+        self._actor, self._rng = self.network.actor(), np.random.default_rng(saved.settings.seed)
+        self._code = code if code.used or code.directory != Path.cwd() else None
+        users_network = any(type(part).__module__ in code.used for part in self.network.modules())
+        self._acting = code.active if users_network else nullcontext
         self.reset()
 
     def make_env(self) -> gym.Env[Any, Any]:
         """The environment that it was trained in, as the checkpoint left it."""
-        return self._env.make_for_eval()
+        if self._code is None:
+            return self._env.make_for_eval()
+        with redacting_errors(), self._code.active():
+            return _WithCode(self._env.make_for_eval(), self._code)
 
     def reset(self) -> None:
         self._state = np.zeros((1, self._actor.state_size), np.float32)
@@ -40,7 +55,7 @@ class TrainedPolicy:
     def act(
         self, observation: Any, info: dict[str, Any] | None = None, *, stochastic: bool = False
     ) -> Any:
-        """The likeliest action, or a sampled one. `info` matters if it holds an action mask."""
+        """The deterministic action, or a sampled one. `info` matters if it has an action mask."""
         spaces = self.network.spaces
         if spaces.observation.in_trials and not self._fed:
             raise RuntimeError(
@@ -51,9 +66,10 @@ class TrainedPolicy:
         spaces.observation.encode(
             observation, self._with_mask(observation, info or {}), self._row[0]
         )
-        sample = stochastic or not self.network.has_deterministic_action
-        noise = self._actor.draw_noise(self._rng, 1) if sample else None
-        action, self._state = self._actor.act(self._row, self._state, noise)
+        with self._acting():
+            sample = stochastic or not self.network.has_deterministic_action
+            noise = self._actor.draw_noise(self._rng, 1) if sample else None
+            action, self._state = self._actor.act(self._row, self._state, noise)
         spaces.observation.remember(action, self._row)
         return spaces.action.decode(action)[0]
 
@@ -71,3 +87,53 @@ class TrainedPolicy:
                 )
             mask = value_at(observation, path)[-1 if self._env.frame_stack > 1 else slice(None)]
         return {"action_mask": mask} if codec.masked else info
+
+
+class _WithCode(gym.Wrapper[Any, Any, Any, Any]):
+    """An environment whose calls run with the code of its run active."""
+
+    def __init__(self, env: gym.Env[Any, Any], code: UserCode) -> None:
+        super().__init__(env)
+        self._code = code
+
+    def __getattr__(self, name: str) -> Any:
+        """Such as a family's `set_task`."""
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        with self._code.active():
+            return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Any:
+        with self._code.active():
+            return self.env.step(action)
+
+    def render(self) -> Any:
+        with self._code.active():
+            return self.env.render()
+
+    def close(self) -> None:
+        with self._code.active():
+            self.env.close()
+
+
+def load_policy(
+    path: str | os.PathLike[str],
+    *,
+    checkpoint: Which | None = None,
+    trust: bool = False,
+    code: Version = "saved",
+) -> TrainedPolicy:
+    """The policy of a run, or of one of its checkpoints.
+
+    `checkpoint` is "last" (the default), "best" or an epoch. `trust` allows importing the code that
+    the run names outside rlrun. That is the run's own copy, or with `code="current"` the files as
+    they are now.
+    """
+    with redacting_errors():
+        folder = typed_path(os.fspath(path), "The path")
+        saved = open_saved(folder, checkpoint, trusted=trust, remedy="trust=True", code=code)
+    with saved.code.active():
+        return TrainedPolicy(saved)

@@ -2,67 +2,31 @@
 
 import json
 import logging
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from pydantic import NonNegativeInt
 
+from rlrun.analysis.evaluate import play
 from rlrun.analysis.output import check_output
-from rlrun.config.keys import Config
 from rlrun.config.schema import check
 from rlrun.config.settings import Episodes
 from rlrun.data.demonstrations import save_demonstrations
-from rlrun.errors import InputError, Stopped
-from rlrun.run.build import make_algorithm, numerics
+from rlrun.errors import InputError
 from rlrun.run.checkpoints import Which
 from rlrun.run.code import Version
 from rlrun.run.display import number, task_lines
-from rlrun.run.load import Saved, open_saved
+from rlrun.run.load import open_saved
 from rlrun.run.messages import counted, printable, showing_messages
-from rlrun.run.video import Video, check_video
-from rlrun.run.window import Window, WindowClosed, check_window
-from rlrun.sampling.camera import Camera, Screen, prepare_drawing
+from rlrun.run.video import check_video
+from rlrun.run.window import check_window
+from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.episodes import TASK
 from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
-
-
-def _evaluation(saved: Saved) -> Callable[[Evaluator], Metrics]:
-    """What the run did to evaluate. The algorithm is built only if it took part in that."""
-    if not saved.run.record().get("evaluates_itself"):
-        return lambda evaluator: evaluator(saved.policy)
-    config: Config = saved.config | {"sampler": {}}  # which is not built, and so needs no trust
-    saved.copies.admit(saved.run, config)
-    algorithm = make_algorithm(config, saved.settings, saved.policy, saved.env, saved.copies)
-    saved.checkpoint.load_networks(algorithm.networks())
-    return algorithm.evaluate
-
-
-@contextmanager
-def _watching(
-    saved: Saved, evaluator: Evaluator, path: Path | None, render: bool
-) -> Iterator[Evaluator]:
-    if not (path or render):
-        yield evaluator
-        return
-    camera = Camera(saved.env, saved.policy.spaces)
-    with ExitStack() as stack:
-        screens: list[Screen] = []
-        if render:
-            screens.append(stack.enter_context(closing(Window(str(saved.checkpoint.path)))))
-        if path:
-            screens.append(video := stack.enter_context(Video(path)))
-        try:
-            yield camera.filming(evaluator, screens)
-        except WindowClosed:
-            raise Stopped(signal.SIGINT) from None
-    if path and video.seconds:
-        log.info("Wrote %.1f s of video to %s", video.seconds, path)
 
 
 def evaluate(
@@ -107,14 +71,8 @@ def evaluate(
             stochastic=stochastic or saved.settings.eval.stochastic,
             recording=recording if save_episodes else None,
         )
-        video = video and saved.code.reach(video)
-        with saved.code.active(), numerics(saved.settings):
-            evaluation = _evaluation(saved)
-            with _watching(saved, evaluator, video, render) as watched:
-                result = evaluation(watched)
-        if not result:
-            raise InputError(f"{saved.checkpoint.path} has found nothing to play yet. Train on.")
-        played = int(result.pop("episodes", evaluator.episodes))
+        result = play(saved, evaluator, video=video, render=render)
+        played = int(result.pop("episodes"))
         if save_episodes:
             batch, seeds = recording.batch(), recording.seeds or None
             save_demonstrations(save_episodes, batch, saved.policy.spaces, seeds)
@@ -129,12 +87,12 @@ def evaluate(
 
 
 def _lines(result: Metrics) -> list[str]:
-    """Each figure under a plain name, as `return` for `return_mean`. The tasks' come last."""
+    """Each metric under a plain name, as `return` for `return_mean`. The tasks' come last."""
     rows = {
         name.removesuffix("_mean").removesuffix("_rate").replace("_", " "): (
-            f"{figure:.0%}" if name.endswith("_rate") else number(figure)
+            f"{value:.0%}" if name.endswith("_rate") else number(value)
         )
-        for name, figure in result.items()
+        for name, value in result.items()
         if not name.startswith(TASK)
     }
     rows["return"] += f" +/- {rows.pop('return std')}"

@@ -1,11 +1,8 @@
 """Opening what a run has learned, for `rlrun eval`, `rlrun export` and `rlrun.load_policy`."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rlrun.analysis.trained import TrainedPolicy
-from rlrun.analysis.with_code import PolicyWithCode
 from rlrun.cli.resume import config_for_acting
 from rlrun.config.keys import Config
 from rlrun.config.schema import check
@@ -13,7 +10,6 @@ from rlrun.config.settings import RunSettings
 from rlrun.config.trust import admit, for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
-from rlrun.files import typed_path
 from rlrun.importer import UserCode
 from rlrun.nets.policy import Policy
 from rlrun.run.assets import RunAssets
@@ -23,7 +19,6 @@ from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import as_left_by, hides_its_masks
 from rlrun.run.policies import count_envs, make_policy
-from rlrun.secrets import redacting_errors
 
 
 @dataclass(frozen=True)
@@ -65,26 +60,3 @@ def open_saved(
         checkpoint.load_networks({"policy": policy})
     env, n_envs = as_left_by(checkpoint, env), count_envs(config)
     return Saved(policy, env, settings, n_envs, checkpoint, run, copies, config, own.code)
-
-
-def load_policy(
-    path: str | os.PathLike[str],
-    *,
-    checkpoint: Which | None = None,
-    trust: bool = False,
-    code: Version = "saved",
-) -> TrainedPolicy:
-    """The policy of a run, or of one of its checkpoints.
-
-    `checkpoint` is "last" (the default), "best" or an epoch. `trust` allows importing the code that
-    the run names outside rlrun. That is the run's own copy, or with `code="current"` the files as
-    they are now.
-    """
-    with redacting_errors():
-        folder = typed_path(os.fspath(path), "The path")
-        saved = open_saved(folder, checkpoint, trusted=trust, remedy="trust=True", code=code)
-    parts = saved.policy, saved.env, saved.settings.seed
-    if not saved.code.used and saved.code.directory == Path.cwd():
-        return TrainedPolicy(*parts)
-    with saved.code.active():
-        return PolicyWithCode(saved.code, *parts)

@@ -1,1 +1,0 @@
-"""A trained policy as an ONNX file."""
