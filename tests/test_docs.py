@@ -12,6 +12,7 @@ import yaml
 from tests.support import ROOT, choices, cli, evaluate
 
 DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 TUTORIAL = (DOCS / "tutorial.md").read_text()
 
 
@@ -71,3 +72,73 @@ def test_the_reference_gives_the_defaults_that_an_algorithm_gets(algo):
     config = yaml.safe_load(cli(f"algo={algo}", "env=point", "tuned=null", "--cfg", "job").out)
     del config["algo"]["_target_"]
     assert {key: yaml.safe_load(value) for key, value in rows} == config["algo"]
+
+
+def headings(path):
+    """The anchors that GitHub gives them."""
+    prose = re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
+    titles = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    broken = []
+    for link in re.findall(r'(?:\]\(|src=")(?!https:)([^)" ]+)', page.read_text()):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in headings(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_keys_and_files_that_the_pages_name_exist():
+    text = "".join(page.read_text() for page in PAGES if page.name != "architecture.md")
+    known = set(re.findall(r"^\| `(\w+\.\w+)", (DOCS / "reference.md").read_text(), re.MULTILINE))
+    named = set(re.findall(r"`((?:algo|env|policy|baseline|sampler|eval|log|stop)\.\w+)[`=]", text))
+    assert named - known == {"policy.inputs"}  # which is Python, in extending.md
+    paths = re.findall(r"`((?:rlrun|configs|scripts|tests)/[a-z_./-]+)[` ]", text)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def composable(page):
+    """Its commands that start a run or a sweep, with no plugin and no config file of one's own."""
+    other = re.compile(r"^(eval|export|list|report)$|^resume=|^hydra/|^--config-|^--cfg")
+    return [command for command in commands(page) if not any(map(other.search, command))]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "command", [one for page in PAGES for one in composable(page.read_text())], ids=" ".join
+)
+def test_a_command_composes(command, monkeypatch):
+    monkeypatch.setenv("BROKER_KEY", "a key")
+    if "-m" in command:  # its first job
+        command = [word.split(",")[0] for word in command if word != "-m"]
+    result = cli(*command, "--cfg", "job")
+    assert result.status == 0, result.err
+
+
+@pytest.mark.long
+def test_the_config_files_of_the_configuration_page_work():
+    page = (DOCS / "configuration.md").read_text()
+    Path("conf/experiment").mkdir(parents=True)
+    for name, text in zip(["experiment/gentle", "mine"], blocks(page, "yaml"), strict=True):
+        Path(f"conf/{name}.yaml").write_text(text)
+    own = [command for command in commands(page) if command[0].startswith("--config-")]
+    gentle, mine, the_same = (yaml.safe_load(cli(*one, "--cfg", "job").out) for one in own)
+    assert gentle["env"]["kwargs"] == {"g": 3.7}
+    assert mine["eval"]["every"] == 10
+    assert mine == the_same
+
+
+@pytest.mark.long
+def test_the_python_example_of_the_evaluation_page_works():
+    (example,) = blocks((DOCS / "evaluation.md").read_text(), "python")
+    exec(example, names := {})
+    assert names["action"] in names["env"].action_space
