@@ -83,6 +83,10 @@ class Batch:
         info = {key: function(value) for key, value in self.info.items()}
         return Batch(**arrays, info=info)
 
+    def __getitem__(self, index: Any) -> "Batch":
+        """Some steps or environments, by an index that keeps both axes."""
+        return self.map(lambda array: array[index])
+
     @staticmethod
     def join(batches: Sequence["Batch"], axis: int) -> "Batch":
         """Batches one after another (axis 0) or side by side (axis 1)."""

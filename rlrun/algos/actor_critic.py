@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Annotated, cast
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -10,10 +10,11 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.data.replay import ReplayBatch
+from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.nets.critics import TwinCritics
-from rlrun.nets.distributions import Squashed
+from rlrun.nets.distributions import Squashed, map_tensors
 from rlrun.nets.encoders import Activation
 from rlrun.nets.optimizer import Optimizer
 from rlrun.nets.policy import Policy
@@ -31,9 +32,11 @@ class ActorCritic(Settings):
     policy_optimizer: Optimizer
 
     def __post_init__(self) -> None:
-        inputs, action_size = self.policy.inputs, self.policy.spaces.action.size
-        critics = TwinCritics(inputs, action_size, self.critic_hidden_sizes, self.critic_activation)
-        self.critics = critics.to(inputs.device)
+        inputs, actions = self.policy.inputs, self.policy.spaces.action
+        _check_actions(actions)
+        self.critics = TwinCritics(
+            inputs, actions.size, self.critic_hidden_sizes, self.critic_activation
+        ).to(inputs.device)
         self.target_critics = deepcopy(self.critics).requires_grad_(False)
         self.policy_optimizer.attach(self.policy.trainable(), "algo")
         critic_lr = self.critic_lr or self.policy_optimizer.lr
@@ -68,23 +71,6 @@ class ActorCritic(Settings):
         """Move a target network a little way towards the one that is trained."""
         torch._foreach_lerp_([*target.parameters()], [*online.parameters()], 1 - self.polyak)
 
-    def check(self, algorithm: str) -> None:
-        actions = self.policy.spaces.action
-        if actions.categories:
-            raise InputError(
-                f"{algorithm} needs continuous actions, and these are {actions.space}. "
-                "Use algo=ppo or algo=trpo."
-            )
-        if not actions.bounded:
-            raise InputError(
-                f"{algorithm} needs bounded actions, and these are {actions.space}. Give the "
-                "action space finite bounds, or use algo=ppo."
-            )
-        if actions.scale != 1:
-            raise InputError(
-                f"{algorithm}'s outputs run from -1 to 1, so it needs env.action_scale=1."
-            )
-
     def networks(self) -> dict[str, nn.Module]:
         return {"critics": self.critics, "target_critics": self.target_critics}
 
@@ -97,9 +83,23 @@ class ActorCritic(Settings):
         self.critic_optimizer.load_state_dict(state["critic_optimiser"])
 
 
+def _check_actions(actions: ActionCodec) -> None:
+    if actions.categories:
+        raise InputError(
+            f"SAC and TD3 need continuous actions, and these are {actions.space}. "
+            "Use algo=ppo or algo=trpo."
+        )
+    if not actions.bounded:
+        raise InputError(
+            f"SAC and TD3 need bounded actions, and these are {actions.space}. Give the action "
+            "space finite bounds, or use algo=ppo."
+        )
+    if actions.scale != 1:
+        raise InputError("SAC and TD3 give outputs from -1 to 1, so they need env.action_scale=1.")
+
+
 def distribution_of(policy: Policy, observation: Tensor) -> Squashed:
     """The distribution [N] of a squashed, feed-forward policy over observations [N, D]."""
     reset = observation.new_zeros((1, len(observation)), dtype=torch.bool)
     state = observation.new_zeros((len(observation), 0), dtype=torch.float32)
-    distribution = cast(Squashed, policy(observation[None], state, reset)[0])
-    return distribution.like([tensor[0] for tensor in distribution.tensors()])
+    return map_tensors(lambda tensor: tensor[0], policy(observation[None], state, reset)[0])

@@ -6,24 +6,23 @@ Weights are one flat vector [P]: the policy's trainable parameters, end to end.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, TypeGuard
+from typing import Literal
 
 import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlrun.algos.samples import Layout, Samples
-from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.maths.optimization import shaped_like
 from rlrun.maths.returns import advantages, standardised
 from rlrun.nets.baselines import Baseline, Points
-from rlrun.nets.distributions import Distribution, draw_noise
-from rlrun.nets.fused.actor import NumpyActor, standardise
-from rlrun.nets.fused.dense import uses_tanh, values
+from rlrun.nets.distributions import Distribution
+from rlrun.nets.fused.actor import StackedActor
+from rlrun.nets.fused.coverage import stackable
 from rlrun.nets.normalizers import RewardScaler
-from rlrun.nets.policy import NetworkPolicy, Policy
+from rlrun.nets.policy import Policy
 from rlrun.types import Actor, Array, Batch, Fraction, Settings
 
 
@@ -76,7 +75,7 @@ class Adaptation(Settings):
         gae = partial(advantages, reward=reward, terminated=done, done=done, discount=self.discount)
         zero = np.zeros(reward.shape)
         returns = gae(value=zero, next_value=zero, gae_lambda=1.0)
-        columns = [_column(batch, i) for i in range(len(weights))]
+        columns = [batch[:, i : i + 1] for i in range(len(weights))]
         values = [self._values(column, returns[:, [i]]) for i, column in enumerate(columns)]
         value, next_value = np.concatenate(values, axis=-1)
         advantage = gae(value=value, next_value=next_value, gae_lambda=self.gae_lambda)
@@ -109,16 +108,15 @@ class Adaptation(Settings):
         return replace(samples, advantage=layout.cut(advantage))
 
 
-def _column(batch: Batch, env: int) -> Batch:
-    return replace(batch, info={}).map(lambda array: array[:, env : env + 1])
-
-
 class Adapted(Policy):
     """A policy with other `weights` [P]. Gradients flow to those, and to whatever made them."""
 
     def __init__(self, policy: Policy, weights: Tensor) -> None:
         super().__init__(spaces=policy.spaces, inputs=policy.inputs)
-        self.policy, self._weights = policy, _by_name(policy, weights)
+        self.policy, parameters = policy, policy.trainable()
+        names = {parameter: name for name, parameter in policy.named_parameters()}
+        views = zip(parameters, shaped_like(parameters, weights), strict=True)
+        self._weights = {names[parameter]: view for parameter, view in views}
         self.state_size, self.sequence_length = policy.state_size, policy.sequence_length
 
     def forward(
@@ -127,20 +125,14 @@ class Adapted(Policy):
         return torch.func.functional_call(self.policy, self._weights, (observation, state, reset))
 
 
-def adapted_actor(policy: Policy, weights: Tensor) -> "StackedActor | SeparateActors":
+def adapted_actor(policy: Policy, weights: Tensor) -> Actor:
     """Acts in environment i with `weights[i]`."""
-    if StackedActor.covers(policy):
-        return StackedActor.of(policy, weights)
+    if stackable(policy):
+        parameters: Sequence[Tensor] = policy.trainable()
+        views = dict(zip(parameters, shaped_like(parameters, weights), strict=True))
+        return StackedActor(policy.inputs, policy.encoder, policy.head, views)
     # Each row is copied, since where it lies in memory can change the rounding.
     return SeparateActors([Adapted(policy, row.clone()).actor() for row in weights])
-
-
-def _by_name(policy: Policy, weights: Tensor) -> dict[str, Tensor]:
-    """[..., P] -> views [..., *shape]."""
-    names = {parameter: name for name, parameter in policy.named_parameters()}
-    parameters = policy.trainable()
-    views = shaped_like(parameters, weights)
-    return {names[parameter]: view for parameter, view in zip(parameters, views, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -166,60 +158,3 @@ class SeparateActors:
         ]
         actions, states = zip(*rows, strict=True)
         return np.concatenate(actions), np.concatenate(states)
-
-
-@dataclass(frozen=True)
-class StackedActor:
-    """The fast way, for MLPs: one batched product for each layer."""
-
-    actions: ActionCodec
-    standardiser: Sequence[Array]  # the shift and scale, or nothing
-    layers: Sequence[tuple[Array, Array]]  # [B, inputs, outputs] and [B, 1, outputs]
-    tanh: bool
-    std: Array  # [B, A]
-    state_size: int = 0
-
-    @staticmethod
-    def covers(policy: Policy) -> TypeGuard[NetworkPolicy]:
-        if not (isinstance(policy, NetworkPolicy) and policy.may_fuse):
-            return False
-        plain = not (policy.memory or policy.head.std_layer or policy.head.std_config.squash)
-        return plain and isinstance(policy.actor(), NumpyActor)
-
-    @staticmethod
-    def of(policy: NetworkPolicy, weights: Tensor) -> "StackedActor":
-        named, head = _by_name(policy, weights), policy.head
-        linear = [name for name, part in policy.named_modules() if isinstance(part, nn.Linear)]
-        layers = [(named[f"{name}.weight"].mT, named[f"{name}.bias"][:, None]) for name in linear]
-        raw_std = named.get("head.raw_std", head.raw_std.expand(len(weights), -1))
-        inputs = policy.inputs
-        standardiser = inputs.vector_moments.standardiser() if inputs.normalize else ()
-        return StackedActor(
-            actions=head.actions,
-            standardiser=[values(x) for x in standardiser],
-            layers=[(values(weight).copy(), values(bias).copy()) for weight, bias in layers],
-            tanh=uses_tanh(policy.encoder.mlp),
-            std=values(head.std_config.log_std(raw_std).exp()),
-        )
-
-    def for_envs(self, envs: slice) -> Actor:
-        layers = [(weight[envs], bias[envs]) for weight, bias in self.layers]
-        return replace(self, layers=layers, std=self.std[envs])
-
-    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
-        return draw_noise(self.actions, rng, steps)
-
-    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        x = observation[:, None]
-        if self.standardiser:
-            x = standardise(x, *self.standardiser)
-        *hidden, output = self.layers
-        for weight, bias in hidden:
-            x = x @ weight + bias
-            x = np.tanh(x) if self.tanh else np.maximum(x, 0)
-        x = (x @ output[0] + output[1])[:, 0]
-        if noise is not None:
-            x += noise if self.actions.categories else noise * self.std
-        if self.actions.categories:
-            x = x.argmax(axis=1, keepdims=True).astype(np.float32)
-        return x, state

@@ -15,7 +15,6 @@ from torch import nn
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
-from rlrun.nets.baselines import Baseline
 from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.outlier_log import OutlierLog
 from rlrun.nets.policy import Policy
@@ -33,6 +32,7 @@ class Algorithm:
 
     reuses_batches: ClassVar[bool] = False  # whether it can learn under `sampler=importance`
     batch_is_per_env: ClassVar[bool] = False  # whether each environment collects `batch_size`
+    refuses_baseline: ClassVar[bool] = False  # whether it has no use for one, so needs `zero`
     needs_squashed_policy: ClassVar[bool] = False  # whether actions must come through tanh
 
     policy: Policy
@@ -142,9 +142,3 @@ def mean_metrics(rows: Iterable[Metrics]) -> Metrics:
         for name, value in row.items():
             columns[name].append(value)
     return {name: fmean(values) for name, values in columns.items()}
-
-
-def refuse_baseline(baseline: Baseline, algorithm: str) -> None:
-    """For an algorithm that would ignore one."""
-    if not baseline.is_zero:
-        raise InputError(f"{algorithm} uses no baseline. Use baseline=zero.")

@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlrun.algos.algorithm import Algorithm, mean_metrics, refuse_baseline
+from rlrun.algos.algorithm import Algorithm, mean_metrics
 from rlrun.data.demonstrations import ExpertSteps
 from rlrun.errors import InputError
-from rlrun.nets.baselines import Baseline
 from rlrun.nets.distributions import Distribution, draw_noise
 from rlrun.nets.normalizers import per_chunk
 from rlrun.nets.optimizer import MinibatchOptimizer
@@ -23,7 +22,8 @@ from rlrun.types import Metrics, Sampler
 
 @dataclass(kw_only=True)
 class BC(Algorithm):
-    baseline: Baseline
+    refuses_baseline = True
+
     demonstrations: ExpertSteps
     loss: Literal["log_prob", "mse"]
     optimizer: MinibatchOptimizer = field(metadata={"saved_as": "descent"})
@@ -79,7 +79,6 @@ class BC(Algorithm):
 
     def check(self) -> None:
         super().check()
-        refuse_baseline(self.baseline, "BC")
         if self.loss == "mse" and self.policy.spaces.action.categories:
             raise InputError(
                 f"algo.loss=mse needs continuous actions, and these are "

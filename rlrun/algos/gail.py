@@ -29,7 +29,7 @@ from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.nets.encoders import Activation, Encoder, convolutions_to_match, initialised
 from rlrun.nets.normalizers import per_chunk
-from rlrun.nets.optimizer import Optimizer
+from rlrun.nets.optimizer import Adam
 from rlrun.nets.policy import Policy
 from rlrun.types import Array, Batch, Metrics, Sampler, Width
 
@@ -103,7 +103,7 @@ class Adversarial(PolicyGradient):
     discriminator_lr: PositiveFloat
     discriminator_updates: PositiveInt
     discriminator_minibatch_size: PositiveInt
-    _optimizer: Optimizer = field(init=False, metadata={"saved_as": "discriminator"})
+    _optimizer: Adam = field(init=False, metadata={"saved_as": "discriminator"})
 
     def __post_init__(self) -> None:
         self.discriminator = Discriminator(
@@ -111,16 +111,9 @@ class Adversarial(PolicyGradient):
         ).to(self.policy.inputs.device)
         expert = self.demonstrations
         self._expert = self.discriminator.pairs(expert.observation, expert.action)
-        self._optimizer = Optimizer(
-            optimizer="adam",
-            optimizer_kwargs={},
-            lr=self.discriminator_lr,
-            lr_schedule="constant",
-            max_grad_norm=None,
-        )
-        self._optimizer.attach(self.discriminator.parameters(), "algo")
+        self._optimizer = Adam([*self.discriminator.parameters()], self.discriminator_lr)
         if self.absorbing and self.discount < 1:
-            self.rewards.expect(2 * -math.log(_RAREST) / (1 - self.discount))
+            self.rewards.outliers.expect(2 * -math.log(_RAREST) / (1 - self.discount))
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         batch = sampler.collect(self.policy.actor(), self.batch_size)
@@ -128,7 +121,7 @@ class Adversarial(PolicyGradient):
         if not self.policy.inputs.vector_moments.count:  # the discriminator shares them
             self.policy.inputs.update(torch.from_numpy(observation))
         own = self.discriminator.pairs(observation, batch.action[batch.valid])
-        metrics = self._update_discriminator(own, progress)
+        metrics = self._update_discriminator(own)
         reward = self.learned_reward(batch, own)
         metrics["learned_reward"] = float(reward[batch.valid].mean())
         if self.env_reward_weight:
@@ -137,16 +130,16 @@ class Adversarial(PolicyGradient):
         with self.normalising(batch, self.discount):
             return metrics | self.learn(batch, progress)
 
-    def _update_discriminator(self, own: Pairs, progress: float) -> Metrics:
+    def _update_discriminator(self, own: Pairs) -> Metrics:
         """Minimise the cross-entropy, with the expert's steps labelled 1."""
-        self._optimizer.schedule(progress)
         size, rows = self.discriminator_minibatch_size, []
         sign = self.policy.inputs.tensor(np.repeat(np.array([1, -1], np.float32), size))
         for _ in range(self.discriminator_updates):
             drawn = [side.draw(size, self.rng) for side in (self._expert, own)]
             margin = sign * self.discriminator(Pairs(*map(torch.cat, zip(*drawn, strict=True))))
             loss = softplus(-margin).mean()
-            self._optimizer.step(loss)
+            gradients = torch.autograd.grad(loss, [*self.discriminator.parameters()])
+            self._optimizer.step([gradient.contiguous() for gradient in gradients])
             accuracy = float((margin > 0).float().mean())
             rows.append({"discriminator_loss": loss.item(), "discriminator_accuracy": accuracy})
         return mean_metrics(rows)
@@ -161,10 +154,8 @@ class Adversarial(PolicyGradient):
             # For that one state the best odds are known: the ratio of how often each enters it.
             ended = batch.terminated & batch.valid
             theirs, ours = self.demonstrations.terminated.mean(), ended[batch.valid].mean()
-            each_step = float(
-                self._reward_of(torch.tensor((theirs + _RAREST) / (ours + _RAREST)).log())
-            )
-            reward[ended] += each_step * self.discount / (1 - self.discount)
+            logit = torch.tensor((theirs + _RAREST) / (ours + _RAREST)).log()
+            reward[ended] += float(self._reward_of(logit)) * self.discount / (1 - self.discount)
         return reward
 
     def _reward_of(self, logits: Tensor) -> Tensor:
@@ -184,9 +175,9 @@ class Adversarial(PolicyGradient):
 
 @dataclass(kw_only=True)
 class GAIL(Adversarial, TRPO):
-    pass
+    """With TRPO's update, as in the paper."""
 
 
 @dataclass(kw_only=True)
 class GailPPO(Adversarial, PPO):
-    pass
+    """With PPO's update."""

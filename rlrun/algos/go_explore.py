@@ -7,26 +7,27 @@ that reaches. It trains no policy. Its result is the best trajectory, saved as a
 import logging
 import math
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import torch
+from gymnasium.wrappers import TimeLimit
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.algos.algorithm import Algorithm
 from rlrun.data.demonstrations import save_demonstrations
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.suites.atari import Atari
 from rlrun.envs.tasks.embedded import Embedded
 from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
+from rlrun.envs.wrappers import SeededStart
 from rlrun.errors import InputError
-from rlrun.nets.baselines import Baseline
 from rlrun.nets.policy import RandomActor
-from rlrun.sampling.evaluation import Evaluator, Recording
+from rlrun.sampling.evaluation import EpisodePlan, Evaluator, Recording, evaluation_metrics
 from rlrun.types import Array, Batch, BatchSize, Metrics, Parcel, Sampler, State
 
 log = logging.getLogger(__name__)
@@ -36,12 +37,14 @@ BEST_TRAJECTORY = "best_trajectory.npz"
 
 @dataclass(kw_only=True)
 class GoExplore(Algorithm):
+    refuses_baseline = True
+
     env: EnvFactory
-    baseline: Baseline
     cells: Cells
     explore_steps: PositiveInt
     action_repeat: Annotated[float, Field(ge=1)]
     one_life: bool
+    archive: "Archive" = field(init=False)
 
     def __post_init__(self) -> None:
         env, self._seed = self.env, int(self.rng.integers(2**31))
@@ -88,9 +91,8 @@ class GoExplore(Algorithm):
         """Learn from one exploration."""
         actions, past = np.concatenate([origin.actions, batch.action[steps]]), len(origin.actions)
         scores, met = (origin.score + batch.score[steps]).tolist(), {origin.cell}
-        for t, parcel in enumerate(
-            batch.info[CELL_REACHED][steps] if CELL_REACHED in batch.info else ()
-        ):
+        parcels = batch.info[CELL_REACHED][steps] if CELL_REACHED in batch.info else ()
+        for t, parcel in enumerate(parcels):
             if isinstance(parcel, Parcel):
                 cell, emulator = parcel.content
                 self.archive.offer(ArchiveEntry(cell, scores[t], actions[: past + t + 1], emulator))
@@ -106,8 +108,12 @@ class GoExplore(Algorithm):
         """Play the best trajectory from the start, with no help from the archive."""
         if not len(actions := self.best.actions):
             return {}
-        actor, spaces = _OpenLoopActor(actions), self.policy.spaces
-        return evaluator.replay(actor, spaces, seed=self._seed, steps=len(actions))
+        start = partial(SeededStart, seed=self._seed)
+        end = partial(TimeLimit, max_episode_steps=len(actions))
+        env = replace(evaluator.env, wrappers=[*evaluator.env.wrappers, start, end], carried=[])
+        plan = EpisodePlan(env, _OpenLoopActor(actions), self._seed, [1], stochastic=False)
+        episodes = evaluator.play(plan, self.policy.spaces, [self._seed])
+        return evaluation_metrics(episodes) | {"episodes": 1}
 
     def write_results(self, folder: Path) -> None:
         if not len(self.best.actions) or self._written is self.best.actions:
@@ -126,15 +132,13 @@ class GoExplore(Algorithm):
         return super().networks() | {"trajectory": self.best}
 
     def state_dict(self) -> State:
-        return super().state_dict() | {"archive": self.archive.state_dict(), "score": self._score}
+        return super().state_dict() | {"score": self._score}
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
-        self.archive.load_state_dict(state["archive"])
         self._score = state["score"]
 
     def check(self) -> None:
-        refuse_baseline(self.baseline, "Go-Explore")
         if self.policy.has_deterministic_action:
             raise InputError(
                 "Go-Explore trains no policy. Use policy=random, and clone its trajectory with "

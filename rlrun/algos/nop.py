@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-from rlrun.algos.algorithm import Algorithm, refuse_baseline
-from rlrun.nets.baselines import Baseline
+from rlrun.algos.algorithm import Algorithm
 from rlrun.types import Metrics, Sampler
 
 
 @dataclass(kw_only=True)
 class NOP(Algorithm):
-    baseline: Baseline
+    refuses_baseline = True
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         sampler.collect(self.policy.actor(), self.batch_size)
         return {}
 
     def check(self) -> None:
-        refuse_baseline(self.baseline, "NOP")
+        """Any policy will do, with weights or without."""

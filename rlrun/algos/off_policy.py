@@ -12,11 +12,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from rlrun.algos.algorithm import Algorithm, mean_metrics, refuse_baseline
+from rlrun.algos.algorithm import Algorithm, mean_metrics
 from rlrun.data.replay import ReplayBatch, ReplayBuffer
 from rlrun.errors import InputError
 from rlrun.marks import Key
-from rlrun.nets.baselines import Baseline
 from rlrun.nets.policy import RandomActor
 from rlrun.types import Actor, BatchSize, Fraction, Metrics, Sampler, State
 
@@ -29,7 +28,8 @@ Update = Callable[[ReplayBatch], Metrics]
 class OffPolicy(Algorithm):
     """A subclass supplies `update` and `schedule`."""
 
-    baseline: Baseline
+    refuses_baseline = True
+
     discount: Fraction
     n_step: Annotated[int, Field(ge=1, le=1000)]
     buffer_size: Annotated[PositiveInt, Key.FIXED]
@@ -117,11 +117,10 @@ class OffPolicy(Algorithm):
         return drawn if device.type == "cpu" else ReplayBatch(*(x.to(device) for x in drawn))
 
     def check(self) -> None:
-        name = type(self).__name__
         if self.policy.state_size:
             raise InputError(
-                f"{name} cannot train a recurrent policy. Use policy=mlp or policy=cnn with "
-                "env.frame_stack=4, or use algo=ppo."
+                f"{type(self).__name__} cannot train a recurrent policy. Use policy=mlp or "
+                "policy=cnn with env.frame_stack=4, or use algo=ppo."
             )
         if self.cycle_steps > (self.batch_size.steps or 1):
             raise InputError(
@@ -129,7 +128,6 @@ class OffPolicy(Algorithm):
                 "batch_episodes, an epoch is one cycle, so use algo.cycle_steps=1."
             )
         super().check()
-        refuse_baseline(self.baseline, name)
 
     def state_dict(self) -> State:
         return super().state_dict() | {"counts": (self.steps, self.updates, self._owed)}

@@ -86,15 +86,15 @@ class PolicyGradient(Algorithm):
             return self.learn(batch, progress)
 
     def learn(self, batch: Batch, progress: float) -> Metrics:
-        whole, weight, reuse_metrics = with_reused(batch)
+        whole, weight, metrics = batch, batch.valid.astype(np.float64), Metrics()
+        if reused := getattr(batch, "reused", ()):  # under `sampler=importance`
+            whole, weight, metrics = with_reused(batch, reused)
         samples, value, target = self.estimate(whole, weight, progress)
         fresh = np.nonzero(batch.valid)  # the baseline learns from the present policy's steps only
         value, target = value[fresh], target[fresh]
-        metrics = {
-            "entropy": float(samples.mean(samples.old.entropy())),
-            "explained_variance": explained_variance(value, target),
-            **reuse_metrics,
-        }
+        entropy = float(samples.mean(samples.old.entropy()))
+        explained = explained_variance(value, target)
+        metrics = {"entropy": entropy, "explained_variance": explained} | metrics
         before = flatten(self.policy.trainable())
         # With no gradient to follow, momentum alone would still move the weights.
         if (

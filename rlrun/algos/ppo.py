@@ -61,15 +61,13 @@ class PPOPenalty(PolicyGradient):
     penalty_kl: PositiveFloat
     penalty_tolerance: Annotated[float, Field(ge=1)]
     penalty_factor: Annotated[float, Field(ge=1)]
-    beta_factor: AdaptiveFactor = field(
-        init=False,
-        default_factory=lambda: AdaptiveFactor(1e-3, 1e3),
-        metadata={"saved_as": "multiplier"},
+    multiplier: AdaptiveFactor = field(
+        init=False, default_factory=lambda: AdaptiveFactor(1e-3, 1e3)
     )
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
         metrics = self.updater.maximise(self.objective, samples, progress)
-        self.beta_factor.adapt(
+        self.multiplier.adapt(
             samples.measure_kl(self.policy),
             self.penalty_kl,
             tolerance=self.penalty_tolerance,
@@ -80,7 +78,7 @@ class PPOPenalty(PolicyGradient):
     def objective(
         self, new: Distribution, samples: Samples, progress: float
     ) -> tuple[Tensor, Metrics]:
-        beta = self.penalty * self.beta_factor.value
+        beta = self.penalty * self.multiplier.value
         return samples.surrogate(new) - beta * samples.kl(new), {"penalty": beta}
 
 

@@ -20,10 +20,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import pad
 
-from rlrun.algos.algorithm import Algorithm, refuse_baseline
+from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.samples import Layout, Samples
 from rlrun.maths.optimization import minimise
-from rlrun.nets.baselines import Baseline
 from rlrun.types import Array, Batch, Metrics, Sampler
 
 
@@ -43,7 +42,8 @@ class Dual(NamedTuple):
 
 @dataclass(kw_only=True)
 class REPS(Algorithm):
-    baseline: Baseline
+    refuses_baseline = True
+
     discount: Annotated[float, Field(ge=0, lt=1)]
     max_kl_step: PositiveFloat
     n_features: Annotated[int, Field(ge=1, le=4096)]
@@ -126,7 +126,3 @@ class REPS(Algorithm):
             return pad((angle + phase).cos(), (1, 0), value=1)
 
         return features
-
-    def check(self) -> None:
-        super().check()
-        refuse_baseline(self.baseline, "REPS")

@@ -72,10 +72,6 @@ class SAC(OffPolicy):
         self.alpha_optimizer.schedule(progress)
         return self.agent.schedule(progress)
 
-    def check(self) -> None:
-        self.agent.check(type(self).__name__)
-        super().check()
-
     def networks(self) -> dict[str, nn.Module]:
         temperature = nn.ParameterDict({"log_factor": self._log_factor})
         return super().networks() | self.agent.networks() | {"temperature": temperature}

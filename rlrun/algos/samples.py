@@ -1,14 +1,14 @@
 """A batch laid out for learning: N sequences of L steps. L is 1 unless recurrent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rlrun.nets.baselines import Baseline
-from rlrun.nets.distributions import Distribution
+from rlrun.nets.distributions import Distribution, map_tensors
 from rlrun.nets.fused.coverage import fusable_cnn
 from rlrun.nets.fused.threads import in_two_threads
 from rlrun.nets.normalizers import per_chunk
@@ -74,8 +74,7 @@ class Samples:
 
         outputs = in_two_threads(forward, _chunks(observation), heavy=fusable_cnn(policy))
         parts, values = zip(*outputs, strict=True)
-        columns = zip(*(part.tensors() for part in parts), strict=True)
-        old = parts[0].like([torch.cat(column, 1) for column in columns])
+        old = map_tensors(lambda *pieces: torch.cat(pieces, 1), *parts)
         log_prob, value = old.log_prob(action), torch.cat(values, 1)
         return Samples(observation, state, reset, action, weight, old, log_prob, zero, value, zero)
 
@@ -84,12 +83,9 @@ class Samples:
 
     def select(self, index: Tensor | slice) -> "Samples":
         """Some of the sequences."""
-
-        def pick(tensor: Tensor) -> Tensor:
-            return tensor[:, index] if isinstance(index, slice) else tensor.index_select(1, index)
-
-        picked = {name: pick(getattr(self, name)) for name in _TENSORS}
-        return replace(self, old=self.old.like([pick(x) for x in self.old.tensors()]), **picked)
+        if isinstance(index, slice):
+            return map_tensors(lambda tensor: tensor[:, index], self)
+        return map_tensors(lambda tensor: tensor.index_select(1, index), self)
 
     def mean(self, values: Tensor) -> Tensor:
         """Of values [L, N]."""
@@ -123,9 +119,6 @@ class Samples:
             heavy=fusable_cnn(policy),
         )
         return float(sum(totals) / self.weight.sum())
-
-
-_TENSORS = [field.name for field in fields(Samples) if field.name != "old"]
 
 
 def _chunks(observation: Tensor) -> Iterator[slice]:

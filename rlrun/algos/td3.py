@@ -58,10 +58,6 @@ class TD3(OffPolicy):
     def schedule(self, progress: float) -> float:
         return self.agent.schedule(progress)
 
-    def check(self) -> None:
-        self.agent.check(type(self).__name__)
-        super().check()
-
     def networks(self) -> dict[str, nn.Module]:
         # First, so that the statistics which the two share end up as the policy's.
         return {"target_policy": self.target_policy} | super().networks() | self.agent.networks()

@@ -5,9 +5,9 @@ Gumbel for each discrete option. Without noise it gives the mode.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, is_dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -29,6 +29,8 @@ def draw_noise(actions: ActionCodec, rng: np.random.Generator, steps: int) -> Ar
 
 
 class Distribution(Protocol):
+    """A dataclass, each of whose tensors has the batch's leading dimensions."""
+
     def sample(self, noise: Tensor | None) -> Tensor: ...
 
     def log_prob(self, action: Tensor) -> Tensor: ...
@@ -38,11 +40,16 @@ class Distribution(Protocol):
     def kl(self, other: Any) -> Tensor:
         """KL(self || other)."""
 
-    def tensors(self) -> Sequence[Tensor]:
-        """The parameters, each with the batch's leading dimensions."""
 
-    def like(self, tensors: Sequence[Tensor]) -> Self:
-        """A distribution of the same kind with other parameters."""
+def map_tensors(function: Callable[..., Tensor], *trees: Any) -> Any:
+    """Of dataclasses with one structure: another, with `function` of the tensors in each place."""
+    first = trees[0]
+    if isinstance(first, Tensor):
+        return function(*trees)
+    if not is_dataclass(first):
+        return first
+    fields = zip(*(vars(tree).values() for tree in trees), strict=True)
+    return type(trees[0])(*(map_tensors(function, *field) for field in fields))
 
 
 @dataclass(frozen=True)
@@ -64,12 +71,6 @@ class Gaussian:
         log_ratio = self.log_std - other.log_std
         z = (self.mean - other.mean) * (-other.log_std).exp()
         return (((2 * log_ratio).expm1() + z.square()) / 2 - log_ratio).sum(-1)
-
-    def tensors(self) -> Sequence[Tensor]:
-        return self.mean, self.log_std
-
-    def like(self, tensors: Sequence[Tensor]) -> Self:
-        return type(self)(*tensors)
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,6 @@ class Squashed:
 
     def kl(self, other: "Squashed") -> Tensor:
         return self.base.kl(other.base)
-
-    def tensors(self) -> Sequence[Tensor]:
-        return self.base.tensors()
-
-    def like(self, tensors: Sequence[Tensor]) -> Self:
-        return type(self)(self.base.like(tensors))
 
 
 def _log_tanh_derivative(x: Tensor) -> Tensor:
@@ -135,12 +130,6 @@ class Categorical:
     def kl(self, other: "Categorical") -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum((-2, -1))
 
-    def tensors(self) -> Sequence[Tensor]:
-        return (self.log_probs,)
-
-    def like(self, tensors: Sequence[Tensor]) -> Self:
-        return type(self)(tensors[0], self.counts)
-
 
 def _padded(flat: Tensor, counts: Sequence[int]) -> Tensor:
     most = max(counts)
@@ -159,11 +148,12 @@ class Mixed:
     choices: Categorical
 
     def sample(self, noise: Tensor | None) -> Tensor:
-        normal, gumbel = (None, None) if noise is None else self._split(noise)
+        options = sum(self.choices.counts)
+        normal, gumbel = (None, None) if noise is None else noise.tensor_split([-options], -1)
         return torch.cat([self.values.sample(normal), self.choices.sample(gumbel)], -1)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        values, choices = self._split(action)
+        values, choices = action.tensor_split([-len(self.choices.counts)], -1)
         return self.values.log_prob(values) + self.choices.log_prob(choices)
 
     def entropy(self) -> Tensor:
@@ -171,16 +161,6 @@ class Mixed:
 
     def kl(self, other: Any) -> Tensor:
         return self.values.kl(other.values) + self.choices.kl(other.choices)
-
-    def tensors(self) -> Sequence[Tensor]:
-        return *self.values.tensors(), *self.choices.tensors()
-
-    def like(self, tensors: Sequence[Tensor]) -> Self:
-        return type(self)(self.values.like(tensors[:2]), self.choices.like(tensors[2:]))
-
-    def _split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        size = self.values.tensors()[0].shape[-1]
-        return rows[..., :size], rows[..., size:]
 
 
 def over_actions(

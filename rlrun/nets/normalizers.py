@@ -254,13 +254,10 @@ class RewardScaler:
             1, factor=_REWARD_LIMIT, least_scale=_LEAST_REWARD_SCALE, about_zero=True
         )
 
-    def __call__(self, reward: Array) -> Array:
-        return self._scaled(reward, _HELD)
-
     def replayed(self, reward: Array) -> Array:
-        return self._scaled(reward, _HELD_IN_REPLAY)
+        return self(reward, _HELD_IN_REPLAY)
 
-    def _scaled(self, reward: Array, held: float) -> Array:
+    def __call__(self, reward: Array, held: float = _HELD) -> Array:
         reward = self.clipped(reward)
         if (flagged := self._is_outlier(reward)).any():
             reward = np.where(flagged, np.sign(reward) * held * self.outliers.scale, reward)
@@ -275,33 +272,26 @@ class RewardScaler:
     def _is_outlier(self, reward: Array) -> Array:
         return np.abs(reward) > float(self.outliers.limit[0])
 
-    def expect(self, size: float) -> None:
-        """Rewards of up to this size are real, however rare."""
-        self.outliers.expect(size)
-
     def screen(self, reward: Array) -> None:
         """Look for outliers among new rewards [N], before anything learns from them."""
         reward = self.clipped(reward)
         flagged, spoiled = self.outliers.screen(reward[:, None])
-        if (
-            flagged.any()
-            and (size := np.abs(reward[flagged]).min()) < _PLAUSIBLE * self.outliers.scale
-        ):
-            self._recurring.append(float(size))
-            self._accept_recurring()
+        if flagged.any():
+            size = np.abs(reward[flagged]).min()
+            if size < _PLAUSIBLE * self.outliers.scale:
+                self._recurring.append(float(size))
+                self._accept_recurring()
         if spoiled.any():
             log.warning(
                 "An earlier reward has turned out to be an outlier, and is clipped from now on."
             )
-            self.network.count.zero_()
-            self.network.mean.zero_()
-            self.network.variance.fill_(1)
+            self.network.load_state_dict(Moments(2).state_dict())
             self._returns = np.zeros(1)
 
     def _accept_recurring(self) -> None:
         """Soon, or the policy would learn to avoid a prize that it had seen cut down."""
         if len(self._recurring) >= _OCCASIONS:
-            self.expect(10 * sorted(self._recurring)[-_OCCASIONS])
+            self.outliers.expect(10 * sorted(self._recurring)[-_OCCASIONS])
 
     def update(self, batch: Batch, discount: float) -> None:
         if not self._normalize:

@@ -89,6 +89,8 @@ def make_algorithm(
     algorithm: Algorithm = build("algo", own, offered)
     config["algo"] |= own | expert
     algorithm.check()
+    if algorithm.refuses_baseline and not baseline.is_zero:
+        raise InputError(f"{type(algorithm).__name__} uses no baseline. Use baseline=zero.")
     return algorithm
 
 

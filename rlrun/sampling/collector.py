@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import NoReturn
 
 import numpy as np
 
@@ -17,13 +16,10 @@ log = logging.getLogger(__name__)
 
 LONGEST_EPISODE = 100_000  # steps; collecting whole episodes cuts one here, so that it ends
 _CHUNK = 128  # steps at a time, when nobody knows how many the episodes will take
+# Of a collector's arrays, those with one number for each environment. These are checkpoint keys.
+_SAVED_SCALARS = ("episode", "running", "steps", "step", "score", "success")
 
 Tasks = Sequence[Task] | None  # one for each of a collector's environments, or else they draw them
-
-
-def _finite(values: Array) -> bool:
-    """At every step, so it counts: that is several times as quick as `all`."""
-    return np.count_nonzero(np.isfinite(values)) == values.size
 
 
 class RolloutBuffer:
@@ -78,7 +74,7 @@ class RolloutBuffer:
         self._batch.valid[self._t - 1] = active
 
     def batch(self) -> Batch:
-        return self._batch.map(lambda array: array[: self._t])
+        return self._batch[: self._t]
 
 
 class Collector:
@@ -189,11 +185,13 @@ class Collector:
     ) -> Array:
         """One step of the active environments. Returns where episodes ended."""
         action, state = actor.act(self._observation, self._state, noise)
-        if not _finite(action):
-            self._refuse("The policy's action", action)
+        self._require_finite("The policy's action", action)
         result = self.envs.step(action, active)
-        self.envs.spaces.observation.remember(action, result.observation)
-        self._check(result)
+        codec = self.envs.spaces.observation
+        codec.remember(action, result.observation)
+        floats = codec.floats(result.observation)[:, : codec.feedback.start]  # without the reward
+        self._require_finite("The environment's observation", floats)
+        self._require_finite("The environment's reward", result.reward)
         reward = raw_rewards(result.reward, result.info)
         if active is not None:
             result, reward = self._mask_idle(result, active), np.where(active, reward, 0.0)
@@ -235,38 +233,26 @@ class Collector:
             self._observation[i] = self.envs.reset(i, seed, task)
             self._running[i], self._step[i], self._score[i], self._state[i] = True, 0, 0.0, 0.0
         floats = self.envs.spaces.observation.floats(self._observation)
-        if not np.isfinite(floats).all():
-            self._refuse("The environment's observation from reset", floats)
+        self._require_finite("The environment's observation from reset", floats)
 
-    def _check(self, result: StepResult) -> None:
-        codec = self.envs.spaces.observation
-        floats = codec.floats(result.observation)[:, : codec.feedback.start]  # without the reward
-        if not _finite(floats):
-            self._refuse("The environment's observation", floats)
-        if not _finite(result.reward):
-            self._refuse("The environment's reward", result.reward[:, None])
-
-    def _refuse(self, source: str, values: Array) -> NoReturn:
-        i = int(np.isfinite(values).all(axis=1).argmin())
-        raise RunError(
-            f"{source} is NaN or infinite at step {self._steps[i] + 1} of environment "
-            f"{self._first + i} (step {self._step[i] + 1} of its episode)."
-        )
+    def _require_finite(self, source: str, values: Array) -> None:
+        """Of values [B, ...]. It runs at every step, and counting is far quicker than `all`."""
+        if np.count_nonzero(np.isfinite(values)) != values.size:
+            i = np.nonzero(~np.isfinite(values))[0][0]
+            raise RunError(
+                f"{source} is NaN or infinite at step {self._steps[i] + 1} of environment "
+                f"{self._first + i} (step {self._step[i] + 1} of its episode)."
+            )
 
     def snapshots(self) -> list[State]:
         """One state for each environment, so that another collector can take over any of them."""
         return [
             {
                 "rng": self._rngs[i].bit_generator.state,
-                "episode": int(self._episode[i]),
-                "steps": int(self._steps[i]),
-                "step": int(self._step[i]),
-                "score": float(self._score[i]),
-                "success": float(self._success[i]),
+                **{name: getattr(self, f"_{name}")[i].item() for name in _SAVED_SCALARS},
                 "observation": self._observation[i].copy(),
                 "state": self._state[i].copy(),
                 "env": self.envs.snapshot(i) if self._episode[i] >= 0 else None,
-                "running": bool(self._running[i]),
             }
             for i in range(self.envs.size)
         ]
@@ -278,10 +264,8 @@ class Collector:
         warnings = []
         for i, saved in enumerate(snapshots):
             self._rngs[i].bit_generator.state = saved["rng"]
-            self._episode[i], self._steps[i] = saved["episode"], saved["steps"]
-            self._step[i], self._score[i] = saved["step"], saved["score"]
-            self._success[i] = saved["success"]
-            self._observation[i], self._running[i] = saved["observation"], saved["running"]
+            for name in (*_SAVED_SCALARS, "observation"):
+                getattr(self, f"_{name}")[i] = saved[name]
             self._state[i, : len(saved["state"])] = saved["state"]
             if saved["env"] is None:
                 continue

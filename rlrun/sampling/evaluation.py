@@ -2,30 +2,27 @@
 
 import logging
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from gymnasium.wrappers import TimeLimit
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.state.replayable import carried_by
-from rlrun.envs.wrappers import SeededStart
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.policy import Policy
 from rlrun.sampling.collector import LONGEST_EPISODE, Collector
 from rlrun.sampling.episodes import STEP_REWARD, Episode, ended_episodes, summarise
-from rlrun.types import Actor, Array, Batch, BatchSize, Metrics, Sampler, State, Stateful, Task
+from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State, Stateful, Task
 
 log = logging.getLogger(__name__)
 
-_QUIET_SECONDS = 3.0
+QUIET_SECONDS = 3.0
 
 
 class EpisodePlan(NamedTuple):
@@ -56,7 +53,7 @@ class Recording:
         by_env = defaultdict(list)
         for first, piece in pieces:
             for i, valid in enumerate(piece.valid.T):
-                by_env[first + i].append(piece.map(partial(_column, valid, i)))
+                by_env[first + i].append(piece[valid, i : i + 1])
         self._columns += [part for i in sorted(by_env) for part in by_env[i]]
         self.seeds += seeds
 
@@ -91,22 +88,14 @@ class Evaluator:
     def __call__(self, policy: Policy) -> Metrics:
         quota = BatchSize(episodes=self.episodes).episodes_each(min(self.n_envs, self.episodes))
         seed = derive_seed(self.seed, Stream.EVALUATION)
-        plan = EpisodePlan(
-            self.test_envs(), policy.actor(), seed, quota, self._is_stochastic(policy)
-        )
+        env, stochastic = self.test_envs(), self._is_stochastic(policy)
+        plan = EpisodePlan(env, policy.actor(), seed, quota, stochastic)
         resets = (
             derive_seed(seed, Stream.EPISODE, i, episode)
             for i, count in enumerate(quota)
             for episode in range(count)
         )
-        return _metrics(self._play(plan, policy.spaces, resets))
-
-    def replay(self, actor: Actor, spaces: Spaces, *, seed: int, steps: int) -> Metrics:
-        """The one episode that `actor` plays without noise from a reset with `seed`."""
-        start, end = partial(SeededStart, seed=seed), partial(TimeLimit, max_episode_steps=steps)
-        env = replace(self.env, wrappers=[*self.env.wrappers, start, end], carried=[])
-        episodes = self._play(EpisodePlan(env, actor, seed, [1], stochastic=False), spaces, [seed])
-        return _metrics(episodes) | {"episodes": 1}
+        return evaluation_metrics(self.play(plan, policy.spaces, resets))
 
     def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
         """Each episode has a task of its own, and is played before adapting to it and after."""
@@ -121,27 +110,40 @@ class Evaluator:
                 derive_seed(self.seed, Stream.EVALUATION, part, start) for part in (1, 2)
             )
             plan = EpisodePlan(env, policy.actor(), seed, [1] * len(tasks), stochastic, tasks)
-            before += unrecorded._play(plan, spaces)
+            before += unrecorded.play(plan, spaces)
             with (
                 GlobalGenerators().borrowed(adapt_seed),
                 closing(env.make_vector(len(tasks), spaces)) as envs,
             ):
                 adapted = adapt(Collector(envs, seed=adapt_seed), tasks)
-            after += self._play(plan._replace(actor=adapted), spaces)
-        return _metrics(after) | pre_adaptation(before)
+            after += self.play(plan._replace(actor=adapted), spaces)
+        return evaluation_metrics(after) | pre_adaptation(before)
 
     def _is_stochastic(self, policy: Policy) -> bool:
         return self.stochastic or not policy.has_deterministic_action
 
-    def _play(self, plan: EpisodePlan, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
+    def play(self, plan: EpisodePlan, spaces: Spaces, resets: Iterable[int] = ()) -> list[Episode]:
+        """If the episodes are slow to come, it says how far it is. `resets` are their seeds."""
+        episodes: list[Episode] = []
+        start = said = time.monotonic()
+        wanted, steps, total, recorded = sum(plan.quota), 0, 0.0, []
         with GlobalGenerators().borrowed(plan.seed):
-            pieces = self.runner(plan) if self.runner else _run_in_parallel(plan, spaces)
-            episodes: list[Episode] = []
-            pieces = _with_progress(pieces, episodes, sum(plan.quota))
-            if self.recording:
-                self.recording.add(pieces, resets)
-            deque(pieces, maxlen=0)
-            return episodes
+            for first, piece in self.runner(plan) if self.runner else _in_parallel(plan, spaces):
+                episodes += ended_episodes(piece)
+                if self.recording:
+                    recorded.append((first, piece))
+                steps, total = steps + piece.valid.sum(), total + piece.reward[piece.valid].sum()
+                now = time.monotonic()
+                quiet = min(QUIET_SECONDS + (now - start) / 10, 60)
+                if len(episodes) < wanted and now - said > quiet:
+                    said, unended = now, f", at a reward of {total / steps:.3g} a step"
+                    log.info(
+                        "Evaluating: %d of %d episodes have ended in %s steps%s.",
+                        *(len(episodes), wanted, f"{steps:,}", "" if episodes else unended),
+                    )
+        if self.recording:
+            self.recording.add(recorded, resets)
+        return episodes
 
 
 def carried_in(sampler: State) -> list[State | None]:
@@ -149,26 +151,7 @@ def carried_in(sampler: State) -> list[State | None]:
     return [carried_by(saved["env"] or {}) for saved in sampler.get("envs", ())]
 
 
-def _with_progress(
-    pieces: Iterable[tuple[int, Batch]], episodes: list[Episode], wanted: int
-) -> Iterator[tuple[int, Batch]]:
-    """`pieces`, whose episodes it adds to the list. If they are slow to come, it says how far."""
-    start = said = time.monotonic()
-    steps, total = 0, 0.0
-    for first, piece in pieces:
-        episodes += ended_episodes(piece)
-        steps, total = steps + piece.valid.sum(), total + piece.reward[piece.valid].sum()
-        now = time.monotonic()
-        if len(episodes) < wanted and now - said > min(_QUIET_SECONDS + (now - start) / 10, 60):
-            said, unended = now, f", at a reward of {total / steps:.3g} a step" * (not episodes)
-            log.info(
-                "Evaluating: %d of %d episodes have ended in %s steps%s.",
-                *(len(episodes), wanted, f"{steps:,}", unended),
-            )
-        yield first, piece
-
-
-def _run_in_parallel(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
+def _in_parallel(plan: EpisodePlan, spaces: Spaces) -> Iterator[tuple[int, Batch]]:
     env, actor, seed, quota, stochastic, tasks = plan
     with closing(env.make_vector(len(quota), spaces)) as envs:
         collector = Collector(envs, seed=seed)
@@ -183,7 +166,7 @@ def pre_adaptation(episodes: list[Episode]) -> Metrics:
     return {f"pre_adaptation_{name}": summary[name] for name in sorted(names)}
 
 
-def _metrics(episodes: list[Episode]) -> Metrics:
+def evaluation_metrics(episodes: list[Episode]) -> Metrics:
     # Of trials, the metrics are of the last episode, by when the policy has adapted.
     adapted = [episode for episode in episodes if episode.trial_score is not None] or episodes
     std = float(np.std([episode.score for episode in adapted]))
@@ -191,7 +174,3 @@ def _metrics(episodes: list[Episode]) -> Metrics:
     if any(episode.length >= LONGEST_EPISODE for episode in episodes):  # a return says little
         metrics[STEP_REWARD] = metrics["return_mean"] / metrics["length_mean"]
     return metrics
-
-
-def _column(rows: Array, env: int, array: Array) -> Array:
-    return array[rows, env : env + 1]

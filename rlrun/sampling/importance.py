@@ -80,11 +80,8 @@ class ImportanceSampler(LocalSampler):
             self._history.append((ImportanceBatch(**batch), log_prob))
 
 
-def with_reused(batch: Batch) -> tuple[Batch, Array, Metrics]:
-    """The batch with any that it reuses at its right, each step's weight [T, B], and metrics."""
-    reused: Sequence[Reused] = getattr(batch, "reused", ())
-    if not reused:
-        return batch, batch.valid.astype(np.float64), {}
+def with_reused(batch: Batch, reused: Sequence[Reused]) -> tuple[Batch, Array, Metrics]:
+    """The batch with the `reused` ones at its right, each step's weight [T, B], and metrics."""
     batches = [batch, *(old.batch for old in reused)]
     weights = [batch.valid, *(old.weight for old in reused)]
     steps = max(map(len, weights))

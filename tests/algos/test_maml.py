@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.adaptation import Adaptation, Adapted, SeparateActors, StackedActor, adapted_actor
+from rlrun.algos.adaptation import Adaptation, Adapted, SeparateActors, adapted_actor
 from rlrun.algos.maml import TaskSamples
 from rlrun.maths.optimization import assign, flatten
+from rlrun.nets.fused.actor import StackedActor
 from rlrun.types import BatchSize
 from tests.support import (
     assembled,

@@ -8,7 +8,14 @@ from torch import distributions as reference
 from torch.testing import assert_close
 
 from rlrun.envs.spaces.actions import ActionCodec
-from rlrun.nets.distributions import Categorical, Gaussian, Squashed, draw_noise, over_actions
+from rlrun.nets.distributions import (
+    Categorical,
+    Gaussian,
+    Squashed,
+    draw_noise,
+    map_tensors,
+    over_actions,
+)
 
 COUNTS = [3, 1, 5]
 
@@ -107,4 +114,5 @@ def test_the_kl_of_a_mixed_action_is_the_mean_log_ratio(squash):
     action = p.sample(torch.from_numpy(draw_noise(MIXED, np.random.default_rng(0), count)))
     log_ratio = p.log_prob(action) - q.log_prob(action)
     assert_close(p.kl(q)[0], log_ratio.mean(), atol=4 * float(log_ratio.std()) / count**0.5, rtol=0)
-    assert_close(p.like(q.tensors()).log_prob(action), q.log_prob(action))
+    second = map_tensors(lambda _, theirs: theirs, p, q)
+    assert_close(second.log_prob(action), q.log_prob(action))

@@ -15,7 +15,7 @@ SOURCES = ["vector", "shared", "network"]
 
 
 def spread(policy, batch):
-    return distribution(policy, batch).tensors()[1].exp()
+    return distribution(policy, batch).log_std.exp()
 
 
 @pytest.mark.parametrize("source", SOURCES)

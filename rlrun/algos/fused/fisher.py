@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.algos.fused.heads import old_log_probs
 from rlrun.algos.samples import Samples
 from rlrun.maths.optimization import Product
 from rlrun.nets.fused.dense import Dense, values
@@ -23,7 +24,7 @@ def fused_fisher_product(policy: NetworkPolicy, samples: Samples) -> Product:
     _, trace = network(values(policy.inputs(samples.observation[0]).vector))
     share = values(samples.weight[0] / samples.weight.sum())[:, None]
     log_std, by_raw = log_std_of(head.std_config, values(head.raw_std))
-    probs = values(samples.old.tensors()[0][0, :, 0].exp()) if head.actions.categories else None
+    probs = values(old_log_probs(samples).exp()) if head.actions.categories else None
 
     def product(v: Tensor) -> Tensor:
         buffer.vector[:] = values(v)

@@ -16,6 +16,11 @@ from rlrun.nets.heads import Head
 from rlrun.types import Array
 
 
+def old_log_probs(samples: Samples) -> Tensor:
+    """[N, options], of a policy that makes one choice."""
+    return vars(samples.old)["log_probs"][0, :, 0]
+
+
 class GaussianHead:
     """For continuous actions. A learned std is the network's one loose column."""
 
@@ -23,7 +28,7 @@ class GaussianHead:
         self._std_config, size = head.std_config, head.actions.size
         fixed = values(head.raw_std)[:, None]
         self._raw, self._gradient = network.loose[0] if network.loose else (fixed, fixed.copy())
-        self._old = [values(tensor[0]).T for tensor in samples.old.tensors()]
+        self._old = [values(tensor[0]).T for tensor in vars(samples.old).values()]
         self._constant = size * math.log(2 * math.pi) / 2
         self._halves = np.full(size, -0.5, np.float32)
 
@@ -55,12 +60,12 @@ class CategoricalHead:
     """For one choice, with the same methods as `GaussianHead`."""
 
     def __init__(self, head: Head, samples: Samples, network: Packed) -> None:
-        self._old = values(samples.old.tensors()[0][0, :, 0]).T
+        self._old = values(old_log_probs(samples)).T
         self._ones = np.ones(len(self._old), np.float32)
 
     @staticmethod
     def encode(samples: Samples) -> Tensor:
-        log_probs = samples.old.tensors()[0][0, :, 0]
+        log_probs = old_log_probs(samples)
         return log_probs.new_zeros(log_probs.shape).scatter(1, samples.action[0].long(), 1)
 
     def log_prob(self, logits: Array, one_hot: Array) -> Array:

@@ -1,13 +1,15 @@
 """The fast ways to act."""
 
 import warnings
+from copy import copy
 
 import numpy as np
+from torch import Tensor, nn
 
 from rlrun.nets.distributions import draw_noise
 from rlrun.nets.encoders import Encoder
 from rlrun.nets.fused.cells import cell_for
-from rlrun.nets.fused.dense import Dense, Linear, values
+from rlrun.nets.fused.dense import Dense, Linear, uses_tanh, values
 from rlrun.nets.fused.std import log_std_of
 from rlrun.nets.fused.threads import in_two_threads
 from rlrun.nets.heads import Head
@@ -75,6 +77,49 @@ class NumpyActor:
         if self._actions.categories:
             return x.argmax(axis=1, keepdims=True).astype(np.float32), state
         return np.tanh(x) if self._std_config.squash else x, state
+
+
+class StackedActor:
+    """An MLP with other weights in each environment: one batched product for each layer."""
+
+    state_size = 0
+
+    def __init__(
+        self, inputs: Preprocessor, encoder: Encoder, head: Head, weights: dict[Tensor, Tensor]
+    ) -> None:
+        """`weights` holds [B, *shape] for each trainable parameter."""
+        linear = [layer for layer in (*encoder.mlp, head.output) if isinstance(layer, nn.Linear)]
+        pairs = [(weights[layer.weight].mT, weights[layer.bias][:, None]) for layer in linear]
+        self._layers = [(values(weight).copy(), values(bias).copy()) for weight, bias in pairs]
+        self._actions, self._tanh = head.actions, uses_tanh(encoder.mlp)
+        standardiser = inputs.vector_moments.standardiser() if inputs.normalize else ()
+        self._standardiser = [values(x) for x in standardiser]
+        raw_std = weights.get(head.raw_std, head.raw_std.expand(len(pairs[0][0]), -1))
+        self._std = values(head.std_config.log_std(raw_std).exp())
+
+    def for_envs(self, envs: slice) -> Actor:
+        part = copy(self)
+        part._layers = [(weight[envs], bias[envs]) for weight, bias in self._layers]
+        part._std = self._std[envs]
+        return part
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return draw_noise(self._actions, rng, steps)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        x = observation[:, None]
+        if self._standardiser:
+            x = standardise(x, *self._standardiser)
+        *hidden, output = self._layers
+        for weight, bias in hidden:
+            x = x @ weight + bias
+            x = np.tanh(x) if self._tanh else np.maximum(x, 0)
+        x = (x @ output[0] + output[1])[:, 0]
+        if noise is not None:
+            x += noise if self._actions.categories else noise * self._std
+        if self._actions.categories:
+            x = x.argmax(axis=1, keepdims=True).astype(np.float32)
+        return x, state
 
 
 class HalvedActor:

@@ -27,6 +27,14 @@ def fusable_simple_mlp(policy: Policy) -> TypeGuard[NetworkPolicy]:
     return fusable_mlp(policy) and not (policy.head.std_layer or policy.head.std_config.squash)
 
 
+def stackable(policy: Policy) -> TypeGuard[NetworkPolicy]:
+    """Whether `StackedActor` covers it, on any device."""
+    if not (isinstance(policy, NetworkPolicy) and policy.may_fuse):
+        return False
+    plain = not (policy.memory or policy.head.std_layer or policy.head.std_config.squash)
+    return plain and NumpyActor.covers(policy.inputs, policy.encoder, None, policy.head)
+
+
 def fusable_cnn(policy: Policy) -> bool:
     """Whether its passes are heavy enough for two threads, and safe to run in them."""
     return fusable(policy) and policy.has_cnn

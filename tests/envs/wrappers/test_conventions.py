@@ -286,7 +286,7 @@ def test_an_endless_task_shows_its_reward_for_each_step_and_why(monkeypatch):
 
     for module in (collector, evaluation):
         monkeypatch.setattr(module, "LONGEST_EPISODE", 299)
-    monkeypatch.setattr(evaluation, "_QUIET_SECONDS", -1e9)
+    monkeypatch.setattr(evaluation, "QUIET_SECONDS", -1e9)
     result = cli("eval", "run", "--trust", "--json", "--episodes=1")
     assert "0 of 1 episodes have ended in 128 steps, at a reward of 64.5 a step" in result.err
     assert json.loads(result.out)["step_reward_mean"] == 150
