@@ -26,9 +26,9 @@ BY_GROUP = {
     },
     "baseline": {
         "Baseline": "nets.baselines",
-        "GaussianMlpBaseline": "nets.mlp_baseline",
+        "GaussianMlpBaseline": "nets.baselines",
         "LinearFeatureBaseline": "nets.baselines",
-        "MlpBaseline": "nets.mlp_baseline",
+        "MlpBaseline": "nets.baselines",
         "SharedBaseline": "nets.baselines",
     },
     "algo": {

@@ -107,13 +107,6 @@ class Batch:
 _ARRAYS = [field.name for field in fields(Batch) if field.name != "info"]
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """As a value in an environment's `info`, it reaches the batch whole, in an array of objects."""
-
-    content: Any
-
-
 class Actor(Protocol):
     """A small, picklable thing that acts. It holds no randomness and no recurrent state.
 

@@ -32,11 +32,10 @@ class ActorCritic(Settings):
     policy_optimizer: Optimizer
 
     def __post_init__(self) -> None:
-        inputs, actions = self.policy.inputs, self.policy.spaces.action
-        _check_actions(actions)
-        self.critics = TwinCritics(
-            inputs, actions.size, self.critic_hidden_sizes, self.critic_activation
-        ).to(inputs.device)
+        _check_actions(self.policy.spaces.action)
+        inputs, action_size = self.policy.inputs, self.policy.spaces.action.size
+        critics = TwinCritics(inputs, action_size, self.critic_hidden_sizes, self.critic_activation)
+        self.critics = critics.to(inputs.device)
         self.target_critics = deepcopy(self.critics).requires_grad_(False)
         self.policy_optimizer.attach(self.policy.trainable(), "algo")
         critic_lr = self.critic_lr or self.policy_optimizer.lr

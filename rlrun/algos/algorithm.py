@@ -15,8 +15,7 @@ from torch import nn
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
-from rlrun.nets.normalizers import RewardScaler
-from rlrun.nets.outlier_log import OutlierLog
+from rlrun.nets.normalizers import OutlierLog, RewardScaler
 from rlrun.nets.policy import Policy
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful

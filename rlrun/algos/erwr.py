@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pydantic import PositiveInt
 from torch import Tensor
 
-from rlrun.algos.on_policy import PolicyGradient
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import PolicyGradient, Samples
 from rlrun.errors import InputError
 from rlrun.maths.optimization import flat_gradient, minimise
 from rlrun.types import Metrics

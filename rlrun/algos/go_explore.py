@@ -24,11 +24,12 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.suites.atari import Atari
 from rlrun.envs.tasks.embedded import Embedded
 from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
+from rlrun.envs.vector import Parcel
 from rlrun.envs.wrappers import SeededStart
 from rlrun.errors import InputError
 from rlrun.nets.policy import RandomActor
 from rlrun.sampling.evaluation import EpisodePlan, Evaluator, Recording, evaluation_metrics
-from rlrun.types import Array, Batch, BatchSize, Metrics, Parcel, Sampler, State
+from rlrun.types import Array, Batch, BatchSize, Metrics, Sampler, State
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from rlrun.algos.fused import ppo as fused
-from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient, Samples
 from rlrun.algos.updater import PolicyUpdater
 from rlrun.maths.optimization import Schedule, scheduled
 from rlrun.nets.distributions import Distribution

@@ -21,7 +21,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from rlrun.algos.algorithm import Algorithm
-from rlrun.algos.samples import Layout, Samples
+from rlrun.algos.on_policy import Layout, Samples
 from rlrun.maths.optimization import minimise
 from rlrun.types import Array, Batch, Metrics, Sampler
 

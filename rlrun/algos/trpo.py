@@ -14,8 +14,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor
 
 from rlrun.algos.fused.fisher import fused_fisher_product
-from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient, Samples
 from rlrun.maths.optimization import (
     Accept,
     Product,

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from rlrun.algos.algorithm import mean_metrics
 from rlrun.algos.fused.halves import MinibatchResult, in_halves
-from rlrun.algos.on_policy import AdaptiveFactor, Entropy
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import AdaptiveFactor, Entropy, Samples
 from rlrun.nets.baselines import Baseline, squared_error
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.fused.coverage import fusable_cnn
@@ -42,7 +41,7 @@ class PolicyUpdater(Settings):
 
     def __post_init__(self) -> None:
         parameters = self.policy.trainable()
-        if self.baseline.shares_trunk:
+        if self.baseline.value_head:
             self.baseline.trained_with_policy = True
             parameters += self.baseline.network.parameters()
         self.optimizer.attach(parameters, "algo")
@@ -89,12 +88,11 @@ class PolicyUpdater(Settings):
 
     def _forward(self, samples: Samples) -> tuple[Distribution, Tensor | float, Metrics]:
         """The policy on `samples`, and the loss of a value head that shares its trunk."""
-        if not self.baseline.shares_trunk:
+        if not (head := self.baseline.value_head):
             return samples.under(self.policy), 0.0, {}
-        new, value = self.baseline.with_policy(samples.observation, samples.state[0], samples.reset)
-        error = squared_error(value, samples.target, samples.value, self.baseline.clip_range)
-        loss = samples.mean(error)
-        return new, self.baseline.value_coeff * loss, {"value_loss": loss.item()}
+        new, value = head.with_policy(samples.observation, samples.state[0], samples.reset)
+        loss = samples.mean(squared_error(value, samples.target, samples.value, head.clip_range))
+        return new, head.value_coeff * loss, {"value_loss": loss.item()}
 
     def state_dict(self) -> State:
         return {"descent": self.optimizer.state_dict(), "lr_factor": self._lr_factor.value}

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from rlrun.algos.on_policy import PolicyGradient
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import PolicyGradient, Samples
 from rlrun.algos.updater import PolicyUpdater
 from rlrun.nets.distributions import Distribution
 from rlrun.types import Metrics

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.envs.state.replayable import ReplayableEnv
 from rlrun.envs.wrappers import Env, to_numpy
 from rlrun.errors import InputError
-from rlrun.types import Array, Parcel, State, Task
+from rlrun.types import Array, State, Task
 
 
 class StepResult(NamedTuple):
@@ -25,11 +26,19 @@ class StepResult(NamedTuple):
     info: Mapping[str, Array]  # each [B], NaN where there is no number
 
 
+@dataclass(frozen=True)
+class Parcel:
+    """As a value in an environment's `info`, it reaches the batch whole, in an array of objects."""
+
+    content: Any
+
+
 class VecEnv(Protocol):
     """Environments that never reset by themselves."""
 
     spaces: Spaces
     size: int
+    on_one_core: bool  # whether they step in turn, so that workers could speed them up
 
     def draw_task(self, seed: int, turn: int) -> Task:
         """The task of the run's episode number `turn`, which has this seed. None without any."""
@@ -59,6 +68,8 @@ _NUMBERS = (int, float, np.integer, np.floating, np.bool)
 
 
 class SerialEnvs:
+    on_one_core = True
+
     def __init__(
         self, envs: Iterable[Env], spaces: Spaces, profile: EnvProfile | None = None
     ) -> None:
@@ -125,6 +136,8 @@ def refuse_one_object(envs: Sequence[Env]) -> None:
 
 class SubprocessEnvs:
     """Groups of one environment, each made in a process of its own."""
+
+    on_one_core = False
 
     def __init__(self, makers: Sequence[Callable[[], VecEnv]], spaces: Spaces) -> None:
         self.spaces, self.size = spaces, len(makers)

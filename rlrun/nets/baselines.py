@@ -2,8 +2,12 @@
 
 import copy
 import math
-from typing import Annotated, NamedTuple, Self
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from statistics import fmean
+from typing import Annotated, Literal, NamedTuple, Self
 
+import numpy as np
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
@@ -11,16 +15,30 @@ from torch import Tensor, nn
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.nets.distributions import Distribution
-from rlrun.nets.encoders import initialised
-from rlrun.nets.normalizers import CLIP, Preprocessor, per_chunk
+from rlrun.nets.encoders import (
+    Activation,
+    Convolutions,
+    Encoder,
+    Init,
+    convolutions_to_match,
+    initialised,
+)
+from rlrun.nets.fused.coverage import fusable
+from rlrun.nets.fused.dense import Dense
+from rlrun.nets.fused.packed import columns
+from rlrun.nets.fused.value import fitting
+from rlrun.nets.normalizers import CLIP, EPSILON, Preprocessor, per_chunk
+from rlrun.nets.optimizer import MinibatchOptimizer
 from rlrun.nets.policy import NetworkPolicy, Policy
-from rlrun.types import Array, Batch, Metrics, State
+from rlrun.types import Array, Batch, Metrics, State, Width
 
 POOLED = 6  # images are averaged down to this many pixels a side
 MOST_FEATURES = 10_000
 EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
 MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
 _HEAD_RIDGE = 0.01  # any more would shrink away the faint features of a new recurrent layer
+
+Step = Callable[[Tensor], float]  # learns from the points at these indices, and returns the loss
 
 
 class Points(NamedTuple):
@@ -57,10 +75,7 @@ class Baseline:
     sees_clock = False  # whether it can tell how near the time limit is
     trained_with_policy = False  # by the algorithm's own loss, so that `fit` is not called
     fits_whole_returns = False  # and not the lambda-returns that the advantages come from
-    can_refit = False  # whether it has `refitted`
-    shares_trunk = False  # whether it reads the policy's features, and so has `with_policy`
-    value_coeff: float  # if it does, the weight of its error in the policy's loss
-    clip_range: float | None  # as in `squared_error`
+    value_head: "SharedBaseline | None" = None  # its part that reads the policy's trunk, if any
 
     def __init__(self) -> None:
         self.network = nn.Module()  # all that it has learned
@@ -76,16 +91,6 @@ class Baseline:
     @property
     def is_zero(self) -> bool:
         return type(self).predict is Baseline.predict
-
-    def refitted(self, points: Points, target: Tensor) -> Self:
-        """Another baseline, which knows only these points. This one stays as it is."""
-        raise NotImplementedError
-
-    def with_policy(
-        self, observation: Tensor, state: Tensor, reset: Tensor
-    ) -> tuple[Distribution, Tensor]:
-        """The policy's distribution and the values [T, B], from one pass through the trunk."""
-        raise NotImplementedError
 
     def state_dict(self) -> State:
         """Whatever else a resume needs beside the network, such as an optimizer's state."""
@@ -127,7 +132,6 @@ class LinearFeatureBaseline(Baseline):
 
     sees_clock = True
     fits_whole_returns = True
-    can_refit = True
 
     def __init__(self, *, policy: Policy, ridge: Annotated[PositiveFloat, Key.ADJUSTABLE]) -> None:
         self._inputs, self._ridge = policy.inputs, ridge
@@ -163,6 +167,7 @@ class LinearFeatureBaseline(Baseline):
         return {}
 
     def refitted(self, points: Points, target: Tensor) -> Self:
+        """Another baseline, which knows only these points. This one stays as it is."""
         other = copy.copy(self)
         other._last_step = points.step.max()
         other._weights = ridge_regression(other._features(points), target, self._ridge)
@@ -198,8 +203,6 @@ class SharedBaseline(Baseline):
     other keeps the trunk to itself, inside its trust region; then `fit` solves for the head.
     """
 
-    shares_trunk = True
-
     def __init__(
         self,
         *,
@@ -211,6 +214,7 @@ class SharedBaseline(Baseline):
             raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")
         self.policy, self.value_coeff, self.clip_range = policy, value_coeff, clip_range
         self.network = self.head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
+        self.value_head = self
 
     def predict(self, points: Points) -> Tensor:
         return self.head(self._features(points)).squeeze(-1)
@@ -218,18 +222,128 @@ class SharedBaseline(Baseline):
     def with_policy(
         self, observation: Tensor, state: Tensor, reset: Tensor
     ) -> tuple[Distribution, Tensor]:
+        """The policy's distribution and the values [T, B], from one pass through the trunk."""
         features, _ = self.policy.trunk(observation, state, reset)
         return self.policy.distribution(features, observation), self.head(features).squeeze(-1)
 
     @torch.no_grad()
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         features = torch.cat([self._features(chunk) for chunk in points.chunks()])
-        weights = ridge_regression(
-            nn.functional.pad(features, (0, 1), value=1), target, _HEAD_RIDGE
-        )
+        with_bias = nn.functional.pad(features, (0, 1), value=1)
+        weights = ridge_regression(with_bias, target, _HEAD_RIDGE)
         self.head.weight[0], self.head.bias[0] = weights[:-1], weights[-1]
         return {}
 
     def _features(self, points: Points) -> Tensor:
         reset = (points.step == 0)[None]
         return self.policy.trunk(points.observation[None], points.state, reset)[0][0]
+
+
+class MlpBaseline(Baseline):
+    """Minimises squared error. Beside the observation, it reads the policy's recurrent state."""
+
+    def __init__(
+        self,
+        *,
+        policy: Policy,
+        rng: np.random.Generator,
+        cnn: Convolutions | Literal["auto"] | None,
+        hidden_sizes: list[Width],
+        activation: Annotated[Activation, Key.ARCHITECTURE],
+        init: Init,
+        clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
+        optimizer: MinibatchOptimizer,
+    ) -> None:
+        self._inputs, self._rng = policy.inputs, rng
+        self.clip_range, self._optimizer = clip_range, optimizer
+        if cnn == "auto":
+            cnn = convolutions_to_match(policy)
+        self._has_cnn = cnn is not None
+        self._encoder = Encoder(
+            policy.inputs,
+            cnn=cnn,
+            hidden_sizes=hidden_sizes,
+            activation=activation,
+            init=init,
+            extra_size=policy.state_size,
+        )
+        self._output = initialised(nn.Linear(self._encoder.size, 1), init, output_gain=1.0)
+        self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})
+        self._fused = fusable(policy) and Dense.covers(self._encoder)
+        self._extend()
+        optimizer.attach(self.network.to(policy.inputs.device).parameters(), "baseline")
+
+    def _extend(self) -> None:
+        """Add to the network before the optimizer is made."""
+
+    def predict(self, points: Points) -> Tensor:
+        return self._forward(points)
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        def plain_step(index: Tensor) -> float:
+            loss = self._loss(self._forward(points.select(index)), target[index], value[index])
+            self._optimizer.step(loss)
+            return loss.item()
+
+        steps: AbstractContextManager[Step] = nullcontext(plain_step)
+        if self._fused and self._optimizer.is_adam:
+            inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
+            data = columns(inputs, target, value)
+            steps = fitting(self._optimizer, self._encoder.mlp, self._output, data, self.clip_range)
+        self._optimizer.schedule(progress)
+        with np.errstate(all="ignore"), steps as step:  # the run reports a divergence itself
+            losses = map(step, self._optimizer.minibatches(len(target), 1, self._rng))
+            return {"value_loss": fmean(losses)}
+
+    def _forward(self, points: Points) -> Tensor:
+        inputs = self._inputs(points.observation, channels_last=self._has_cnn)
+        return self._output(self._encoder(inputs, points.state)).squeeze(-1)
+
+    def _loss(self, output: Tensor, target: Tensor, old: Tensor) -> Tensor:
+        return squared_error(output, target, old, self.clip_range).mean()
+
+    def state_dict(self) -> State:
+        return self._optimizer.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        self._optimizer.load_state_dict(state)
+
+
+class GaussianMlpBaseline(MlpBaseline):
+    """Maximises a Gaussian likelihood of the targets, standardised anew at every fit.
+
+    So it suits returns of any scale. When the standardisation moves, the output layer moves to
+    match (van Hasselt et al., 2016), and the predictions change only by their mean error.
+    """
+
+    def _extend(self) -> None:
+        self._fused = False  # which knows only the squared error
+        zero = torch.zeros((), device=self._inputs.device)
+        self._log_std = nn.Parameter(zero.clone())
+        self._shift, self._scale = zero.clone(), zero.clone()  # so it first predicts zero
+        self.network.register_parameter("log_std", self._log_std)
+        self.network.register_buffer("shift", self._shift)
+        self.network.register_buffer("scale", self._scale)
+
+    def predict(self, points: Points) -> Tensor:
+        return self._forward(points) * self._scale + self._shift
+
+    def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        value = self._restandardise(target, value)
+        target, value = (target - self._shift) / self._scale, (value - self._shift) / self._scale
+        return super().fit(points, target, value, progress)
+
+    def _loss(self, output: Tensor, target: Tensor, old: Tensor) -> Tensor:
+        return super()._loss(output, target, old) * (-2 * self._log_std).exp() + self._log_std
+
+    @torch.no_grad()
+    def _restandardise(self, target: Tensor, value: Tensor) -> Tensor:
+        """Returns the predictions afterwards."""
+        # Counting the present error keeps the output layer bounded when targets are all alike.
+        variance = target.var(correction=0).maximum((target - value).var(correction=0))
+        scale, mean = (variance + EPSILON).sqrt(), value.mean()
+        self._output.weight *= self._scale / scale
+        self._output.bias.copy_((self._output.bias * self._scale + self._shift - mean) / scale)
+        self._shift.copy_(target.mean())
+        self._scale.copy_(scale)
+        return value - mean + self._shift

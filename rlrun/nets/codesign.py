@@ -29,9 +29,6 @@ class CodesignPolicy(Policy):
     Every mean stays within its bounds, which are -1 and 1 here.
     """
 
-    hardware: Tensor
-    hardware_log_std: Tensor
-
     def __init__(
         self,
         *,
@@ -78,7 +75,7 @@ class CodesignPolicy(Policy):
     ) -> tuple[Distribution, Tensor]:
         control = self.output(self.encoder(self.inputs(observation))).tanh()
         mean = torch.cat([control, self._design().expand(*control.shape[:-1], -1)], -1)
-        hardware = self.hardware_log_std
+        hardware: Tensor = self.hardware_log_std
         if self._frozen:
             hardware = torch.full_like(hardware, math.log(_FROZEN_STD))
         log_std = torch.cat([(self._min_std + self.raw_std.exp()).log(), hardware])

@@ -10,8 +10,7 @@ from pydantic import Field
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks.trials import Trials
-from rlrun.envs.vector import SerialEnvs, VecEnv
+from rlrun.envs.vector import VecEnv
 from rlrun.marks import Key
 from rlrun.sampling.collector import Collector
 from rlrun.system import usable_cores
@@ -52,8 +51,7 @@ class LocalSampler:
 
     def _open(self) -> Collector:
         self._envs = envs = self._env.make_vector(self.n_envs, self._spaces)
-        on_one_core = isinstance(envs.envs if isinstance(envs, Trials) else envs, SerialEnvs)
-        self._advisor = _Advisor(min(self.n_envs, len(usable_cores())) if on_one_core else 1)
+        self._advisor = _Advisor(min(self.n_envs, len(usable_cores())) if envs.on_one_core else 1)
         return Collector(envs, seed=self._seed)
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:

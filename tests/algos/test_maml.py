@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.adaptation import Adaptation, Adapted, SeparateActors, adapted_actor
-from rlrun.algos.maml import TaskSamples
+from rlrun.algos.maml import Adaptation, Adapted, SeparateActors, TaskSamples, adapted_actor
 from rlrun.maths.optimization import assign, flatten
 from rlrun.nets.fused.actor import StackedActor
 from rlrun.types import BatchSize

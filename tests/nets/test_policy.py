@@ -10,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 import rlrun
-from rlrun.algos.samples import Layout, Samples
+from rlrun.algos.on_policy import Layout, Samples
 from rlrun.nets.fused.actor import NumpyActor
 from rlrun.nets.policy import TorchActor
 from tests.nets.helpers import collect, distribution, unsettle

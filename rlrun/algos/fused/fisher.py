@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rlrun.algos.fused.heads import old_log_probs
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import Samples
 from rlrun.maths.optimization import Product
 from rlrun.nets.fused.dense import Dense, values
 from rlrun.nets.fused.gradient import Gradient

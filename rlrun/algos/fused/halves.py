@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import Samples
 from rlrun.nets.fused.threads import in_two_threads
 from rlrun.nets.normalizers import CHUNK
 from rlrun.types import Metrics

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import Samples
 from rlrun.nets.fused.dense import values
 from rlrun.nets.fused.packed import Packed
 from rlrun.nets.fused.std import log_std_of

@@ -7,9 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from rlrun.algos.fused.heads import CategoricalHead, GaussianHead
-from rlrun.algos.samples import Samples
+from rlrun.algos.on_policy import Samples
 from rlrun.algos.updater import PolicyUpdater, Step
-from rlrun.nets.baselines import SharedBaseline
 from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.nets.fused.packed import columns, packed
 from rlrun.nets.fused.value import errors
@@ -27,7 +26,7 @@ def steps(
 ) -> Iterator[Step]:
     policy, entropy_coeff = updater.policy, updater.entropy.coeff("regularized", progress)
     assert fusable_simple_mlp(policy)
-    shared = updater.baseline if isinstance(updater.baseline, SharedBaseline) else None
+    shared = updater.baseline.value_head
     kind = CategoricalHead if policy.head.actions.categories else GaussianHead
     scalars = samples.weight, samples.old_log_prob, samples.advantage, samples.target, samples.value
     inputs = policy.inputs(samples.observation[0]).vector

@@ -20,6 +20,8 @@ from rlrun.types import Array, State, Task
 class BatchedEnvs:
     """`size` copies of `env`, which supplies the model and the settings and is never stepped."""
 
+    on_one_core = False
+
     def __init__(
         self,
         env: gym.Env[Any, Any],

@@ -15,10 +15,11 @@ from rlrun.envs.locate import load_observation_function
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.nested import value_at
 from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.vector import Parcel
 from rlrun.envs.wrappers import Env, SeededStart, as_number, set_clock
 from rlrun.errors import InputError, RunError
 from rlrun.marks import Key
-from rlrun.types import Array, Parcel, Settings, Task
+from rlrun.types import Array, Settings, Task
 
 Describe = Callable[[Any, dict[str, Any]], Any]  # an observation and its info -> plain data
 

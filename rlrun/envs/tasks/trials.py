@@ -23,7 +23,7 @@ class Trials:
     """
 
     def __init__(self, envs: VecEnv, episodes: int) -> None:
-        self.spaces, self.size = envs.spaces, envs.size
+        self.spaces, self.size, self.on_one_core = envs.spaces, envs.size, envs.on_one_core
         self.envs, self._episodes = envs, episodes
         self._tasks: list[Task] = [None] * self.size
         # Each trial's seed, and how its present episode stands.

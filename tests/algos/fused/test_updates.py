@@ -10,7 +10,7 @@ import torch
 
 from rlrun.algos.fused import actor_critic, halves
 from rlrun.algos.fused.ppo import covers
-from rlrun.algos.samples import Layout, Samples
+from rlrun.algos.on_policy import Layout, Samples
 from rlrun.maths.optimization import flatten
 from rlrun.nets.fused import actor, threads
 from tests.nets.helpers import collect, unsettle
@@ -87,7 +87,7 @@ def assert_equals_autograd(*words, through, epochs=2):
     ],
 )
 def test_ppo_and_its_baseline(words):
-    through = [PPO_STEPS, *["nets.mlp_baseline.fitting"] * ("shared" not in words)]
+    through = [PPO_STEPS, *["nets.baselines.fitting"] * ("shared" not in words)]
     metrics = assert_equals_autograd(*PPO, *words.split(), through=through)
     assert metrics["clip_fraction"] > 0
 
