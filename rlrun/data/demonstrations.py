@@ -6,7 +6,7 @@ whatever policy or `env.action_scale` reads it.
 
 import io
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -192,12 +192,9 @@ def named(role: str, members: SubspaceArrays) -> dict[str, Array]:
 
 
 def _span(bounds: Array) -> str:
-    def ends() -> Iterator[str]:
-        for end in bounds:
-            values = [f"{value:g}" for value in end.ravel()]
-            yield values[0] if len(set(values)) == 1 else f"[{', '.join(values)}]"
-
-    return "from {} to {}".format(*ends())
+    ends = [[f"{value:g}" for value in end.ravel()] for end in bounds]
+    low, high = (end[0] if len(set(end)) == 1 else f"[{', '.join(end)}]" for end in ends)
+    return f"from {low} to {high}"
 
 
 def save_demonstrations(

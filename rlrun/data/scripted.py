@@ -46,20 +46,15 @@ class Scripted(gym.Wrapper[Any, Any, Any, Any]):
         return np.zeros((steps, 0))
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        action = self._function(self._observation, self._info)
+        action, members = self._function(self._observation, self._info), {}
         try:
-            members = {
-                path: np.array(value_at(action, path), float).reshape(1, *bounds.shape[1:])
-                for path, bounds in self._bounds.items()
-            }
-            if all(
-                is_valid_action(members[path], bounds).all()
-                for path, bounds in self._bounds.items()
-            ):
-                self._unclipped.append(members)
-                return action_rows(self._spaces.action, members), state
+            for path, bounds in self._bounds.items():
+                members[path] = np.array(value_at(action, path), float).reshape(bounds[:1].shape)
+                if not is_valid_action(members[path], bounds).all():
+                    raise ValueError
         except (LookupError, TypeError, ValueError):
-            pass
-        raise InputError(
-            f"{self._name} gave {action!r}, which is no action in {self._spaces.action.space}."
-        )
+            raise InputError(
+                f"{self._name} gave {action!r}, which is no action in {self._spaces.action.space}."
+            ) from None
+        self._unclipped.append(members)
+        return action_rows(self._spaces.action, members), state

@@ -1,5 +1,6 @@
 """Playing episodes in an environment that draws itself."""
 
+import itertools
 import math
 import os
 import sys
@@ -94,9 +95,9 @@ class Camera:
     def play(self, plan: EpisodePlan, screens: Sequence[Screen]) -> Iterator[tuple[int, Batch]]:
         """What a collector's environments would play side by side, one environment at a time."""
         env, actor, seed, quota, stochastic, tasks = plan
-        filmed = None
+        frames = itertools.count()
         for i, count in enumerate(quota):
-            filmed = _Filmed(_drawn(env, i), screens, self._rate, filmed.count if filmed else 0)
+            filmed = _Filmed(_drawn(env, i), screens, self._rate, frames)
             with closing(env.in_trials(env.vector_for_eval([filmed], self._spaces))) as envs:
                 collector = Collector(envs, seed=seed, first=i, n_envs=len(quota))
                 task = tasks and tasks[i : i + 1]
@@ -105,9 +106,8 @@ class Camera:
 
 
 def _drawn(factory: EnvFactory, index: int = 0) -> gym.Env[Any, Any]:
-    env = replace(factory, kwargs=factory.kwargs | {"render_mode": "rgb_array"}).make_for_eval(
-        index
-    )
+    kwargs = factory.kwargs | {"render_mode": "rgb_array"}
+    env = replace(factory, kwargs=kwargs).make_for_eval(index)
     if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
         # Without a GPU, these take most of a frame's time. The physics never reads them.
         renderer.model.light_castshadow[:] = 0
@@ -117,10 +117,10 @@ def _drawn(factory: EnvFactory, index: int = 0) -> gym.Env[Any, Any]:
 
 class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(
-        self, env: gym.Env[Any, Any], screens: Sequence[Screen], rate: float, count: int
+        self, env: gym.Env[Any, Any], screens: Sequence[Screen], rate: float, frames: Iterator[int]
     ) -> None:
         super().__init__(env)
-        self._screens, self._rate, self.count = screens, rate, count
+        self._screens, self._rate, self._frames = screens, rate, frames
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         result = super().reset(seed=seed, options=options)
@@ -133,15 +133,14 @@ class _Filmed(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
     def _draw(self) -> None:
-        frame = None
+        number, frame = next(self._frames), None
         for screen in self._screens:
             stride = math.ceil(self._rate / screen.most_fps) if screen.most_fps else 0
-            if stride and self.count % stride == 0:
+            if stride and number % stride == 0:
                 if frame is None:
                     _follow(self.env)
                     frame = np.ascontiguousarray(np.asarray(self.env.render())[..., :3])
                 screen.show(frame, self._rate / stride)
-        self.count += 1
 
 
 def _follow(env: gym.Env[Any, Any]) -> None:

@@ -16,7 +16,7 @@ from rlrun.nets.fused.gradient import Gradient
 from rlrun.nets.fused.threads import Item, Result, in_two_threads
 from rlrun.types import Array, Metrics
 
-_WORTH_A_THREAD = 5e6  # multiplications in one critic's forward pass
+WORTH_A_THREAD = 5e6  # multiplications in one critic's forward pass
 
 
 class FusedActorCritic:
@@ -37,7 +37,7 @@ class FusedActorCritic:
         pair = agent.target_critics, agent.critics
         self._target_pairs = [[_weights(critics, i) for critics in pair] for i in range(2)]
         weights = agent.critic_optimizer.gradient.vector.size // 2
-        self._heavy = weights * minibatch_size >= _WORTH_A_THREAD
+        self._heavy = weights * minibatch_size >= WORTH_A_THREAD
         middle = minibatch_size // 2
         self.halves = slice(middle), slice(middle, None)
 

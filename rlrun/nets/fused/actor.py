@@ -18,7 +18,7 @@ from rlrun.nets.recurrent import RecurrentLayer
 from rlrun.types import Actor, Array
 
 _LOW, _HIGH = np.float32(-CLIP), np.float32(CLIP)
-_SMALLEST_HALF = 2**16  # values of observation
+SMALLEST_HALF = 2**16  # values of observation
 
 # An outlier is clipped like any other. `np.errstate` would cost time at every step.
 warnings.filterwarnings("ignore", "overflow", RuntimeWarning, module=__name__)
@@ -133,7 +133,7 @@ class HalvedActor:
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
         act, middle = self._actor.act, len(observation) // 2
-        if observation[:middle].size < _SMALLEST_HALF:
+        if observation[:middle].size < SMALLEST_HALF:
             return act(observation, state, noise)
 
         def half(rows: slice) -> tuple[Array, Array]:

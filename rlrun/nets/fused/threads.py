@@ -33,13 +33,13 @@ def in_two_threads(
             return [*map(work, items[middle:])]
 
     try:  # the context holds NumPy's error state
-        second = _second_thread(os.getpid(), threads).submit(copy_context().run, second_half)
+        second = second_thread(os.getpid(), threads).submit(copy_context().run, second_half)
     except RuntimeError:  # Python gives no thread once the main one has ended, or at a limit
         return [*map(work, items)]
     return [*map(work, items[:middle]), *second.result()]
 
 
 @cache
-def _second_thread(process: int, threads: int) -> ThreadPoolExecutor:
+def second_thread(process: int, threads: int) -> ThreadPoolExecutor:
     """One for each process, since a fork leaves its thread behind."""
     return ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,))

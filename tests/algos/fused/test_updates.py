@@ -110,7 +110,7 @@ def test_ppo_with_a_recurrent_policy(policy):
 @pytest.mark.parametrize("words", ["", "policy=cnn_lstm policy.sequence_length=4"])
 def test_a_minibatch_in_halves(words, monkeypatch):
     monkeypatch.setattr(halves, "CHUNK", 400)  # so that small pictures are halved, and again
-    monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
+    monkeypatch.setattr(actor, "SMALLEST_HALF", 1)
     through = ["algos.fused.halves.in_two_threads", "nets.fused.actor.in_two_threads"]
     assert_equals_autograd(*PICTURES, *words.split(), through=through, epochs=1)
 
@@ -166,14 +166,14 @@ def test_what_it_does_not_cover_keeps_to_autograd(word):
 
 @pytest.mark.parametrize("name", ["sac", "td3", "cnn"])
 def test_two_threads_give_the_results_of_one_and_resume_exactly(name, monkeypatch):
-    monkeypatch.setattr(actor_critic, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(actor_critic, "WORTH_A_THREAD", 0)
     monkeypatch.setattr(halves, "CHUNK", 1000)
-    monkeypatch.setattr(actor, "_SMALLEST_HALF", 1)
+    monkeypatch.setattr(actor, "SMALLEST_HALF", 1)
     words = PICTURES if name == "cnn" else [*OFF_POLICY, f"algo={name}", "algo.optimizer=rmsprop"]
     monkeypatch.setattr(threads, "usable_cores", lambda: [0, 1])
-    threads._second_thread.cache_clear()
+    threads.second_thread.cache_clear()
     run = assert_resumes_exactly(*words, stop=2, end=3)
-    assert threads._second_thread.cache_info().currsize == 1
+    assert threads.second_thread.cache_info().currsize == 1
     monkeypatch.setattr(threads, "usable_cores", lambda: [0])
     assert_same_run(train(*words, "n_epochs=3"), run)
 
