@@ -37,7 +37,7 @@ class BC(Algorithm):
         ends, index = np.append(starts[1:], len(step)), starts + np.arange(length)[:, None]
         self._index = tensor(np.minimum(index, ends - 1))  # [L, M]
         self._valid = tensor(index < ends)  # [L, M]
-        self._place = tensor(step[starts] // length)  # [M] sequences before it
+        self._position = tensor(step[starts] // length)  # [M] sequences before it
         self._observation = tensor(self.demonstrations.observation)
         self._action = tensor(self.demonstrations.action)
 
@@ -70,10 +70,10 @@ class BC(Algorithm):
     @torch.no_grad()
     def _first_states(self) -> Tensor:
         """[M, S]: the recurrent state with which the present policy would begin each sequence."""
-        states = self._action.new_zeros(len(self._place), self.policy.state_size)
+        states = self._action.new_zeros(len(self._position), self.policy.state_size)
         at_once = per_chunk(len(self._index) * self._observation.shape[1])
-        for place in range(1, int(self._place.max()) + 1) if self.policy.state_size else ():
-            for later in (self._place == place).nonzero()[:, 0].split(at_once):
+        for position in range(1, int(self._position.max()) + 1) if self.policy.state_size else ():
+            for later in (self._position == position).nonzero()[:, 0].split(at_once):
                 states[later] = self._forward(later - 1, states)[1]
         return states
 

@@ -74,15 +74,15 @@ class GoExplore(Algorithm):
         actor = StickyRandomActor(self.policy.spaces, repeat=self.action_repeat)
         each = self.batch_size.steps_each(sampler.n_envs)
         for taken in range(0, each, self.explore_steps):
-            places = self.archive.choose(self.rng, sampler.n_envs)
+            entries = self.archive.choose(self.rng, sampler.n_envs)
             steps = min(self.explore_steps, each - taken) * sampler.n_envs
-            batch = sampler.collect(actor, BatchSize(steps, tasks=tuple(places), scored=False))
-            for i, place in enumerate(places):
-                # An environment whose episode ends goes back to its place, for the steps left.
+            batch = sampler.collect(actor, BatchSize(steps, tasks=tuple(entries), scored=False))
+            for i, entry in enumerate(entries):
+                # An environment whose episode ends goes back to its cell, for the steps left.
                 starts = np.flatnonzero(batch.step[:, i] == 0)
                 for start, end in zip(starts, [*starts[1:], None], strict=True):
-                    self._record(place, batch, (slice(start, end), i))
-        metrics: Metrics = {"cells": len(self.archive.places)}
+                    self._record(entry, batch, (slice(start, end), i))
+        metrics: Metrics = {"cells": len(self.archive.entries)}
         if (score := self._score) > -math.inf:
             length = len(self.best.actions)
             metrics |= {"return_mean": score, "return_recent": score, "length_mean": length}
@@ -192,23 +192,23 @@ class Archive:
     """The cells that have been reached, each with the best way there."""
 
     def __init__(self, start: ArchiveEntry) -> None:
-        self.places = {start.cell: start}
-        self.seen = {start.cell: 0}  # explorations that have met each, since its place was found
+        self.entries = {start.cell: start}
+        self.seen = {start.cell: 0}  # explorations that have met each, since its entry was found
 
     def choose(self, rng: np.random.Generator, count: int) -> list[ArchiveEntry]:
         """Cells that are seldom seen lie at the edge of what is known."""
-        weight, places = (1.0 + np.array([*self.seen.values()])) ** -0.5, [*self.places.values()]
-        return [places[i] for i in rng.choice(len(places), count, p=weight / weight.sum())]
+        weight, entries = (1.0 + np.array([*self.seen.values()])) ** -0.5, [*self.entries.values()]
+        return [entries[i] for i in rng.choice(len(entries), count, p=weight / weight.sum())]
 
-    def offer(self, place: ArchiveEntry) -> None:
+    def offer(self, entry: ArchiveEntry) -> None:
         """Keep it if its cell is new, or it scores more, or as much in fewer steps."""
-        old = self.places.get(place.cell)
-        if old is None or (place.score, -len(place.actions)) > (old.score, -len(old.actions)):
-            self.places[place.cell], self.seen[place.cell] = place, 0
+        old = self.entries.get(entry.cell)
+        if old is None or (entry.score, -len(entry.actions)) > (old.score, -len(old.actions)):
+            self.entries[entry.cell], self.seen[entry.cell] = entry, 0
 
     def state_dict(self) -> State:
         """In a few long arrays, which save far faster than many short ones."""
-        cells, scores, actions, emulators = zip(*self.places.values(), strict=True)
+        cells, scores, actions, emulators = zip(*self.entries.values(), strict=True)
         return {
             "cells": np.array(cells),
             "scores": np.array(scores),
@@ -223,6 +223,6 @@ class Archive:
             for joined, ends in (state["actions"], state["emulators"])
         )
         cells = state["cells"].tolist()
-        places = map(ArchiveEntry, cells, state["scores"].tolist(), actions, emulators)
-        self.places = dict(zip(cells, places, strict=True))
+        entries = map(ArchiveEntry, cells, state["scores"].tolist(), actions, emulators)
+        self.entries = dict(zip(cells, entries, strict=True))
         self.seen = dict(zip(cells, state["seen"].tolist(), strict=True))

@@ -116,7 +116,7 @@ def test_a_place_gives_way_to_a_higher_score_or_else_a_shorter_way():
         (2, 9, True),
     ]:
         archive.offer(offered := place(7, score, steps))
-        assert (archive.places[7] is offered) == kept == (archive.seen[7] == 0)
+        assert (archive.entries[7] is offered) == kept == (archive.seen[7] == 0)
         archive.seen[7] += 1
 
 

@@ -194,6 +194,12 @@ def test_the_numpy_actor_is_not_used_where_it_would_differ(word):
         assert isinstance(algorithm.policy.actor(), TorchActor)
 
 
+def test_an_own_policy_may_call_a_layer_fused():
+    policy, layer = rlrun.Policy(spaces=None, inputs=None), torch.nn.Linear(1, 1)
+    policy.fused = layer
+    assert policy.fused is layer
+
+
 def test_the_commands_in_the_manual_work():
     page = (ROOT / "docs" / "policies.md").read_text()
     commands = re.findall(r"(?:^|`)rlrun (algo=[^`\n]*)", page, re.MULTILINE)

@@ -27,7 +27,7 @@ def test_reused_steps_stand_for_the_policy_as_it_is_now():
         with torch.no_grad():
             algorithm.policy.head.output.bias += 0.5
         batch = sampler.collect(algorithm.policy.actor(), BatchSize(80))
-        samples, *_ = algorithm.estimate(*with_reused(batch)[:2], 0.0)
+        samples, *_ = algorithm.estimate(*with_reused(batch, batch.reused)[:2], 0.0)
     (old,) = batch.reused
     assert old.batch.action.mean() == pytest.approx(0, abs=0.05)
     assert samples.mean(samples.action[..., 0]) == pytest.approx(0.5, abs=0.05)

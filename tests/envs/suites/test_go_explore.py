@@ -20,7 +20,7 @@ def test_no_place_in_the_archive_has_lost_a_life():
             for _ in range(3):
                 explorer.epoch(sampler, 0.0)
             with explorer.sampled_env(explorer.env).make() as env:
-                places = explorer.archive.places.values()
+                places = explorer.archive.entries.values()
                 return {env.set_task(place) or env.reset()[1]["lives"] for place in places}
 
     assert lives() == {6} < lives("algo.one_life=false")
