@@ -23,7 +23,7 @@ import rlrun
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces.actions import Choices, Continuous
 from rlrun.envs.spaces.arrays import SubspaceArrays, actions_of, name_of, observation_rows
-from rlrun.envs.spaces.nested import Subspace, subspaces, value_at
+from rlrun.envs.spaces.nested import Subspace, value_at
 from rlrun.envs.spaces.observations import Image, ObservationCodec
 from rlrun.envs.tasks.family import Tasked
 from rlrun.envs.wrappers import Env, layers, only_copies
@@ -65,14 +65,13 @@ def export_onnx(saved: Saved, out: Path) -> None:
         "steps": str(checkpoint.steps),
     }
     with saved.code.active(), numerics(saved.settings):
-        step = Step(policy)
         with closing(saved.env.make()) as env:
             wrappers = [type(layer).__name__ for layer in layers(env) if _is_left_out(layer)][::-1]
         if NormalizeObservation.__name__ in wrappers and saved.env.carried:
             metadata |= _statistics(saved.env)
-        inputs, outputs = _examples(policy, step, np.random.default_rng(saved.settings.seed))
-        content = _serialise(step, inputs, metadata)
-        verdict = _check(content, step, inputs, outputs)
+        inputs, outputs = _examples(policy, np.random.default_rng(saved.settings.seed))
+        content = _serialise(Step(policy, list(inputs)), inputs, outputs, metadata)
+        verdict = _check(content, policy, inputs, outputs)
     write_whole(out, content)
 
     log.info("Wrote %s from %s", out, checkpoint.path)
@@ -98,61 +97,32 @@ def export_onnx(saved: Saved, out: Path) -> None:
 class Step(nn.Module):
     """One step of acting, from raw observations to the environment's actions, all in torch.
 
-    The codecs in `rlrun.envs` do this work in NumPy, which an exporter cannot follow. Tensors come
-    in the order of `input_names` and `output_names`, with a batch dimension first. The state is the
-    recurrent state and then the previous action.
+    The codecs in `rlrun.envs` do this work in NumPy, which an exporter cannot follow. Its inputs
+    and outputs are those of `_examples`, in that order.
     """
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, input_names: list[str]) -> None:
         super().__init__()
         self.codec, self.actions = policy.spaces.observation, policy.spaces.action
         self.policy = copy.deepcopy(policy).eval()
         self.policy.inputs.codec = _all_floats(self.codec)
-        self.state_size = policy.state_size + self.actions.n_features * self.codec.previous_action
-
-        used = {image.path for image in self.codec.images}
-        used |= {path for path, _, _ in self.codec.vectors}
-        self.seen = list(_used_leaves(self.codec.space, used))
-        self.input_names = [name_of("observation", path) for path in self.seen]
-        self.input_names += ["action_mask"] * self.codec.masked
-        self.input_names += ["feedback"] * self.codec.in_trials + ["state"] * bool(self.state_size)
-        action_leaves = subspaces(self.actions.space, "action")
-        self.output_names = [name_of("action", path) for path, _ in action_leaves]
-        self.output_names += ["next_state"] * bool(self.state_size)
-        names = self.input_names + self.output_names
-        if clashes := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"Two parts of a space would both be {clashes[0]}. Rename one key.")
-
-    def feed(self, observations: SubspaceArrays, rows: Array, memory: Array) -> list[Array]:
-        """The inputs for a batch of observations, their rows and their recurrent states."""
-        leaves = (observations[path] for path in self.seen)
-        inputs = [x.astype(np.float32) if x.dtype.kind == "f" else x for x in leaves]
-        if self.codec.masked:
-            inputs.append(self.codec.floats(rows)[:, self.codec.mask] != 0)
-        if self.codec.in_trials:
-            inputs.append(self.codec.floats(rows)[:, self.codec.feedback].copy())
-        if self.state_size:
-            inputs.append(self.state(rows, memory))
-        return inputs
-
-    def state(self, rows: Array, memory: Array) -> Array:
-        return np.concatenate([memory, self.codec.floats(rows)[:, self.codec.previous]], axis=1)
+        self.input_names = input_names
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        given = dict(zip(self.seen, inputs, strict=False))
+        given = dict(zip(self.input_names, inputs, strict=True))
         batch = inputs[0].shape[0]
-        state = inputs[-1] if self.state_size else torch.zeros(batch, 0)
+        state = given["state"] if "state" in given else torch.zeros(batch, 0)
         memory, previous = state[:, : self.policy.state_size], state[:, self.policy.state_size :]
 
-        images = self.codec.images
-        row = [_pixels(image, given[image.path]) for image in images if not image.in_bytes]
+        images = [(image, given[name_of("observation", image.path)]) for image in self.codec.images]
+        row = [_pixels(image, values) for image, values in images if not image.in_bytes]
         if self.codec.masked:
-            row.append(inputs[len(self.seen)].float())
-        row += [_flat(leaf, given[path]) for path, leaf, _ in self.codec.vectors]
+            row.append(given["action_mask"].float())
+        row += [_flat(leaf, given[name_of("observation", p)]) for p, leaf, _ in self.codec.vectors]
         row += [previous] * self.codec.previous_action
         if self.codec.in_trials:
-            row.append(inputs[self.input_names.index("feedback")])
-        row += [_pixels(image, given[image.path]) / 255 for image in images if image.in_bytes]
+            row.append(given["feedback"])
+        row += [_pixels(image, values) / 255 for image, values in images if image.in_bytes]
 
         reset = torch.zeros(1, batch, dtype=torch.bool)  # the caller clears the state
         distribution, memory = self.policy(torch.cat(row, 1)[None], memory, reset)
@@ -168,15 +138,6 @@ class Step(nn.Module):
             if self.actions.categories:
                 kept.append(_one_hot(action[:, n:].long(), np.array(self.actions.categories)))
         return (*outputs, torch.cat(kept, 1)) if kept else tuple(outputs)
-
-
-def _used_leaves(space: Any, used: set[Any], path: tuple[Any, ...] = ()) -> Iterator[Any]:
-    """In the space's own order. The parts left out may be of any kind."""
-    if path in used:
-        yield path
-    elif isinstance(space, spaces.Dict | spaces.Tuple):
-        for key in space.keys() if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from _used_leaves(value_at(space, (key,)), used, (*path, key))
 
 
 def _all_floats(codec: ObservationCodec) -> ObservationCodec:
@@ -225,32 +186,50 @@ def _decode(part: Continuous | Choices, values: Tensor) -> Tensor:
     return (values.round() if part.rounded else values).to(dtype)
 
 
-def _examples(policy: Policy, step: Step, rng: np.random.Generator) -> tuple[Named, Named]:
+def _examples(policy: Policy, rng: np.random.Generator) -> tuple[Named, Named]:
     """Inputs of the file, and the outputs that the trained policy gives for them.
 
-    The observations are made up, since a step in the environment could move a robot.
+    The observations are made up, since a step in the environment could move a robot. The
+    state is the recurrent state, followed by the previous action.
     """
-    codec, actor = step.codec, policy.actor()
-    observations = _like_those_of_training(policy, step, rng)
-    masks = rng.random((CHECKED_STEPS, sum(step.actions.categories))) < 0.7
+    codec, action_codec, actor = policy.spaces.observation, policy.spaces.action, policy.actor()
+    observations = _like_those_of_training(policy, rng)
+    masks = rng.random((CHECKED_STEPS, sum(action_codec.categories))) < 0.7
     rows = observation_rows(codec, observations, masks if codec.masked else None)
     rows = np.concatenate([rows, rows[-1:]])  # for what the last step passes on
     before, after = np.zeros((2, CHECKED_STEPS, actor.state_size), np.float32)
-    actions = np.zeros((CHECKED_STEPS, step.actions.size), np.float32)
+    actions = np.zeros((CHECKED_STEPS, action_codec.size), np.float32)
     for t in range(CHECKED_STEPS):
         before[t] = after[t - 1] if t % _EPISODE_STEPS else 0
         actions[t], after[t] = actor.act(rows[t, None], before[t, None], None)
         codec.remember(actions[t, None], rows[t + 1, None])
         codec.feed_back(rng.normal(), rng.random() < 0.1, rows[t + 1, None])
-    outputs = [*actions_of(step.actions, actions).values(), step.state(rows[1:], after)]
-    inputs = dict(zip(step.input_names, step.feed(observations, rows[:-1], before), strict=True))
-    return inputs, dict(zip(step.output_names, outputs, strict=False))
+
+    narrowed = {p: x.astype(np.float32) for p, x in observations.items() if x.dtype.kind == "f"}
+    inputs = _named("observation", {**observations, **narrowed})
+    outputs, floats = _named("action", actions_of(action_codec, actions)), codec.floats(rows)
+    if codec.masked:
+        inputs["action_mask"] = floats[:-1, codec.mask] != 0
+    if codec.in_trials:
+        inputs["feedback"] = floats[:-1, codec.feedback].copy()
+    if actor.state_size or codec.previous_action:
+        inputs["state"] = np.hstack([before, floats[:-1, codec.previous]])
+        outputs["next_state"] = np.hstack([after, floats[1:, codec.previous]])
+    return inputs, outputs
 
 
-def _like_those_of_training(policy: Policy, step: Step, rng: np.random.Generator) -> SubspaceArrays:
+def _named(role: str, leaves: SubspaceArrays) -> Named:
+    names = [name_of(role, path) for path in leaves]
+    if clashes := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two parts of a space would both be {clashes[0]}. Rename one key.")
+    return dict(zip(names, leaves.values(), strict=True))
+
+
+def _like_those_of_training(policy: Policy, rng: np.random.Generator) -> SubspaceArrays:
     """Vectors have the mean and variance that the policy has seen. The rest fill their spaces."""
-    codec, moments, members = step.codec, policy.inputs.vector_moments, {}
-    for path in step.seen:
+    codec, moments, members = policy.spaces.observation, policy.inputs.vector_moments, {}
+    used = {image.path for image in codec.images} | {path for path, _, _ in codec.vectors}
+    for path in _used_leaves(codec.space, used):
         (leaf := copy.deepcopy(value_at(codec.space, path))).seed(int(rng.integers(2**31)))
         members[path] = np.array([leaf.sample() for _ in range(CHECKED_STEPS)])
     drawn = rng.normal(moments.mean, moments.variance.sqrt(), (CHECKED_STEPS, codec.vector_size))
@@ -260,6 +239,15 @@ def _like_those_of_training(policy: Policy, step: Step, rng: np.random.Generator
             values = own.reshape(members[path].shape).clip(leaf.low, leaf.high)
             members[path] = values.astype(np.float32).astype(leaf.dtype)
     return members
+
+
+def _used_leaves(space: Any, used: set[Any], path: tuple[Any, ...] = ()) -> Iterator[Any]:
+    """In the space's own order. The parts left out may be of any kind."""
+    if path in used:
+        yield path
+    elif isinstance(space, spaces.Dict | spaces.Tuple):
+        for key in space.keys() if isinstance(space, spaces.Dict) else range(len(space)):
+            yield from _used_leaves(value_at(space, (key,)), used, (*path, key))
 
 
 def _statistics(factory: EnvFactory) -> dict[str, str]:
@@ -273,7 +261,7 @@ def _statistics(factory: EnvFactory) -> dict[str, str]:
         }
 
 
-def _serialise(step: Step, inputs: Named, metadata: dict[str, str]) -> bytes:
+def _serialise(step: Step, inputs: Named, outputs: Named, metadata: dict[str, str]) -> bytes:
     example = tuple(torch.from_numpy(x[:2]) for x in inputs.values())  # 1 would be fixed
     batch = torch.export.Dim("batch")
     try:
@@ -281,8 +269,8 @@ def _serialise(step: Step, inputs: Named, metadata: dict[str, str]) -> bytes:
             program = torch.onnx.export(
                 step.eval(),
                 example,
-                input_names=step.input_names,
-                output_names=step.output_names,
+                input_names=list(inputs),
+                output_names=list(outputs),
                 dynamic_shapes=(tuple({0: batch} for _ in example),),
                 opset_version=OPSET,
                 dynamo=True,
@@ -316,7 +304,7 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
-def _check(content: bytes, step: Step, inputs: Named, outputs: Named) -> str:
+def _check(content: bytes, policy: Policy, inputs: Named, outputs: Named) -> str:
     """How far the file is from the policy, relative to any value or range that exceeds 1."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
@@ -326,7 +314,7 @@ def _check(content: bytes, step: Step, inputs: Named, outputs: Named) -> str:
         for steps in (slice(1), slice(1, None))
     )
     errors, tipped = np.zeros(CHECKED_STEPS), np.zeros(CHECKED_STEPS, bool)
-    parts = [*step.actions.parts, None]
+    parts = [*policy.spaces.action.parts, None]
     for part, expected, *pieces in zip(parts, outputs.values(), first, rest, strict=False):
         wanted, found = (x.reshape(CHECKED_STEPS, -1) for x in (expected, np.concatenate(pieces)))
         if isinstance(part, Choices):

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,7 @@ MIN_SEEDS = 3  # to claim that two groups differ
 _POINTS = 300  # along a curve
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     seeds: int
     mean: float
     std: float  # NaN for one seed
@@ -39,8 +37,7 @@ def differ_significantly(a: Summary, b: Summary) -> bool:
     return bool(test.pvalue < 0.05)
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(NamedTuple):
     """The mean over the runs that reach each point, and its interval."""
 
     x: Array
