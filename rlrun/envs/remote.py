@@ -1,4 +1,4 @@
-"""An object in a process of its own. This file is also that process's program."""
+"""An object in a process of its own."""
 
 import faulthandler
 import pickle
@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 
 from rlrun.errors import InputError, NotRestored, RunError
-from rlrun.system import pipe_to_parent, start_child
+from rlrun.system import start_child
 
 _PATIENCE = 5  # seconds that the process has to end by itself
 
@@ -33,7 +33,7 @@ class Remote:
                 f"The environment needs a process of its own, but cannot be sent to one: {error}. "
                 "Have the environment make that object itself."
             ) from None
-        self.process, self._connection = start_child(__name__)
+        self.process, self._connection = start_child(_serve)
         with suppress(OSError):  # the answer will tell
             self._connection.send_bytes(parcel)
 
@@ -72,15 +72,20 @@ class Remote:
 
 def _serve(connection: Connection) -> None:
     """Answer until the other end closes, as it does when its process dies."""
-    served = _attempt(lambda parcel: pickle.loads(parcel)(), connection.recv_bytes())
-    if isinstance(served, Exception):
-        connection.send(served)
-        return
-    with closing(served):
-        connection.send(None)
-        while True:
-            method, arguments, keywords = connection.recv()
-            connection.send(_attempt(getattr(served, method), *arguments, **keywords))
+    # A cluster signals every process of a job, and the run needs this one to finish its epoch.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):  # the last is Slurm's notice
+        signal.signal(number, signal.SIG_IGN)
+    faulthandler.enable()
+    with suppress(EOFError, ConnectionError):
+        served = _attempt(lambda parcel: pickle.loads(parcel)(), connection.recv_bytes())
+        if isinstance(served, Exception):
+            connection.send(served)
+            return
+        with closing(served):
+            connection.send(None)
+            while True:
+                method, arguments, keywords = connection.recv()
+                connection.send(_attempt(getattr(served, method), *arguments, **keywords))
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -90,12 +95,3 @@ def _attempt(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> 
         return error
     except Exception:
         return RunError(f"The environment failed:\n{traceback.format_exc()}")
-
-
-if __name__ == "__main__":
-    # A cluster signals every process of a job, and the run needs this one to finish its epoch.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):  # the last is Slurm's notice
-        signal.signal(number, signal.SIG_IGN)
-    faulthandler.enable()
-    with suppress(EOFError, ConnectionError):
-        _serve(pipe_to_parent())

@@ -1,7 +1,7 @@
 """`plot=true`: a window in which the latest policy plays while the run trains.
 
 The window has a process and an environment of its own, so it can neither change the run nor hold it
-up. This file is also that process's program.
+up.
 """
 
 import itertools
@@ -23,7 +23,7 @@ from rlrun.run.window import Window, WindowClosed
 from rlrun.sampling.camera import Camera
 from rlrun.sampling.evaluation import EpisodePlan
 from rlrun.sampling.workers.messages import dumps
-from rlrun.system import pipe_to_parent, start_child
+from rlrun.system import start_child
 from rlrun.types import Array
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Plot:
 
     def __init__(self, env: Callable[[], EnvFactory]) -> None:
         self._env, self._open = env, True
-        self._process, self._connection = start_child(__name__)
+        self._process, self._connection = start_child(_watch)
 
     def offer(self, policy: Policy, title: str) -> None:
         """Send the policy, if the window is waiting for one."""
@@ -95,7 +95,3 @@ def _watch(connection: Connection) -> None:
                 EpisodePlan(latest.env, latest, seed, [1], stochastic=True), [window]
             ):
                 pass
-
-
-if __name__ == "__main__":
-    _watch(pipe_to_parent())

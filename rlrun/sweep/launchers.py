@@ -1,9 +1,7 @@
 """What each of Hydra's launchers needs around a sweep, and around each job."""
 
-import logging
 import os
 import signal
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -67,7 +65,8 @@ class SweepLauncher:
     def around_sweep(self) -> Iterator[None]:
         with ExitStack() as stack:
             if self.kind == "RayLauncher":
-                stack.enter_context(_variables_restored())
+                stack.callback(os.environ.update, dict(os.environ))
+                stack.callback(os.environ.clear)
                 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
                 if self.machine:
                     stack.enter_context(_private_ray(self.ray_options))
@@ -131,34 +130,16 @@ class SweepLauncher:
 
 
 @contextmanager
-def _variables_restored() -> Iterator[None]:
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-@contextmanager
 def _private_ray(options: dict[str, Any]) -> Iterator[None]:
     """The instance that `sampler=ray` would start. Hydra's launcher uses one that is running."""
-    from rlrun.sampling.workers.ray_driver import Private, restore_home
+    from rlrun.sampling.workers.ray_driver import Private, connected, restore_home, temporary_folder
 
-    # Not under TMPDIR, which can be too long for the sockets that Ray makes inside.
-    place = os.environ.get("RAY_TMPDIR", "/tmp")
-    with tempfile.TemporaryDirectory("", "rlrun-", place, ignore_cleanup_errors=True) as folder:
-        cpus = options.get("num_cpus") or len(usable_cores())
-        private = Private(cpus).prepare(Path(folder))
-        private["runtime_env"] |= options.get("runtime_env") or {}
-        os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # jobs' lines differ only in their numbers
-
-        import ray  # only now, because it reads the variables as it is imported
-
-        with handling({signal.SIGTERM: stop_at_once}):
-            try:
-                ray.init(**{"logging_level": logging.ERROR} | options | private)
-                restore_home()
-                yield
-            finally:
-                ray.shutdown()
+    os.environ.setdefault("RAY_DEDUP_LOGS", "0")  # jobs' lines differ only in their numbers
+    private = Private(options.get("num_cpus") or len(usable_cores()))
+    with (
+        temporary_folder() as folder,
+        handling({signal.SIGTERM: stop_at_once}),
+        connected(private, folder, options),
+    ):
+        restore_home()
+        yield

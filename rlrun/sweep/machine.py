@@ -11,13 +11,14 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from rlrun.errors import InputError, Stopped
 from rlrun.run.signals import GRACE_SECONDS, handling
+from rlrun.system import usable_cores
 
 _POLL_SECONDS = 0.1
 
@@ -78,7 +79,13 @@ class Machine:
         done = threading.Event()
         threading.Thread(target=self._watch, args=[done], daemon=True).start()
         try:
-            with lock, self._cores(number):
+            with lock, ExitStack() as stack:
+                if sys.platform == "linux":
+                    # Physics threads and workers count the cores that they may use, and so follow.
+                    cores = usable_cores()
+                    shares = min(self.at_once, len(cores))
+                    stack.callback(os.sched_setaffinity, 0, cores)
+                    os.sched_setaffinity(0, cores[number % shares :: shares])
                 if self.is_stopping():
                     raise Stopped(signal.SIGTERM)
                 yield
@@ -92,17 +99,3 @@ class Machine:
             if self.is_stopping():
                 os.kill(os.getpid(), signal.SIGTERM)
                 return
-
-    @contextmanager
-    def _cores(self, seat: int) -> Iterator[None]:
-        """Physics threads and workers count the cores that they may use, so this sizes them too."""
-        if sys.platform != "linux":
-            yield
-            return
-        cores = sorted(os.sched_getaffinity(0))
-        shares = min(self.at_once, len(cores))
-        os.sched_setaffinity(0, cores[seat % shares :: shares])
-        try:
-            yield
-        finally:
-            os.sched_setaffinity(0, cores)

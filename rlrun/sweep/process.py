@@ -10,10 +10,8 @@ import faulthandler
 import gc
 import io
 import os
-import pickle
 import re
 import signal
-import subprocess
 import sys
 import threading
 import traceback
@@ -31,14 +29,12 @@ from rich.console import Console
 from rlrun.config.keys import Config
 from rlrun.errors import InputError, RunError, Stopped
 from rlrun.run.signals import handling, stop_at_once
-from rlrun.system import pipe_to_parent
+from rlrun.system import describe_exit, guard_group, kill, start_child
 
 T = TypeVar("T")
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GPU_DRIVERS = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
-# From outside, so that it happens however we end, and even if a simulator has hung in native code.
-_CLEAR_UP = 'trap "" TERM USR1 USR2; read -r _; kill -s KILL -- "-$1" 2>/dev/null'
 
 
 def in_own_process(
@@ -64,16 +60,12 @@ def in_own_process(
             raise answer["error"]
         if not answer:
             Console().show_cursor()  # which its live display had hidden
-            answer["value"] = if_it_dies(f"Its process {_ending(status)}.")
+            answer["value"] = if_it_dies(
+                f"Its process {describe_exit(status)} before the job was done."
+            )
     if job.asked:
         raise Stopped(job.asked[0])
     return answer["value"]
-
-
-def _ending(status: int) -> str:
-    if status >= 0:
-        return f"exited early, with status {status}"
-    return f"died of signal {-status} ({signal.strsignal(-status)})"
 
 
 class _JobProcess:
@@ -86,14 +78,14 @@ class _JobProcess:
 
     def pass_on(self, number: int, frame: object) -> None:
         self.asked.append(number)
-        self._pid.add_done_callback(lambda pid: _send(pid.result(), number))
+        self._pid.add_done_callback(lambda pid: kill(pid.result(), number))
 
     def suspend(self, number: int, frame: object) -> None:
         """Ctrl-Z, and then `fg`."""
-        self._pid.add_done_callback(lambda pid: _send(-pid.result(), signal.SIGSTOP))
+        self._pid.add_done_callback(lambda pid: kill(-pid.result(), signal.SIGSTOP))
         with handling({signal.SIGTSTP: signal.SIG_DFL}):  # type: ignore[dict-item]
             signal.raise_signal(signal.SIGTSTP)
-        self._pid.add_done_callback(lambda pid: _send(-pid.result(), signal.SIGCONT))
+        self._pid.add_done_callback(lambda pid: kill(-pid.result(), signal.SIGCONT))
 
     def run(self, call: Callable[[], object], config: Config) -> tuple[int, dict[str, Any]]:
         """Its exit status, and its answer if it gave one."""
@@ -102,7 +94,7 @@ class _JobProcess:
         _flush()
         # A fork has only the thread that made it. A new one has no OpenMP team to wait for.
         with ThreadPoolExecutor(1) as thread, ours, theirs:
-            status = thread.submit(self._start_and_wait, call, config, theirs)
+            status = thread.submit(self._start_and_wait, call, config, ours, theirs)
             with suppress(EOFError, OSError):
                 while not status.done() or ours.poll():
                     if ours.poll(0.1):
@@ -114,29 +106,31 @@ class _JobProcess:
                             answer[kind] = content
             return status.result(), answer
 
-    def _start_and_wait(self, call: Callable[[], object], config: Config, line: Connection) -> int:
+    def _start_and_wait(
+        self, call: Callable[[], object], config: Config, ours: Connection, theirs: Connection
+    ) -> int:
         signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)  # until it has its own handlers
         # A notebook's streams, or redirected ones, exist only in this process.
         relayed = [n for n in ("stdout", "stderr") if getattr(sys, n) is not vars(sys)[f"__{n}__"]]
         task = (call, self._signals, relayed)
-        if not _can_fork():
-            pid = _spawn(line, (_from_script(config), task))
+        process = None
+        if not _can_fork():  # a new interpreter, at the price of the imports
+            parcel = cloudpickle.dumps((_from_script(config), task))
+            process, _ = start_child(_spawned, pipe=(ours, theirs), with_code=False, stdin=None)
+            ours.send_bytes(parcel)
+            pid = process.pid
         elif (pid := os.fork()) == 0:
             os.setsid()
-            _work(line, *task)
-        line.close()
+            _work(theirs, *task)
+        theirs.close()
         self._pid.set_result(pid)
-        clear_up = ["sh", "-c", _CLEAR_UP, "sh", str(pid)]
-        with subprocess.Popen(clear_up, stdin=subprocess.PIPE, start_new_session=True):
+        with guard_group(pid):
+            if process:
+                return process.wait()
             try:
                 return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             except ChildProcessError:  # our caller ignores SIGCHLD, so the status is lost
                 return 1
-
-
-def _send(pid: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for the dead
-        os.kill(pid, number)
 
 
 def _can_fork() -> bool:
@@ -165,37 +159,17 @@ def _from_script(config: Config) -> tuple[dict[str, Any], dict[str, Any]]:
     return specs, {name: script[name] for name in names if name in script}
 
 
-def _spawn(line: Connection, content: object) -> int:
-    """A new interpreter in place of a fork, at the price of the imports."""
-    packed, (theirs, ours) = cloudpickle.dumps(content), Pipe(duplex=False)
-    with ours:
-        with theirs:
-            ends = [line.fileno(), theirs.fileno()]
-            for end in ends:
-                os.set_inheritable(end, True)
-            pid = os.posix_spawn(
-                sys.executable,
-                [sys.executable, "-P", "-m", __name__, *map(str, ends)],
-                os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                setsid=True,
-            )
-        ours.send_bytes(packed)
-    return pid
-
-
-def _spawned() -> NoReturn:
+def _spawned(pipe: Connection) -> NoReturn:
     import gymnasium as gym
 
-    with Connection(int(sys.argv[2])) as parcel:
-        (specs, script), task = pickle.loads(parcel.recv_bytes())
-    os.set_inheritable(int(sys.argv[1]), False)
+    (specs, script), task = pipe.recv()
     gym.registry.update(specs)
     vars(sys.modules["__main__"]).update(script)
-    _work(pipe_to_parent(), *task)
+    _work(pipe, *task)
 
 
 def _work(
-    line: Connection,
+    pipe: Connection,
     call: Callable[[], object],
     signals: Sequence[signal.Signals],
     relayed: list[str],
@@ -211,7 +185,7 @@ def _work(
 
         def send(kind: str, content: object) -> None:
             with lock:
-                line.send((kind, content))
+                pipe.send((kind, content))
 
         for name in relayed:
             setattr(sys, name, _Relay(name, getattr(sys, name), send))
@@ -262,7 +236,3 @@ class _Relay(io.TextIOBase):
 
     def fileno(self) -> int:
         return self._stream.fileno()
-
-
-if __name__ == "__main__":
-    _spawned()

@@ -230,10 +230,9 @@ def test_a_file_may_parse_arguments_as_it_is_imported(monkeypatch):
 @pytest.mark.long
 def test_a_child_process_inherits_the_code():
     write("rate.py", "RATE = 2")
-    write("child.py", "from rlrun.system import *; pipe_to_parent().send(__import__('rate').RATE)")
     file = Path("rate.py").resolve()
     with UserCode(Path.cwd(), [str(Path.cwd())], {"rate": file}, {file: b"RATE = 1"}).active():
-        process, pipe = start_child("child")
+        process, pipe = start_child(lambda pipe: pipe.send(__import__("rate").RATE))
     with pipe, process:
         assert pipe.recv() == 1
 

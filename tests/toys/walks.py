@@ -142,7 +142,7 @@ def count_step():
     It stays at 0 in the process that tries out an environment for workers.
     """
     counts = vars(sys).setdefault("steps_by_test", Counter())
-    counts[Path.cwd()] += not sys.argv[0].endswith("remote.py")
+    counts[Path.cwd()] += "rlrun.envs.remote" not in sys.orig_argv
     return counts[Path.cwd()]
 
 

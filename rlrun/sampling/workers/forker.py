@@ -8,7 +8,6 @@ import faulthandler
 import gc
 import os
 import signal
-import sys
 import threading
 import time
 import traceback
@@ -16,8 +15,9 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS, kill_group, serve
+from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS, serve
 from rlrun.sampling.workers.worker import Worker
+from rlrun.system import describe_exit, kill
 
 _LONGEST_INTERVAL = 0.25  # seconds; a beat is also how a busy worker learns that the run is over
 
@@ -38,18 +38,15 @@ class Forker:
         return pid
 
     def stop(self, handle: int) -> str:
-        kill_group(handle)
-        status = os.waitstatus_to_exitcode(os.waitpid(handle, 0)[1])
-        if status >= 0:
-            return f"exited with status {status}"
-        return f"died of signal {-status} ({signal.strsignal(-status)})"
+        kill(-handle)
+        return describe_exit(os.waitstatus_to_exitcode(os.waitpid(handle, 0)[1]))
 
     def finish(self, handles: list[int]) -> None:
         deadline = time.monotonic() + CLOSE_SECONDS
         for pid in handles:
             while time.monotonic() < deadline and not os.waitpid(pid, os.WNOHANG)[0]:
                 time.sleep(0.005)
-            kill_group(pid)
+            kill(-pid)
 
     def _become_worker(self, connection: Connection, interval: float) -> NoReturn:
         try:
@@ -64,13 +61,13 @@ class Forker:
         except SystemExit as request:
             os._exit(request.code if isinstance(request.code, int) else 1)
         except BaseException:
-            traceback.print_exc(file=sys.stderr)
+            traceback.print_exc()
             os._exit(1)
         os._exit(0)
 
     def _die_with_forker(self) -> None:
         os.read(self._lifeline, 1)
-        kill_group(0)
+        kill(0)  # its whole group
 
 
 def _work(connection: Connection, interval: float) -> None:

@@ -20,6 +20,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.marks import Key
 from rlrun.sampling.local import EnvCount
+from rlrun.sampling.workers import forker
 from rlrun.sampling.workers.handle import WorkerHandle
 from rlrun.sampling.workers.messages import Collect, Reply, Save, Setup, dumps, pack
 from rlrun.sampling.workers.spawner import WorkerSpawner, allow_connections
@@ -57,26 +58,24 @@ class WorkerSettings(Settings):
         return self.n_workers or next(fitting)
 
 
-class Pool:
-    """Workers start when first needed, so that checking a config costs nothing."""
+class ProcessSampler:
+    """Workers start when first needed, so that checking a config costs nothing.
+
+    They run on this machine, unless a subclass overrides `_user_files` and `_make_spawner`.
+    """
 
     def __init__(
-        self,
-        *,
-        env: EnvFactory,
-        spaces: Spaces,
-        seed: int,
-        settings: WorkerSettings,
-        cores: int,
-        spawner: WorkerSpawner,
-        user_files: UserFiles,
+        self, *, env: EnvFactory, spaces: Spaces, seed: int, settings: WorkerSettings
     ) -> None:
-        self.n_envs, self._settings, self._spawner = settings.n_envs, settings, spawner
-        self._count, self._env = settings.count(cores), env
+        self.n_envs, self._settings, self._env = settings.n_envs, settings, env
+        user_files = self._user_files()
         self._pack = functools.partial(pack, env, spaces, user_files)
+        recipe = self._pack()  # now, to refuse what cannot be sent
+        self._spawner, cores = self._make_spawner(user_files)
+        self._count = settings.count(cores)
         self._setup = Setup(
             user_files=user_files,
-            recipe=self._pack(),  # now, to refuse what cannot be sent
+            recipe=recipe,
             seed=seed,
             n_envs=settings.n_envs,
             envs=range(0),
@@ -91,6 +90,13 @@ class Pool:
         self._workers: list[WorkerHandle] = []
         self._seated: list[WorkerHandle] = []  # whose environments filled the last batch, in order
         self._tell = functools.lru_cache(maxsize=1000)(log.log)  # once, however many workers say it
+
+    def _user_files(self) -> UserFiles:
+        return UserFiles.here()
+
+    def _make_spawner(self, user_files: UserFiles) -> tuple[WorkerSpawner, int]:
+        """With the number of cores that its workers may use."""
+        return WorkerSpawner(forker.main), len(usable_cores())
 
     def warm_up(self) -> float:
         """For the environment's trial to overlap with. Returns the seconds that a step may take."""
@@ -225,18 +231,3 @@ def _lengthened(batch: Batch, length: int) -> Batch:
     for array in padded.info.values():
         array[have:] = np.nan
     return padded
-
-
-class ProcessSampler(Pool):
-    def __init__(
-        self, *, env: EnvFactory, spaces: Spaces, seed: int, settings: WorkerSettings
-    ) -> None:
-        super().__init__(
-            env=env,
-            spaces=spaces,
-            seed=seed,
-            settings=settings,
-            cores=len(usable_cores()),
-            spawner=WorkerSpawner(f"{__package__}.forker", options=None),
-            user_files=UserFiles.here(),
-        )

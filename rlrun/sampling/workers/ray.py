@@ -15,21 +15,20 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.extras import install_command
 from rlrun.marks import Key
-from rlrun.sampling.workers.pool import Pool, WorkerSettings
-from rlrun.sampling.workers.ray_driver import Cluster, Private
+from rlrun.sampling.workers.pool import ProcessSampler, WorkerSettings
+from rlrun.sampling.workers.ray_driver import Cluster, Private, main
 from rlrun.sampling.workers.spawner import WorkerSpawner
 from rlrun.sampling.workers.user_files import UserFiles
 from rlrun.system import usable_cores
 
 log = logging.getLogger(__name__)
 
-_DRIVER = f"{__package__}.ray_driver"
 _HOW = (
     "Give the HOST:PORT that `ray start --head` printed, or auto, or null for a private instance."
 )
 
 
-class RaySampler(Pool):
+class RaySampler(ProcessSampler):
     def __init__(
         self,
         *,
@@ -42,31 +41,34 @@ class RaySampler(Pool):
     ) -> None:
         if not importlib.util.find_spec("ray"):
             raise InputError(f"sampler=ray needs Ray. To install it:\n  {install_command('ray')}")
-        user_files = UserFiles.here()
-        if address is None:
-            cores = len(usable_cores())
-            spawner = WorkerSpawner(
-                _DRIVER, Private(settings.count(cores) + settings.spare_workers)
-            )
-        else:
+        if address is not None:
             _check(address)
-            if send_files and (user_files.has_user_code() or _names_a_file(env)):
-                user_files = user_files.copied()
-            spawner = WorkerSpawner(_DRIVER, Cluster(address, user_files.files()))
-            cores = _join(spawner, settings)
+        self._address, self._send_files = address, send_files and address is not None
+        super().__init__(env=env, spaces=spaces, seed=seed, settings=settings)
+
+    def _user_files(self) -> UserFiles:
+        files = UserFiles.here()
+        send = self._send_files and (files.has_user_code() or _names_a_file(self._env))
+        return files.copied() if send else files
+
+    def _make_spawner(self, user_files: UserFiles) -> tuple[WorkerSpawner, int]:
+        settings = self._settings
+        if self._address is None:
+            cores = len(usable_cores())
+            needed = settings.count(cores) + settings.spare_workers
+            return WorkerSpawner(main, Private(needed)), cores
+        spawner = WorkerSpawner(main, Cluster(self._address, user_files.files()))
         try:
-            super().__init__(
-                env=env,
-                spaces=spaces,
-                seed=seed,
-                settings=settings,
-                cores=cores,
-                spawner=spawner,
-                user_files=user_files,
+            cores = spawner.open()
+        except RunError as error:
+            raise InputError(f"{error} {_HOW}") from None
+        if (needed := settings.count(cores) + settings.spare_workers) > cores:
+            log.warning(
+                "The cluster has %d CPUs, and the workers need %d. Unless it grows, the run will "
+                "wait and then fail: lower sampler.n_workers.",
+                *(cores, needed),
             )
-        except BaseException:
-            spawner.close()
-            raise
+        return spawner, cores
 
 
 def _check(address: str) -> None:
@@ -80,21 +82,6 @@ def _check(address: str) -> None:
         socket.create_connection((parts[1] or parts[2], int(parts[3])), timeout=5).close()
     except (OSError, UnicodeError) as error:
         raise InputError(f"Nothing answers at sampler.address={address}: {error}. {_HOW}") from None
-
-
-def _join(spawner: WorkerSpawner, settings: WorkerSettings) -> int:
-    """Returns the number of CPUs in the cluster."""
-    try:
-        cores: int = spawner.open()
-    except RunError as error:
-        raise InputError(f"{error} {_HOW}") from None
-    if (needed := settings.count(cores) + settings.spare_workers) > cores:
-        log.warning(
-            "The cluster has %d CPUs, and the workers need %d. Unless it grows, the run will wait "
-            "and then fail: lower sampler.n_workers.",
-            *(cores, needed),
-        )
-    return cores
 
 
 def _names_a_file(env: EnvFactory) -> bool:

@@ -1,14 +1,14 @@
-"""The helper of `sampler=ray`: it starts a private instance or joins a cluster, and clears up."""
+"""Starting a private instance of Ray or joining a cluster, and the helper of `sampler=ray`."""
 
 import logging
 import os
 import secrets
 import shutil
-import subprocess
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -16,11 +16,10 @@ from typing import Any, NoReturn
 
 from rlrun.errors import RunError
 from rlrun.sampling.workers.spawner import EXIT_SECONDS, WORKER_VARIABLES, serve
+from rlrun.system import guard_group
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
 _USERS_HOME = "RLRUN_USERS_HOME"
-# From outside, so that it happens however this process ends, and only once Ray has stopped writing.
-_CLEAR_UP = 'trap "" TERM; read -r _; kill -s KILL -- "-$1" 2>/dev/null; rm -rf -- "$2"'
 
 
 @dataclass(frozen=True)
@@ -92,40 +91,52 @@ def restore_home() -> None:
         os.environ["HOME"] = home
 
 
+def temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    """Not under TMPDIR, which can be too long for the sockets that Ray makes inside."""
+    place = os.environ.get("RAY_TMPDIR", "/tmp")
+    return tempfile.TemporaryDirectory(prefix="rlrun-", dir=place, ignore_cleanup_errors=True)
+
+
+@contextmanager
+def connected(where: Private | Cluster, folder: str, options: dict[str, Any]) -> Iterator[Any]:
+    """Gives the `ray` module. `options` for `ray.init` apply where `where` leaves a choice."""
+    arguments = where.prepare(Path(folder))
+    arguments["runtime_env"] |= options.get("runtime_env") or {}
+
+    import ray  # only now, because it reads the variables as it is imported
+
+    try:
+        ray.init(**{"logging_level": logging.ERROR} | options | arguments)
+        yield ray
+    finally:
+        ray.shutdown()
+
+
 def main(control: Connection) -> NoReturn:
-    # Not under TMPDIR, which can be too long for the sockets that Ray makes inside.
-    folder = Path(tempfile.mkdtemp(prefix="rlrun-", dir=os.environ.get("RAY_TMPDIR", "/tmp")))
-    _janitor = subprocess.Popen(  # kept, as it acts when this process lets go of its input
-        ["sh", "-c", _CLEAR_UP, "sh", str(os.getpid()), folder],
-        stdin=subprocess.PIPE,
-        start_new_session=True,
-    )
+    folder = temporary_folder()
+    # Kept, as it acts when this process lets go of it. It removes the folder once Ray is dead.
+    _guard = guard_group(os.getpid(), folder.name)
     threading.Thread(target=_outlast_briefly, args=[os.getppid()], daemon=True).start()
     try:
         with suppress(EOFError, ConnectionError):
-            _drive(control, control.recv(), folder)
+            _drive(control, control.recv(), folder.name)
     except Exception:
         logging.exception("The process that starts Ray's workers failed.")
     os._exit(0)
 
 
-def _drive(control: Connection, where: Private | Cluster, folder: Path) -> None:
-    arguments = where.prepare(folder)
+def _drive(control: Connection, where: Private | Cluster, folder: str) -> None:
+    with ExitStack() as stack:
+        try:
+            ray = stack.enter_context(connected(where, folder, {}))
+            from rlrun.sampling.workers.ray_relay import Relays
 
-    import ray  # only now, because it reads the variables as it is imported
-
-    from rlrun.sampling.workers.ray_relay import Relays
-
-    try:
-        ray.init(**arguments, logging_level=logging.ERROR)
-        relays = Relays()
-    except Exception as error:
-        doing = f"join Ray at {where.address}" if isinstance(where, Cluster) else "start Ray"
-        control.send(RunError(f"Could not {doing}: {str(error).rstrip('.')}."))
-    else:
-        serve(control, relays, greeting=int(ray.cluster_resources().get("CPU", 0)))
-    finally:
-        ray.shutdown()
+            relays = Relays()
+        except Exception as error:
+            doing = f"join Ray at {where.address}" if isinstance(where, Cluster) else "start Ray"
+            control.send(RunError(f"Could not {doing}: {str(error).rstrip('.')}."))
+        else:
+            serve(control, relays, greeting=int(ray.cluster_resources().get("CPU", 0)))
 
 
 def _outlast_briefly(learner: int) -> NoReturn:

@@ -1,7 +1,6 @@
 """Workers as Ray actors. For each, a thread carries messages between it and the learner."""
 
 import os
-import subprocess
 import threading
 import time
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS
+from rlrun.system import guard_group
 
 _LOOK_SECONDS = 1.0  # between looks at the cluster, while an actor has no place in it
 _PARTING_SECONDS = 1.0  # for a thread to learn that its actor was killed
@@ -27,7 +27,7 @@ class _Actor:
         # the actor's end, and then kills any simulator that it started.
         if os.getpgrp() != os.getpid():
             os.setpgid(0, 0)
-        self._guard = subprocess.Popen(["sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE)
+        self._guard = guard_group(os.getpid())
         self._worker = Worker(lambda: beats.put_nowait(key), interval)
 
     def ready(self) -> None:

@@ -1,4 +1,4 @@
-"""The helper process that starts and ends workers, and the learner's line to it.
+"""The helper process that starts and ends workers, and the learner's connection to it.
 
 It has a session of its own, so a Ctrl-C reaches only the learner, which can then finish its epoch.
 It runs no environment, so it is always free to see that the learner has gone, and to clear up.
@@ -11,13 +11,14 @@ import signal
 import socket
 import struct
 import subprocess
-import sys
+from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import Pipe, reduction
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any, Protocol
 
 from rlrun.errors import RunError
+from rlrun.system import kill, start_child
 
 BEAT = b""  # from a worker: "I am ready", and after that "I am still stepping"
 START_SECONDS = 120.0  # for a process to start and import torch, on a crowded machine
@@ -34,10 +35,10 @@ _LOST_WITH_HELPER = "was lost with the process that started it"
 
 
 class WorkerSpawner:
-    """The learner's side. The helper runs `main(control)` of `module`, and first gets `options`."""
+    """The learner's side. The helper runs `main`, whose first message is `options`."""
 
-    def __init__(self, module: str, options: object) -> None:
-        self._module, self._options = module, options
+    def __init__(self, main: Callable[[Connection], object], options: object = None) -> None:
+        self._main, self._options = main, options
         self._process: subprocess.Popen[bytes] | None = None
         self._tickets = itertools.count()
 
@@ -46,22 +47,12 @@ class WorkerSpawner:
         if self._process:
             return
         self._is_open = False
-        self._control, theirs = _pair(START_SECONDS)
-        program = (
-            "from multiprocessing.connection import Connection; "
-            f"from {self._module} import main; main(Connection({theirs.fileno()}))"
+        variables = WORKER_VARIABLES | {_USERS_PATH: os.environ.get("PYTHONPATH", "")}
+        # Away from the user's directory, which Ray would put ahead of the installed packages.
+        self._process, self._control = start_child(
+            self._main, with_code=False, variables=variables, cwd="/"
         )
-        path = os.pathsep.join(str(Path(folder).resolve()) for folder in sys.path)
-        paths = {"PYTHONPATH": path, _USERS_PATH: os.environ.get("PYTHONPATH", "")}
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", program],
-                stdin=subprocess.DEVNULL,
-                cwd="/",  # Ray would put its directory ahead of the installed packages
-                env=os.environ | WORKER_VARIABLES | paths,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+        _set_timeout(self._control, START_SECONDS)
 
     def open(self) -> Any:
         """Start the helper, and return what it says once it is ready."""
@@ -82,12 +73,12 @@ class WorkerSpawner:
         if not (self._process and self._is_open):
             self.open()
         ticket = next(self._tickets)
-        ours, theirs = _pair(timeout)
-        with theirs, suppress(EOFError, OSError):  # if the helper has gone, so has this worker
+        ours, theirs = Pipe()
+        _set_timeout(ours, timeout)
+        # If the helper has gone, so has this worker.
+        with theirs, suppress(OSError, RuntimeError), _socket_of(self._control) as control:
             self._control.send((ticket, timeout, replacement))
-            with _socket_of(self._control) as control:
-                socket.send_fds(control, [b"."], [theirs.fileno()])
-            self._control.recv()  # macOS can lose a socket that is closed before it has arrived
+            reduction.sendfds(control, [theirs.fileno()])
         return ticket, ours
 
     def stop(self, ticket: int) -> str:
@@ -106,7 +97,7 @@ class WorkerSpawner:
         self._control.close()
         with suppress(subprocess.TimeoutExpired):
             process.wait(EXIT_SECONDS)
-        kill_group(process.pid)
+        kill(-process.pid)
         process.wait()
 
 
@@ -123,26 +114,23 @@ class Host(Protocol):
 
 
 def serve(control: Connection, host: Host, greeting: object) -> None:
-    """Obey the learner until it closes the line or dies."""
+    """Obey the learner until it closes the connection or dies."""
     learner, workers = os.getppid(), {}
     # Job schedulers signal every process. Workers can be replaced, as long as this one stays.
     signal.signal(signal.SIGTERM, lambda *_: None)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's notice; workers inherit this
-    os.set_inheritable(control.fileno(), False)
     try:
         control.send(greeting)
-        while os.getppid() == learner:  # a child of the learner could be holding the line open
+        while (
+            os.getppid() == learner
+        ):  # a child of the learner could be holding the connection open
             if not control.poll(0.5):
                 continue
             match control.recv():
                 case ticket, timeout, replacement:
-                    with _socket_of(control) as line:
-                        handles = socket.recv_fds(line, 1, 1)[1]
-                    if not handles:
-                        break
-                    os.set_inheritable(handles[0], False)
-                    control.send("arrived")
-                    workers[ticket] = host.start(Connection(handles[0]), timeout, replacement)
+                    end = reduction.recv_handle(control)
+                    os.set_inheritable(end, False)
+                    workers[ticket] = host.start(Connection(end), timeout, replacement)
                 case ticket if ticket in workers:
                     control.send(host.stop(workers.pop(ticket)))
                 case _:
@@ -161,11 +149,6 @@ def restore_python_path() -> None:
             os.environ["PYTHONPATH"] = path
 
 
-def kill_group(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for the dead
-        os.killpg(leader, signal.SIGKILL)
-
-
 def allow_connections(count: int) -> None:
     """The usual limit of 1,024 open files is too low for a large cluster."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -174,18 +157,15 @@ def allow_connections(count: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _pair(timeout: float) -> tuple[Connection, socket.socket]:
-    """Our end gives up on a peer that freezes in the middle of a message."""
-    ours, theirs = socket.socketpair()
-    for end in (ours, theirs):
-        end.setblocking(True)  # whatever default the user's code has set
+def _set_timeout(connection: Connection, timeout: float) -> None:
+    """So that it gives up on a peer that freezes in the middle of a message."""
     limit = struct.pack("ll", int(timeout), int(timeout % 1 * 1e6))
-    for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
-        ours.setsockopt(socket.SOL_SOCKET, option, limit)
-    return Connection(ours.detach()), theirs
+    with _socket_of(connection) as end:
+        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+            end.setsockopt(socket.SOL_SOCKET, option, limit)
 
 
 def _socket_of(connection: Connection) -> socket.socket:
     duplicate = socket.socket(fileno=os.dup(connection.fileno()))
-    duplicate.setblocking(True)
+    duplicate.setblocking(True)  # whatever default the user's code has set
     return duplicate

@@ -1,6 +1,6 @@
 import pytest
 
-from rlrun.sampling.workers import pool
+from rlrun.sampling.workers import forker, pool
 from rlrun.sampling.workers.spawner import WorkerSpawner
 
 
@@ -13,12 +13,12 @@ class Lasting(WorkerSpawner):
 
 @pytest.fixture(scope="session")
 def lasting():
-    spawner = Lasting("rlrun.sampling.workers.forker", None)
+    spawner = Lasting(forker.main)
     yield spawner
     WorkerSpawner.close(spawner)
 
 
 @pytest.fixture
 def quick_start(lasting, monkeypatch):
-    monkeypatch.setattr(pool, "WorkerSpawner", lambda module, options: lasting)
+    monkeypatch.setattr(pool, "WorkerSpawner", lambda main: lasting)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
