@@ -69,16 +69,14 @@ class UserCode:
             return
         with ExitStack() as stack:
             if outer:
-                outer._undo.close()
                 stack.callback(outer._enter)
             stack.callback(_active.pop)
             stack.callback(self._undo.close)
-            _active.append(self)
-            self._enter()
+            self.take_over()
             yield
 
     def take_over(self) -> None:
-        """Put it in force for the rest of this process, which is a worker or a child."""
+        """Put it in force with no end, as a worker or a child process does."""
         if outer := active_code():
             outer._undo.close()
         _active.append(self)
@@ -94,7 +92,7 @@ class UserCode:
         sys.path = list(folders)
         with suppress(OSError):  # a worker's machine need not have it
             undo.enter_context(chdir(self.directory))
-        undo.enter_context(self._finding())
+        self._find_modules(undo)
 
         if self._shared is None:
             self._shared = self._share()
@@ -136,13 +134,9 @@ class UserCode:
         self._modules |= dict.fromkeys(hidden)
         return loaded.keys() - hidden
 
-    @contextmanager
-    def _finding(self) -> Iterator[None]:
+    def _find_modules(self, undo: ExitStack) -> None:
         sys.meta_path.insert(0, self)
-        try:
-            yield
-        finally:
-            sys.meta_path.remove(self)
+        undo.callback(lambda: sys.meta_path.remove(self))
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -332,7 +326,7 @@ def import_file(file: Path) -> ModuleType:
         sys.path.append(str(file.parent))  # for the files beside it
     with ExitStack() as stack:
         if not _active:
-            stack.enter_context(code._finding())
+            code._find_modules(stack)
         return import_module(code.name_file(file))
 
 

@@ -19,12 +19,11 @@ from rlrun.envs.arguments import with_dataclasses
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.locate import find_spec
 from rlrun.envs.mujoco.tasks import TASKS
-from rlrun.envs.mujoco.vector import BatchedEnvs
 from rlrun.envs.profile import EnvProfile, MaskSource
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.observations import ObservationCodec
-from rlrun.envs.state.evaluation import guest
+from rlrun.envs.state.evaluation import for_evaluation
 from rlrun.envs.tasks.family import Tasked, tasked_of, with_tasks
 from rlrun.envs.tasks.trials import Trials
 from rlrun.envs.vector import SerialEnvs, SubprocessEnvs, VecEnv
@@ -68,6 +67,8 @@ class EnvFactory:
     carried: Sequence[State | None] | None = None
     specs: Mapping[str, EnvSpec] = field(default_factory=dict)  # see `portable`
 
+    batchable = True  # false in a suite whose `id` alone does not say what it makes
+
     def make(self) -> Env:
         """One Gymnasium environment, with all its wrappers. A family draws its own tasks."""
         mujoco.set_mju_user_warning(_log_mujoco_warning)
@@ -77,7 +78,7 @@ class EnvFactory:
     def make_for_eval(self, index: int = 0) -> Env:
         """One that begins where training has left its own, and that changes nothing for those."""
         env, carried = self.make(), self.carried and self.carried[index % len(self.carried)]
-        return guest(env, self.profile, carried or None)
+        return for_evaluation(env, self.profile, carried or None)
 
     def make_wrapped(self) -> Env:
         env = self.make_base()
@@ -105,11 +106,9 @@ class EnvFactory:
         spec = self.find()
         entry = spec.entry_point
         module = entry if isinstance(entry, str) else getattr(entry, "func", entry).__module__
-        extended = self.wrappers or spec.additional_wrappers or self._is_subclassed()
+        subclassed = not type(self).__module__.startswith("rlrun.")
+        extended = self.wrappers or spec.additional_wrappers or subclassed
         return not extended and module.startswith(_STOCK)
-
-    def _is_subclassed(self) -> bool:
-        return not type(self).__module__.startswith("rlrun.")
 
     def sources(self) -> Sequence[Any]:
         """Whatever has an `id` that workers must be able to find."""
@@ -248,13 +247,12 @@ class EnvFactory:
         """`size` environments, on the fast path if it covers them, by default on every core."""
         self._register_specs()
         if self.profile.isolated:
-            alone = [functools.partial(_alone, self.portable(), spaces, i) for i in range(size)]
+            alone = [functools.partial(self.portable().serial, [i], spaces) for i in range(size)]
             return self.in_trials(SubprocessEnvs(alone, spaces))
         if self._may_batch() and _mujoco_has_batch():
             with closing(self.make()) as env:
                 if self._can_batch(env):
-                    kind = TASKS[self.find().id]
-                    return self.in_trials(BatchedEnvs(env, kind, size, spaces, threads))
+                    return self.in_trials(TASKS[self.find().id](env, size, spaces, threads))
         return self.in_trials(self.serial(range(size), spaces))
 
     def serial(self, indices: Iterable[int], spaces: Spaces) -> SerialEnvs:
@@ -262,10 +260,10 @@ class EnvFactory:
             return SerialEnvs([self.make() for _ in indices], spaces, self.profile)
         return self.vector_for_eval([self.make_for_eval(i) for i in indices], spaces)
 
-    def vector_for_eval(self, guests: Sequence[Env], spaces: Spaces) -> SerialEnvs:
-        """Those are never resumed."""
+    def vector_for_eval(self, envs: Sequence[Env], spaces: Spaces) -> SerialEnvs:
+        """Of environments from `make_for_eval`, which are never resumed."""
         unsaved = EnvProfile(saves="nothing", resume="fresh", reseed=self.profile.reseed)
-        return SerialEnvs(guests, spaces, unsaved)
+        return SerialEnvs(envs, spaces, unsaved)
 
     def in_trials(self, envs: VecEnv) -> VecEnv:
         """`envs`, with their episodes joined into trials if the run has those."""
@@ -273,7 +271,7 @@ class EnvFactory:
 
     def _may_batch(self) -> bool:
         """Of another's making, it may differ from the task of its name in any way."""
-        plain = self.batched and not _NOT_BATCHED & self.kwargs.keys()
+        plain = self.batched and self.batchable and not _NOT_BATCHED & self.kwargs.keys()
         return plain and self.is_stock() and self.find().id in TASKS
 
     def _can_batch(self, env: Env) -> bool:
@@ -289,10 +287,6 @@ def _first_reset(env: Env, codec: ObservationCodec) -> MaskSource:
     except RunError as error:
         raise InputError(str(error)) from None
     return mask_source(env, info)
-
-
-def _alone(env: EnvFactory, spaces: Spaces, index: int) -> SerialEnvs:
-    return env.serial([index], spaces)
 
 
 def mujoco_version() -> tuple[int, ...]:

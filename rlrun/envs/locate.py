@@ -85,19 +85,15 @@ def _load_module(name: str, key: str, example: str) -> ModuleType:
     if not (source.endswith(".py") or re.fullmatch(r"\w+(\.\w+)*", source)):
         raise InputError(f"{key}: {source or name} is no module; {advice}.")
     try:
-        if source.endswith(".py"):
-            return _load_file(source, key)
-        return import_module(source)
+        if not source.endswith(".py"):
+            return import_module(source)
+        if file := find_file(source):
+            return import_file(file)
     except ModuleNotFoundError as error:
         if error.name == "gym":
             raise InputError(f"{source} imports the old `gym` package. {OLD_API}") from None
         raise InputError(f"{key}={name}: {error}. Install it, or {advice}.") from None
-
-
-def _load_file(source: str, key: str) -> ModuleType:
-    if (path := find_file(source)) is None:
-        raise InputError(f"{key}: there is no file {source} in {Path.cwd()}. Check the path.")
-    return import_file(path)
+    raise InputError(f"{key}: there is no file {source} in {Path.cwd()}. Check the path.")
 
 
 def _registered(env_id: str) -> EnvSpec:

@@ -27,26 +27,26 @@ class Remote:
 
     def __init__(self, create: Callable[[], Any]) -> None:
         try:
-            parcel = cloudpickle.dumps(create)
+            message = cloudpickle.dumps(create)
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(
                 f"The environment needs a process of its own, but cannot be sent to one: {error}. "
                 "Have the environment make that object itself."
             ) from None
-        self.process, self._connection = start_child(_serve)
+        self.process, self.connection = start_child(_serve)
         with suppress(OSError):  # the answer will tell
-            self._connection.send_bytes(parcel)
+            self.connection.send_bytes(message)
 
     def ask(self, method: str, *arguments: Any, **keywords: Any) -> None:
         with suppress(OSError):
-            self._connection.send((method, arguments, keywords))
+            self.connection.send((method, arguments, keywords))
 
     def answer(self, timeout: float | None = None) -> Any:
         try:
-            if timeout and not self._connection.poll(timeout):
+            if timeout and not self.connection.poll(timeout):
                 self.process.kill()
                 raise ProcessLost(f"The environment's process gave no answer in {timeout:g} s.")
-            answer = self._connection.recv()
+            answer = self.connection.recv()
         except (EOFError, OSError):
             self.close()
             status = self.process.returncode
@@ -59,11 +59,8 @@ class Remote:
         self.ask(method, *arguments, **keywords)
         return self.answer()
 
-    def hang_up(self) -> None:
-        self._connection.close()
-
     def close(self) -> None:
-        self.hang_up()
+        self.connection.close()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(_PATIENCE)
         self.process.kill()
@@ -77,7 +74,7 @@ def _serve(connection: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable()
     with suppress(EOFError, ConnectionError):
-        served = _attempt(lambda parcel: pickle.loads(parcel)(), connection.recv_bytes())
+        served = _attempt(lambda message: pickle.loads(message)(), connection.recv_bytes())
         if isinstance(served, Exception):
             connection.send(served)
             return

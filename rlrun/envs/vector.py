@@ -51,6 +51,7 @@ class VecEnv(Protocol):
 
     def stepping(self) -> AbstractContextManager[object]:
         """A context to hold over many steps in quick succession."""
+        return nullcontext()
 
     def snapshot(self, index: int) -> State:
         """What `restore` needs to bring one environment, in any process, to where it is now."""
@@ -67,7 +68,7 @@ class VecEnv(Protocol):
 _NUMBERS = (int, float, np.integer, np.floating, np.bool)
 
 
-class SerialEnvs:
+class SerialEnvs(VecEnv):
     on_one_core = True
 
     def __init__(
@@ -112,9 +113,6 @@ class SerialEnvs:
                     numbers.setdefault(key, np.full(self.size, np.nan, object))[i] = value
         return StepResult(rows, reward, terminated, truncated, numbers)
 
-    def stepping(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
     def snapshot(self, index: int) -> State:
         return self.members[index].snapshot()
 
@@ -134,7 +132,7 @@ def refuse_one_object(envs: Sequence[Env]) -> None:
         )
 
 
-class SubprocessEnvs:
+class SubprocessEnvs(VecEnv):
     """Groups of one environment, each made in a process of its own."""
 
     on_one_core = False
@@ -168,9 +166,6 @@ class SubprocessEnvs:
                 numbers.setdefault(key, np.full(self.size, np.nan, values.dtype))[i] = values[0]
         return StepResult(rows, reward, terminated, truncated, numbers)
 
-    def stepping(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
     def snapshot(self, index: int) -> State:
         return self._groups[index].call("snapshot", 0)
 
@@ -179,5 +174,5 @@ class SubprocessEnvs:
 
     def close(self) -> None:
         for group in self._groups:
-            group.hang_up()  # so that they end side by side
+            group.connection.close()  # so that they end side by side
         self._closing.close()

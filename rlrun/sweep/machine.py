@@ -64,10 +64,7 @@ class Machine:
         raise Stopped(number)
 
     def is_stopping(self) -> bool:
-        return (self.folder / "stop").exists() or self._host_has_died()
-
-    def _host_has_died(self) -> bool:
-        return not _is_held(self.folder / "sweep")
+        return (self.folder / "stop").exists() or not _is_held(self.folder / "sweep")
 
     @contextmanager
     def seat(self) -> Iterator[None]:
@@ -91,7 +88,7 @@ class Machine:
                 yield
         finally:
             done.set()
-            if self._host_has_died():
+            if not _is_held(self.folder / "sweep"):  # the sweep has died
                 os._exit(1)  # a launcher's worker would wait for the next job for minutes
 
     def _watch(self, done: threading.Event) -> None:

@@ -4,122 +4,27 @@ Every weight and range is read from a real Gymnasium environment, so its argumen
 The tests hold each task to that environment, step for step.
 """
 
-from typing import Any, ClassVar
-
-import mujoco
 import numpy as np
 
+from rlrun.envs.mujoco.vector import BatchedEnvs, Info, Outcome, side_by_side
 from rlrun.types import Array
-
-Info = dict[str, Array]
-Outcome = tuple[Array, Array, Info]  # reward, terminated, info; each [B]
-
-
-class Simulations:
-    """`size` copies of one environment's physics. A subclass supplies `observe` and `judge`."""
-
-    normal_velocity_noise: ClassVar[bool] = False  # at a reset; uniform otherwise
-    needs_contact_forces: ClassVar[bool] = False
-    outputs: ClassVar[tuple[str, ...]] = ()  # the derived MuJoCo fields that it reads
-
-    def __init__(self, env: Any, size: int, threads: int) -> None:
-        from mujoco.batch import Batch  # an older MuJoCo has none
-
-        self.env, self.dt = env, env.dt
-        self.sim = Batch(env.model, size, threads, persistent=self.needs_contact_forces)
-        self.qpos, self.qvel, self.ctrl = self.sim.qpos, self.sim.qvel, self.sim.ctrl
-        self.derived = {name: self.sim.bind(name) for name in self.outputs}
-        self.contact_forces = np.zeros((size, env.model.nbody, 6))
-        self.position = self.locate().copy()
-        self.never = np.zeros(size, bool)
-        self.target = np.zeros(size)  # in a task family, each simulation's task
-
-    def locate(self) -> Array:
-        """[B, 2]: the point whose velocity is rewarded. Planar tasks use only its x."""
-        return self.qpos[:, :2]
-
-    def observe(self) -> Array:
-        raise NotImplementedError
-
-    def judge(self, action: Array, velocity: Array) -> Outcome:
-        raise NotImplementedError
-
-    def reset(self, index: int, rng: np.random.Generator) -> None:
-        env, noise = self.env, self.env._reset_noise_scale
-        self.sim.reset([index], stage=mujoco.mjtStage.mjSTAGE_NONE.value)
-        self.qpos[index] = env.init_qpos + rng.uniform(-noise, noise, env.model.nq)
-        if self.normal_velocity_noise:
-            self.qvel[index] = env.init_qvel + noise * rng.standard_normal(env.model.nv)
-        else:
-            self.qvel[index] = env.init_qvel + rng.uniform(-noise, noise, env.model.nv)
-        self.sim.forward([index])
-        self.contact_forces[index] = 0
-        self.position[index] = self.locate()[index]
-
-    def step(self, action: Array, active: Array | None) -> Outcome:
-        self.ctrl[:] = action
-        self.sim.step(active, self.env.frame_skip)
-        if self.needs_contact_forces:  # the batch has no call that computes them
-            for i in range(len(action)) if active is None else np.flatnonzero(active).tolist():
-                mujoco.mj_rnePostConstraint(self.env.model, self.sim.get_data(i, self.env.data))
-                self.contact_forces[i] = self.env.data.cfrc_ext
-        before, self.position = self.position, self.locate().copy()
-        return self.judge(action, (self.position - before) / self.dt)
-
-    def pose(self, hidden: int) -> Array:
-        """Joint positions, without the first `hidden` if those are kept from the policy."""
-        return self.qpos[:, hidden * self.env._exclude_current_positions_from_observation :]
-
-    def running(self, action: Array, velocity: Array) -> tuple[Array, Info]:
-        """The reward for moving along x, less the cost of the action."""
-        forward = self.env._forward_reward_weight * velocity[:, 0]
-        control = -self.env._ctrl_cost_weight * np.square(action).sum(axis=1)
-        return forward + control, {
-            "x_position": self.qpos[:, 0],
-            "x_velocity": velocity[:, 0],
-            "reward_forward": forward,
-            "reward_ctrl": control,
-        }
-
-    def surviving(self, healthy: Array, reward: Array, info: Info) -> Outcome:
-        bonus = healthy * self.env._healthy_reward
-        terminated = ~healthy if self.env._terminate_when_unhealthy else self.never
-        return reward + bonus, terminated, info | {"reward_survive": bonus}
-
-    def sideways(self, velocity: Array) -> Info:
-        return {
-            "y_position": self.qpos[:, 1],
-            "y_velocity": velocity[:, 1],
-            "distance_from_origin": np.hypot(self.qpos[:, 0], self.qpos[:, 1]),
-        }
 
 
 def _inside(values: Array, bounds: tuple[float, float]) -> Array:
     return (bounds[0] < values) & (values < bounds[1])
 
 
-def _side_by_side(*parts: Array) -> Array:
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
-
-
-class Swimmer(Simulations):
+class Swimmer(BatchedEnvs):
     def observe(self) -> Array:
-        return _side_by_side(self.pose(2), self.qvel)
+        return side_by_side(self.pose(2), self.qvel)
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         reward, info = self.running(action, velocity)
         return reward, self.never, info | self.sideways(velocity)
 
 
-class HalfCheetah(Simulations):
+class HalfCheetah(BatchedEnvs):
     normal_velocity_noise = True
-
-    def observe(self) -> Array:
-        return _side_by_side(self.pose(1), self.qvel)
-
-    def judge(self, action: Array, velocity: Array) -> Outcome:
-        reward, info = self.running(action, velocity)
-        return reward, self.never, info
 
 
 class HalfCheetahFamily(HalfCheetah):
@@ -127,13 +32,13 @@ class HalfCheetahFamily(HalfCheetah):
 
     def observe(self) -> Array:
         torso = self.derived["xpos"][:, self.env.model.body("torso").id]
-        return _side_by_side(self.pose(1), self.qvel, torso)
+        return side_by_side(self.pose(1), self.qvel, torso)
 
     def progress(self, speed: Array) -> tuple[Array, Info]:
         """What is rewarded in place of the speed [B], and what else to report."""
         raise NotImplementedError
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         progress, more = self.progress(velocity[:, 0])
         reward, info = self.running(action, progress[:, None])
         return reward, self.never, info | more | {"x_velocity": velocity[:, 0]}
@@ -151,15 +56,15 @@ class HalfCheetahVel(HalfCheetahFamily):
         return -np.abs(speed - self.target), {}
 
 
-class Walker2d(Simulations):
+class Walker2d(BatchedEnvs):
     def observe(self) -> Array:
-        return _side_by_side(self.pose(1), self.qvel.clip(-10, 10))
+        return side_by_side(self.pose(1), self.qvel.clip(-10, 10))
 
     def healthy(self) -> Array:
         upright = _inside(self.qpos[:, 2], self.env._healthy_angle_range)
         return upright & _inside(self.qpos[:, 1], self.env._healthy_z_range)
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         reward, info = self.running(action, velocity)
         info["z_distance_from_origin"] = self.qpos[:, 1] - self.env.init_qpos[1]
         return self.surviving(self.healthy(), reward, info)
@@ -167,11 +72,11 @@ class Walker2d(Simulations):
 
 class Hopper(Walker2d):
     def healthy(self) -> Array:
-        state = _side_by_side(self.qpos[:, 2:], self.qvel)
+        state = side_by_side(self.qpos[:, 2:], self.qvel)
         return super().healthy() & _inside(state, self.env._healthy_state_range).all(axis=1)
 
 
-class Ant(Simulations):
+class Ant(BatchedEnvs):
     normal_velocity_noise = True
     needs_contact_forces = True
     outputs = ("xpos",)
@@ -183,19 +88,19 @@ class Ant(Simulations):
         parts = [self.pose(2), self.qvel]
         if self.env._include_cfrc_ext_in_observation:
             parts.append(self.contact_forces[:, 1:].clip(*self.env._contact_force_range))
-        return _side_by_side(*parts)
+        return side_by_side(*parts)
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         reward, info = self.running(action, velocity)
         forces = self.contact_forces.clip(*self.env._contact_force_range)
         contact = -self.env._contact_cost_weight * np.square(forces).sum(axis=(1, 2))
         (low, high), height = self.env._healthy_z_range, self.qpos[:, 2]
-        finite = np.isfinite(_side_by_side(self.qpos, self.qvel)).all(axis=1)
+        finite = np.isfinite(side_by_side(self.qpos, self.qvel)).all(axis=1)
         info |= self.sideways(velocity) | {"reward_contact": contact}
         return self.surviving(finite & (low <= height) & (height <= high), reward + contact, info)
 
 
-class Humanoid(Simulations):
+class Humanoid(BatchedEnvs):
     needs_contact_forces = True
     outputs = ("xipos", "cinert", "cvel", "qfrc_actuator")
 
@@ -211,9 +116,9 @@ class Humanoid(Simulations):
             "cfrc_ext": self.contact_forces[:, 1:],
         }
         shown = [part for name, part in optional.items() if self.env.observation_structure[name]]
-        return _side_by_side(self.pose(2), self.qvel, *shown)
+        return side_by_side(self.pose(2), self.qvel, *shown)
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         reward, info = self.running(self.ctrl, velocity)
         cost = self.env._contact_cost_weight * np.square(self.contact_forces).sum(axis=(1, 2))
         contact = -cost.clip(*self.env._contact_cost_range)
@@ -222,26 +127,26 @@ class Humanoid(Simulations):
         return self.surviving(healthy, reward + contact, info)
 
 
-class InvertedPendulum(Simulations):
+class InvertedPendulum(BatchedEnvs):
     def observe(self) -> Array:
-        return _side_by_side(self.qpos, self.qvel)
+        return side_by_side(self.qpos, self.qvel)
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         upright = np.isfinite(self.observe()).all(axis=1) & (np.abs(self.qpos[:, 1]) <= 0.2)
         reward = upright.astype(np.float64)
         return reward, ~upright, {"reward_survive": reward}
 
 
-class InvertedDoublePendulum(Simulations):
+class InvertedDoublePendulum(BatchedEnvs):
     normal_velocity_noise = True
     outputs = ("site_xpos", "qfrc_constraint")
 
     def observe(self) -> Array:
         angles = self.qpos[:, 1:]
-        rates = _side_by_side(self.qvel, self.derived["qfrc_constraint"][:, :1]).clip(-10, 10)
-        return _side_by_side(self.qpos[:, :1], np.sin(angles), np.cos(angles), rates)
+        rates = side_by_side(self.qvel, self.derived["qfrc_constraint"][:, :1]).clip(-10, 10)
+        return side_by_side(self.qpos[:, :1], np.sin(angles), np.cos(angles), rates)
 
-    def judge(self, action: Array, velocity: Array) -> Outcome:
+    def outcome(self, action: Array, velocity: Array) -> Outcome:
         x, _, height = self.derived["site_xpos"][:, 0].T
         fallen = height <= 1
         info = {
@@ -252,7 +157,7 @@ class InvertedDoublePendulum(Simulations):
         return np.sum(list(info.values()), axis=0), fallen, info
 
 
-TASKS: dict[str, type[Simulations]] = {
+TASKS: dict[str, type[BatchedEnvs]] = {
     "Swimmer-v5": Swimmer,
     "HalfCheetah-v5": HalfCheetah,
     "Walker2d-v5": Walker2d,

@@ -1,13 +1,12 @@
 """Between rows and the environment's own values: one array [N, ...] for each leaf of a space."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from rlrun.envs.spaces.actions import ActionCodec, Choices, Continuous
-from rlrun.envs.spaces.nested import Path, subspaces, value_at
+from rlrun.envs.spaces.nested import Path, assemble, subspaces, value_at
 from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.types import Array
 
@@ -42,8 +41,9 @@ def observations_of(codec: ObservationCodec, rows: Array) -> SubspaceArrays:
 def observation_rows(codec: ObservationCodec, members: SubspaceArrays, mask: Array | None) -> Array:
     """`mask` [N, options] holds the allowed choices. The previous action is left at zero."""
     rows = codec.empty(len(next(iter(members.values()))))
+    leaves = [members[path] for path, _ in subspaces(codec.chosen, "observation")]
     for i, row in enumerate(rows):
-        observation = _nested({path: values[i] for path, values in members.items()})
+        observation = assemble(codec.chosen, (values[i] for values in leaves))
         codec.encode(observation, {} if mask is None else {"action_mask": mask[i]}, row)
     return rows
 
@@ -90,16 +90,3 @@ def is_valid_action(actions: Array, bounds: Array) -> Array:
 def _parts(codec: ActionCodec) -> Iterator[tuple[Path, Continuous | Choices, slice]]:
     paths = (path for path, _ in subspaces(codec.space, "action"))
     return zip(paths, codec.parts, codec.columns, strict=True)
-
-
-def _nested(values: Mapping[Path, Any]) -> Any:
-    """Something in which `at` finds each value by its path."""
-    if () in values:
-        return values[()]
-    root: dict[Any, Any] = {}
-    for (*parents, last), value in values.items():
-        branch = root
-        for key in parents:
-            branch = branch.setdefault(key, {})
-        branch[last] = value
-    return root

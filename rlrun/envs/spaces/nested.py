@@ -1,6 +1,6 @@
 """Walking nested Gymnasium spaces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gymnasium import spaces
@@ -9,21 +9,22 @@ from rlrun.errors import InputError
 
 Path = tuple[str | int, ...]
 Subspace = spaces.Box | spaces.Discrete[Any] | spaces.MultiDiscrete | spaces.MultiBinary
+_FIXED_SHAPE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def children(space: Any) -> Iterable[tuple[Any, spaces.Space[Any]]]:
+    """Of a Dict or a Tuple, each with its key."""
+    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
 
 
 def subspaces(
     space: spaces.Space[Any], role: str, path: Path = ()
 ) -> Iterator[tuple[Path, Subspace]]:
     """The fixed-shape spaces inside `space`, in order. Any other kind is refused."""
-    if isinstance(space, spaces.Dict):
-        for key, child in space.items():
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, child in children(space):
             yield from subspaces(child, role, (*path, key))
-    elif isinstance(space, spaces.Tuple):
-        for index, child in enumerate(space):
-            yield from subspaces(child, role, (*path, index))
-    elif isinstance(
-        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-    ):
+    elif isinstance(space, _FIXED_SHAPE):
         yield path, space
     else:
         remedy = "Convert it to a Box, Discrete, MultiDiscrete or MultiBinary with env.wrappers"

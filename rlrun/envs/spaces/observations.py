@@ -86,7 +86,8 @@ class ObservationCodec:
     ) -> None:
         self.space, self._action = space, action
         self.masked, self.previous_action, self.in_trials = masked, previous_action, in_trials
-        found = list(subspaces(_chosen(space, keys), "observation"))
+        self.chosen = _chosen(space, keys)  # the part of `space` that a row holds
+        found = list(subspaces(self.chosen, "observation"))
         if not 0 < (size := sum(spaces.flatdim(leaf) for _, leaf in found)) <= LARGEST_OBSERVATION:
             raise InputError(
                 f"An observation has {size:,} values, with choices one-hot; it must have from 1 to "
@@ -104,11 +105,8 @@ class ObservationCodec:
             if image := _image_shape(leaf):
                 (shape, last), in_bytes = image, leaf.dtype == np.uint8
                 columns = take("bytes" if in_bytes else "floats", math.prod(shape))
-                self.images.append(
-                    Image(
-                        path, shape, leaf.shape or (), last, np.dtype(leaf.dtype), in_bytes, columns
-                    )
-                )
+                declared, dtype = leaf.shape or (), np.dtype(leaf.dtype)
+                self.images.append(Image(path, shape, declared, last, dtype, in_bytes, columns))
             else:
                 others.append((path, leaf))
         self.mask = take("floats", sum(action.categories) * masked)

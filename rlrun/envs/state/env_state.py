@@ -188,7 +188,7 @@ class EnvState:
     def _state_dicts(self) -> Iterator[tuple[str, State]]:
         active = [*layers(self._env)]
         for path, env in self.envs.items():
-            if _saves_itself(env):
+            if hasattr(type(env), "state_dict") and hasattr(type(env), "load_state_dict"):
                 try:
                     yield path, copy.deepcopy(env.state_dict())  # type: ignore[attr-defined]
                 except AttributeError:
@@ -196,9 +196,5 @@ class EnvState:
                         raise
 
 
-def _holds(part: watchers.Part, name: str, value: Any) -> bool:
+def _holds(part: watchers.Watcher, name: str, value: Any) -> bool:
     return part.read(name) is value
-
-
-def _saves_itself(env: Env) -> bool:
-    return hasattr(type(env), "state_dict") and hasattr(type(env), "load_state_dict")

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -10,7 +9,7 @@ import gymnasium as gym
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.state import EnvState
 from rlrun.envs.state.replayable import SAVE_IT_YOURSELF, carry_over, state_of
-from rlrun.envs.tasks.family import Tasked, tasked_of
+from rlrun.envs.tasks.family import tasked_of
 from rlrun.envs.wrappers import Env
 from rlrun.envs.wrappers.normalizers import freeze
 from rlrun.errors import InputError, NotRestored
@@ -19,39 +18,33 @@ from rlrun.types import State
 log = logging.getLogger(__name__)
 
 
-def guest(env: Env, profile: EnvProfile, carried: State | None) -> Env:
+def for_evaluation(env: Env, profile: EnvProfile, carried: State | None) -> Env:
     """`env`, from where a training environment stood. Closing it undoes what others could see."""
     if not (state := state_of(env, profile)):
         return env
-    stale = {}
-    if carried:
-        try:
-            carry_over(env, state, carried)
-        except NotRestored as reason:
-            raise InputError(f"The environment cannot be as training left it: {reason}.") from None
-        freeze(state.envs.values())
-        stale = state.rules_left_out(carried["now"])
-    held = state.save() if carried and profile.seed_suffices else None
+    wrapper = _FromTraining(env, state, carried, hold=profile.seed_suffices)
     if tasked := tasked_of(env):  # which stays outermost, for its `set_task`
         tasked.set_task(None)
-        tasked.env = _Guest(tasked.env, state, held, tasked, stale)
-        return env
-    return _Guest(env, state, held, None, stale)
+        tasked.env = wrapper
+    return env if tasked else wrapper
 
 
-class _Guest(gym.Wrapper[Any, Any, Any, Any]):
-    """Every seeded episode begins from `held`, so that a curriculum stays at its level."""
+class _FromTraining(gym.Wrapper[Any, Any, Any, Any]):
+    """With `hold`, every seeded episode begins from `carried`, so a curriculum keeps its level."""
 
-    def __init__(
-        self,
-        env: Env,
-        state: EnvState,
-        held: State | None,
-        tasked: Tasked | None,
-        stale: dict[str, Callable[[], bool]],
-    ) -> None:
-        super().__init__(env)
-        self._state, self._held, self._tasked, self._stale = state, held, tasked, stale
+    def __init__(self, env: Env, state: EnvState, carried: State | None, *, hold: bool) -> None:
+        self._state, self._tasked = state, tasked_of(env)
+        super().__init__(self._tasked.env if self._tasked else env)
+        if carried:
+            try:
+                carry_over(env, state, carried)
+            except NotRestored as reason:
+                raise InputError(
+                    f"The environment cannot be as training left it: {reason}."
+                ) from None
+            freeze(state.envs.values())
+        self._stale = state.rules_left_out(carried["now"]) if carried else {}
+        self._held = state.save() if carried and hold else None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if self._held and seed is not None:

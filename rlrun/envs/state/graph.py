@@ -30,7 +30,15 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rlrun.envs.state import watchers
-from rlrun.envs.state.watchers import CONTAINERS, LARGE, SCALARS, Attributes, Bulk, Contents, Part
+from rlrun.envs.state.watchers import (
+    CONTAINERS,
+    LARGE,
+    SCALARS,
+    Attributes,
+    Bulk,
+    Contents,
+    Watcher,
+)
 from rlrun.envs.wrappers import Env, layers
 from rlrun.secrets import known_secrets, names_a_secret
 from rlrun.source import is_installed
@@ -65,7 +73,7 @@ class Survey:
         self._packages = {_package(type(layer)) for layer in layers(env)} - set(_FRAMEWORKS)
         self.objects: dict[str, Any] = {}
         self.paths: dict[int, str] = {}  # by the objects' identities
-        self.parts: dict[str, Part] = {}
+        self.parts: dict[str, Watcher] = {}
         self.shared: set[str] = set()  # the paths that other instances reach too
         self.opaque: list[str] = []
         self.secrets = {text for text in known_secrets() if len(text) >= _SHORTEST_SECRET}

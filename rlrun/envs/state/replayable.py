@@ -11,7 +11,6 @@ import struct
 import zlib
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,8 +49,7 @@ def carry_over(env: Env, state: EnvState, carried: State) -> None:
     if not state.settled:
         first = carried["first"]
         state.load(first["state"])
-        with _first_reset(state, first["seed"]):
-            _reset(env, tasked_of(env), first["seed"], first["task"])
+        _first_reset(env, state, first["seed"], first["task"])
     state.load(carried["now"])
 
 
@@ -84,8 +82,7 @@ class ReplayableEnv:
         self._seed, self._steps = seed, 0
         if self.state and not self.state.settled:
             self._first = {"seed": seed, "task": task, "state": self.state.save()}
-            with _first_reset(self.state, seed):
-                observation, info = _reset(self.env, self.tasked, seed, task)
+            observation, info = _first_reset(self.env, self.state, seed, task)
         else:
             self._reseed()
             observation, info = _reset(self.env, self.tasked, seed, task)
@@ -241,12 +238,12 @@ def _checksum(row: Array, reward: float | None, start: int = 0) -> int:
     return checksum if reward is None else zlib.crc32(struct.pack("d", reward), checksum)
 
 
-@contextmanager
-def _first_reset(state: EnvState, seed: int) -> Iterator[None]:
+def _first_reset(env: Env, state: EnvState, seed: int, task: Task) -> tuple[Any, dict[str, Any]]:
     """It must depend on its seed alone, since every restored instance repeats it."""
     with GlobalGenerators().borrowed(seed):
-        yield
+        result = _reset(env, tasked_of(env), seed, task)
     state.settle()
+    return result
 
 
 def _reset(env: Env, tasked: Tasked | None, seed: int, task: Task) -> tuple[Any, dict[str, Any]]:

@@ -59,19 +59,16 @@ class Secret(Unsaveable):
     pass
 
 
-def pack(value: Any, survey: Survey) -> bytes:
-    with io.BytesIO() as file:
-        try:
-            try:
-                _Pickler(file, survey, flat=False).dump(value)
-            except RecursionError:  # a long chain, as of cells that know their neighbours
-                file.truncate(file.seek(0))
-                _Pickler(file, survey, flat=True).dump(value)
-        except Unsaveable:
-            raise
-        except Exception as error:  # any class may have a `__reduce__` or a `__getattr__`
-            raise Unsaveable from error
-        return file.getvalue()
+def pack(value: Any, survey: Survey, *, flat: bool = False) -> bytes:
+    try:
+        _Pickler(file := io.BytesIO(), survey, flat=flat).dump(value)
+    except Unsaveable:
+        raise
+    except Exception as error:  # any class may have a `__reduce__` or a `__getattr__`
+        if isinstance(error, RecursionError) and not flat:
+            return pack(value, survey, flat=True)  # a long chain, as of neighbouring cells
+        raise Unsaveable from error
+    return file.getvalue()
 
 
 def unpack(data: bytes, survey: Survey) -> Any:

@@ -8,10 +8,10 @@ import random
 import sys
 import zlib
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from types import CellType
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +23,6 @@ WHOLE = ""  # the name of a part's one value, if it has no attributes
 
 _SAMPLE = 256  # items of a large container or array, at each look
 _THOROUGH_SAMPLE = 20_000  # and when its every change matters
-
-
-class Part(Protocol):
-    @property
-    def first(self) -> Mapping[str, Any]:
-        """Its values as they began, by name. Empty if it is too large to copy."""
-
-    def changed(self) -> list[str]: ...
-
-    def read(self, name: str) -> Any: ...
-
-    def write(self, name: str, value: Any) -> None: ...
 
 
 class Attributes:
@@ -118,6 +106,10 @@ class Bulk(Contents):
         return _fingerprint(self._owner, _THOROUGH_SAMPLE)
 
 
+# Each has `first`, its values by name as they began, and `changed`, `read` and `write`.
+Watcher = Attributes | Contents
+
+
 def same(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) and type(one) in SCALARS and one == other)
 
@@ -186,8 +178,6 @@ def _contents(owner: Any) -> Any:
         return list(itertools.chain.from_iterable(owner.items()))
     if isinstance(owner, CONTAINERS):
         return list(owner)
-    if isinstance(owner, bytearray):
-        return np.array(owner)
     if (array := as_array(owner)) is not None:
         return np.array(array)
     return owner.copy() if is_table(owner) else _state_of(owner)[0]()

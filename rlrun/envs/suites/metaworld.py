@@ -6,7 +6,6 @@ first step. Here a simulator is built, and a goal drawn, when an episode first n
 
 import pickle
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -37,7 +36,7 @@ class MetaWorld(EnvFactory):
     goal_seed: NonNegativeInt
     one_hot: bool
 
-    def _tasks(self) -> tuple[list[str], list[str]]:
+    def task_names(self) -> tuple[list[str], list[str]]:
         """The names of the training tasks, and of the test tasks."""
         tables = require("metaworld.env_dict", "metaworld")
         if self.id in ("MT1", "ML1"):
@@ -53,15 +52,10 @@ class MetaWorld(EnvFactory):
         return _names(table["train"]), _names(table["test"])
 
     def find(self) -> EnvSpec:
-        train, test = self._tasks()
+        self.task_names()  # to refuse a wrong env.task
+        return EnvSpec(self.id, lambda **kwargs: Benchmark(self, kwargs), max_episode_steps=HORIZON)
 
-        def create(**arguments: Any) -> Benchmark:
-            meta = self.id.startswith("ML")
-            return Benchmark(train, test, meta, self.goal_seed, self._build, arguments)
-
-        return EnvSpec(self.id, create, max_episode_steps=HORIZON)
-
-    def _build(self, name: str, arguments: dict[str, Any]) -> Any:
+    def simulator(self, name: str, arguments: dict[str, Any]) -> Any:
         kind = require("metaworld.env_dict", "metaworld").ALL_V3_ENVIRONMENTS[name + _VERSION]
         with self.explaining(kind):
             simulator = kind(**arguments)
@@ -71,7 +65,7 @@ class MetaWorld(EnvFactory):
     def make_wrapped(self) -> Env:
         env = super().make_wrapped()
         several = self.id in ("MT10", "MT50")
-        return OneHot(env, len(self._tasks()[0])) if self.one_hot and several else env
+        return OneHot(env, len(self.task_names()[0])) if self.one_hot and several else env
 
 
 def _names(table: dict[str, Any]) -> list[str]:
@@ -81,27 +75,20 @@ def _names(table: dict[str, Any]) -> list[str]:
 class Benchmark(gym.Env[Array, Array]):
     """A family whose task is the name of one of Meta-World's, and the number of a goal.
 
-    For `meta` learning, the goal is hidden, and test tasks have goals of their own.
+    For meta-learning, the goal is hidden, and test tasks have goals of their own.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 80}  # noqa: RUF012
 
-    def __init__(
-        self,
-        train: list[str],
-        test: list[str],
-        meta: bool,
-        seed: int,
-        build: Callable[[str, dict[str, Any]], Any],
-        arguments: dict[str, Any],
-    ) -> None:
-        self._train, self._test, self._meta, self._seed = train, test, meta, seed
-        self._build, self._arguments = build, arguments
+    def __init__(self, suite: MetaWorld, arguments: dict[str, Any]) -> None:
+        self._train, self._test = suite.task_names()
+        self._meta, self._seed = suite.id.startswith("ML"), suite.goal_seed
+        self._build, self._arguments = suite.simulator, arguments
         self.render_mode = arguments.get("render_mode")
         # The package declares bounds, but its observations leave them.
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (39,), np.float64)
         self.action_space = gym.spaces.Box(-1, 1, (4,), np.float32)
-        self._name, self._goal = train[0], 0
+        self._name, self._goal = self._train[0], 0
         self._simulator: Any = None
 
     def draw_task(self, rng: np.random.Generator, test: bool) -> tuple[str, int]:

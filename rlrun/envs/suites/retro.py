@@ -22,11 +22,10 @@ _ARGUMENTS = ("state", "scenario", "info", "players", "use_restricted_actions", 
 class Retro(EnvFactory):
     screen_size: ScreenSize
 
+    batchable = False
+
     def is_stock(self) -> bool:
         return not self.wrappers
-
-    def _may_batch(self) -> bool:
-        return False
 
     def make_base(self) -> Env:
         require("cv2", "retro")

@@ -36,6 +36,8 @@ class Embedded(EnvFactory):
     latent_bound: PositiveFloat
     frozen: Frozen | None  # `cli/` adds it. Until then, this makes that environment alone
 
+    batchable = False
+
     def __post_init__(self) -> None:
         if self.frame_stack > 1:
             raise InputError("env=embedded needs env.frame_stack=1. For memory, use policy=gru.")
@@ -43,9 +45,6 @@ class Embedded(EnvFactory):
     def make_wrapped(self) -> Env:
         env = super().make_wrapped()
         return Latent(env, self.frozen, self.latent_bound) if self.frozen else env
-
-    def _may_batch(self) -> bool:
-        return False
 
     def frozen_spaces(self, inputs: int, scale: float | None, *, previous_action: bool) -> Spaces:
         """Of a policy whose vector has `inputs` values. Those beyond the observation are latent."""
@@ -57,17 +56,14 @@ class Embedded(EnvFactory):
                 f"{own.vector_size}, which leaves none for a latent. Name a policy that sees more, "
                 "such as one trained on env=multi with its one-hot, or give another env.id."
             )
-        seen: Any = own.space
-        if self.observation_keys:
-            seen = gym.spaces.Dict({key: seen[key] for key in self.observation_keys})
         action = ActionCodec(plain.action.space, scale)
-        space = gym.spaces.Tuple([seen, gym.spaces.Box(-np.inf, np.inf, (size,))])
+        space = gym.spaces.Tuple([own.chosen, gym.spaces.Box(-np.inf, np.inf, (size,))])
         codec = ObservationCodec(space, action, masked=own.masked, previous_action=previous_action)
         return Spaces(codec, action)
 
 
 class Latent(gym.Wrapper[Any, Array, Any, Any]):
-    """A step takes the frozen policy's likeliest action for the last observation and a latent."""
+    """A step takes the frozen policy's deterministic action for the observation and a latent."""
 
     def __init__(self, env: Env, frozen: Frozen, bound: float) -> None:
         super().__init__(env)

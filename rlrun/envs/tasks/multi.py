@@ -1,8 +1,7 @@
 """`env=multi`: environments with like spaces, joined as the tasks of one."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Literal
 
@@ -59,6 +58,8 @@ class Multi(EnvFactory):
     order: Literal["round_robin", "uniform"]
     one_hot: bool
 
+    batchable = False  # a batch has one model
+
     def __post_init__(self) -> None:
         if not self.tasks:
             raise InputError("env.tasks is empty. List the environments, as in env.tasks=[A,B].")
@@ -73,14 +74,22 @@ class Multi(EnvFactory):
 
     def make_wrapped(self) -> Env:
         members = {}
-        for index, entry in enumerate(self.tasks):
-            with _blaming(index, entry):
-                env = self._member(entry).make_wrapped()
+        for entry, env in self._each(lambda member: member.make_wrapped()):
             if entry.observation_keys:
                 env = gym.wrappers.FilterObservation(env, entry.observation_keys)
             members[str(entry.name)] = env
         env = Switch(members, round_robin=self.order == "round_robin")
         return OneHot(env, len(members)) if self.one_hot else env
+
+    def _each(self, call: Callable[[EnvFactory], Any]) -> Iterator[tuple[Entry, Any]]:
+        """A member's errors speak of `env.id` and `env.kwargs`, which are not where it is set."""
+        for index, entry in enumerate(self.tasks):
+            try:
+                yield entry, call(self._member(entry))
+            except InputError as error:
+                message = re.sub(r"(env=\w+ )?env\.id(=|: )", "", str(error))
+                message = re.sub(r"env\.(?=kwargs)", "", message)
+                raise InputError(f"env.tasks.{index} ({entry.name}): {message}") from None
 
     def _member(self, entry: Entry) -> EnvFactory:
         shared = {key.name: getattr(self, key.name) for key in fields(EnvFactory)}
@@ -95,12 +104,13 @@ class Multi(EnvFactory):
         return _FACTORIES.get(suite_of(entry.id), EnvFactory)(**shared | own)
 
     def probe(self, *, previous_action: bool) -> Spaces:
+        def probe(member: EnvFactory) -> Spaces:
+            return replace(member, profile=replace(self.profile)).probe(previous_action=False)
+
         found = []
-        for index, entry in enumerate(self.tasks if self.profile.masks is None else ()):
-            with _blaming(index, entry):
-                member = replace(self._member(entry), profile=replace(self.profile))
-                found.append(member.probe(previous_action=False))
-            if unlike := _difference(found[0], found[-1]):
+        for entry, spaces in self._each(probe) if self.profile.masks is None else ():
+            found.append(spaces)
+            if unlike := _difference(found[0], spaces):
                 part, first, this = unlike
                 raise InputError(
                     f"env.tasks must have like spaces, but {self.tasks[0].name} and {entry.name} "
@@ -110,14 +120,7 @@ class Multi(EnvFactory):
         return super().probe(previous_action=previous_action)
 
     def is_stock(self) -> bool:
-        for index, entry in enumerate(self.tasks):
-            with _blaming(index, entry):
-                if not self._member(entry).is_stock():
-                    return False
-        return True
-
-    def _may_batch(self) -> bool:
-        return False  # a batch has one model
+        return all(stock for _, stock in self._each(lambda member: member.is_stock()))
 
 
 def _entry(item: Any, key: str) -> Entry:
@@ -165,14 +168,3 @@ def _difference(first: Spaces, other: Spaces) -> tuple[str, object, object] | No
     if layouts[0] != layouts[1]:
         return "observations", first.observation.space, other.observation.space
     return None
-
-
-@contextmanager
-def _blaming(index: int, entry: Entry) -> Iterator[None]:
-    """A member's messages speak of `env.id` and `env.kwargs`, which are not where it is set."""
-    try:
-        yield
-    except InputError as error:
-        message = re.sub(r"(env=\w+ )?env\.id(=|: )", "", str(error))
-        message = re.sub(r"env\.(?=kwargs)", "", message)
-        raise InputError(f"env.tasks.{index} ({entry.name}): {message}") from None

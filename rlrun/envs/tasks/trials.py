@@ -1,10 +1,9 @@
 """RL2: Duan et al. (2016), Fast reinforcement learning via slow reinforcement learning.
 
 A trial is several episodes of one task. The collector sees it as one long episode, so a policy's
-memory lasts through it, and any recurrent policy gradient maximises the whole trial's return.
+recurrent state lasts through it, and a policy gradient maximises the whole trial's return.
 """
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
@@ -25,15 +24,13 @@ class Trials:
     def __init__(self, envs: VecEnv, episodes: int) -> None:
         self.spaces, self.size, self.on_one_core = envs.spaces, envs.size, envs.on_one_core
         self.envs, self._episodes = envs, episodes
+        self.draw_task, self.stepping, self.close = envs.draw_task, envs.stepping, envs.close
         self._tasks: list[Task] = [None] * self.size
         # Each trial's seed, and how its present episode stands.
         self._now = np.zeros(
             self.size,
             [("seed", int), ("episode", int), ("steps", int), ("score", float), ("success", float)],
         )
-
-    def draw_task(self, seed: int, turn: int) -> Task:
-        return self.envs.draw_task(seed, turn)
 
     def reset(self, index: int, seed: int, task: Task = None) -> Array:
         self._tasks[index] = self.draw_task(seed, 0) if task is None else task
@@ -63,18 +60,12 @@ class Trials:
         self.spaces.observation.feed_back(reward, goes_on, rows)
         return StepResult(rows, reward, terminated & ~goes_on, truncated & ~goes_on, info)
 
-    def stepping(self) -> AbstractContextManager[object]:
-        return self.envs.stepping()
-
     def snapshot(self, index: int) -> State:
         return self.envs.snapshot(index) | {"trial": self._now[index].item()}
 
     def restore(self, index: int, snapshot: State, *, in_episode: bool = True) -> str | None:
         self._now[index], self._tasks[index] = snapshot["trial"], snapshot["task"]
         return self.envs.restore(index, snapshot, in_episode=in_episode)
-
-    def close(self) -> None:
-        self.envs.close()
 
 
 def by_episode(batch: Batch) -> Batch:

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlrun.envs.profile import MaskSource
-from rlrun.envs.spaces.nested import Path, value_at
+from rlrun.envs.spaces.nested import Path, children, value_at
 from rlrun.envs.wrappers import Env, layers, to_numpy
 
 KEY = "action_mask"
@@ -55,8 +55,7 @@ def mask_source(env: Env, info: Any) -> MaskSource:
 def mask_path(space: gym.Space[Any], path: Path = ()) -> Path | None:
     """Where an observation holds its mask, if it does."""
     if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
-        children = space.items() if isinstance(space, gym.spaces.Dict) else enumerate(space)
-        for key, child in children:
+        for key, child in children(space):
             if found := (*path, key) if key in _NAMES else mask_path(child, (*path, key)):
                 return found
     return None

@@ -74,7 +74,7 @@ class WorkerHandle:
         try:
             message = self.connection.recv_bytes()
         except (EOFError, OSError) as error:
-            self._replace(hung=isinstance(error, BlockingIOError))
+            self.restart(hung=isinstance(error, BlockingIOError))
             return None
         self.deadline = time.monotonic() + _BEAT_ALLOWANCE * self._timeout
         if message == BEAT:
@@ -91,9 +91,6 @@ class WorkerHandle:
         self._record(assignment, reply)
         self._send_next()
         return reply if assignment is self._wanted else None
-
-    def give_up_waiting(self) -> None:
-        self._replace(hung=True)
 
     def _record(self, assignment: _Assignment, reply: Reply) -> None:
         if reply.batch:
@@ -131,11 +128,12 @@ class WorkerHandle:
         try:
             self.connection.send_bytes(self._to_do[0].request)
         except OSError as error:
-            self._replace(hung=isinstance(error, BlockingIOError))
+            self.restart(hung=isinstance(error, BlockingIOError))
         else:
             self.deadline = time.monotonic() + _BEAT_ALLOWANCE * self._timeout
 
-    def _replace(self, *, hung: bool) -> None:
+    def restart(self, *, hung: bool) -> None:
+        """End the worker, and have a new one do its work again."""
         ending = self._spawner.stop(self._ticket)
         self.connection.close()
         if hung:

@@ -58,25 +58,28 @@ class WorkerSettings(Settings):
         return self.n_workers or next(fitting)
 
 
+@dataclass(kw_only=True, eq=False)
 class ProcessSampler:
     """Workers start when first needed, so that checking a config costs nothing.
 
     They run on this machine, unless a subclass overrides `_user_files` and `_make_spawner`.
     """
 
-    def __init__(
-        self, *, env: EnvFactory, spaces: Spaces, seed: int, settings: WorkerSettings
-    ) -> None:
-        self.n_envs, self._settings, self._env = settings.n_envs, settings, env
+    env: EnvFactory
+    spaces: Spaces
+    seed: int
+    settings: WorkerSettings
+
+    def __post_init__(self) -> None:
+        settings, self.n_envs = self.settings, self.settings.n_envs
         user_files = self._user_files()
-        self._pack = functools.partial(pack, env, spaces, user_files)
-        recipe = self._pack()  # now, to refuse what cannot be sent
+        recipe = pack(self.env, self.spaces, user_files)  # now, to refuse what cannot be sent
         self._spawner, cores = self._make_spawner(user_files)
         self._count = settings.count(cores)
         self._setup = Setup(
             user_files=user_files,
             recipe=recipe,
-            seed=seed,
+            seed=self.seed,
             n_envs=settings.n_envs,
             envs=range(0),
             threads=max(1, torch.get_num_threads() // self._count),  # the learner waits meanwhile
@@ -101,7 +104,7 @@ class ProcessSampler:
     def warm_up(self) -> float:
         """For the environment's trial to overlap with. Returns the seconds that a step may take."""
         self._spawner.spawn()
-        return self._settings.timeout
+        return self.settings.timeout
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         self._start()
@@ -110,12 +113,12 @@ class ProcessSampler:
         except (pickle.PicklingError, TypeError) as error:
             raise RunError(f"The policy cannot be sent to workers: {error}.") from None
         workers = self._workers
-        if size.tasks is not None and self._settings.spare_workers:
+        if size.tasks is not None and self.settings.spare_workers:
             workers = self._seated = workers[: self._count]  # each task has its own column
             self._tell(
                 logging.WARNING, "Spare workers stay idle when the algorithm sets the tasks."
             )
-        elif size.episodes is not None and self._settings.spare_workers:
+        elif size.episodes is not None and self.settings.spare_workers:
             workers = workers[: self._count]
             self._tell(
                 logging.WARNING,
@@ -145,7 +148,7 @@ class ProcessSampler:
     def load_state_dict(self, state: State) -> None:
         assert not self._workers, "a state is loaded before anything is collected"
         before = state.get("n_workers", 1)
-        if "n_workers" in state and before != self._count and self._settings.n_workers is None:
+        if "n_workers" in state and before != self._count and self.settings.n_workers is None:
             log.warning(
                 "With %d workers in place of %d, the run goes on, but not with the same bits.",
                 *(self._count, before),
@@ -168,12 +171,13 @@ class ProcessSampler:
     def _start(self) -> None:
         if self._workers:
             return
-        settings = self._settings
+        settings = self.settings
         spares = f", and {settings.spare_workers} to spare" * bool(settings.spare_workers)
         log.info("Workers: %d for %d environments%s.", self._count, self.n_envs, spares)
         allow_connections(len(self._shares))
-        recipe = self._pack()  # with what the trial has found since
-        replay = self._env.replay_on_resume and self._env.profile.resume != "fresh"
+        # Packed again, with what the trial has found since.
+        recipe = pack(self.env, self.spaces, self._setup.user_files)
+        replay = self.env.replay_on_resume and self.env.profile.resume != "fresh"
         for number, (share, saved) in enumerate(zip(self._shares, self._saved, strict=True)):
             # The first goes on from the learner's global generators, as `sampler=local` does.
             generators = None if number else self._setup.generators
@@ -205,7 +209,7 @@ class ProcessSampler:
                     if (reply := worker.receive()) and len(replies) < enough:
                         replies[worker] = reply
                 elif worker.deadline <= now:
-                    worker.give_up_waiting()
+                    worker.restart(hung=True)
         return replies
 
 

@@ -7,15 +7,15 @@ import importlib.util
 import logging
 import re
 import socket
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError, RunError
 from rlrun.extras import install_command
 from rlrun.marks import Key
-from rlrun.sampling.workers.pool import ProcessSampler, WorkerSettings
+from rlrun.sampling.workers.pool import ProcessSampler
 from rlrun.sampling.workers.ray_driver import Cluster, Private, main
 from rlrun.sampling.workers.spawner import WorkerSpawner
 from rlrun.sampling.workers.user_files import UserFiles
@@ -28,36 +28,32 @@ _HOW = (
 )
 
 
+@dataclass(kw_only=True, eq=False)
 class RaySampler(ProcessSampler):
-    def __init__(
-        self,
-        *,
-        env: EnvFactory,
-        spaces: Spaces,
-        seed: int,
-        settings: WorkerSettings,
-        address: Annotated[str | None, Key.OPERATIONAL, Key.CODE],  # a cluster answers in pickles
-        send_files: Annotated[bool, Key.OPERATIONAL],
-    ) -> None:
+    address: Annotated[str | None, Key.OPERATIONAL, Key.CODE]  # a cluster answers in pickles
+    send_files: Annotated[bool, Key.OPERATIONAL]
+
+    def __post_init__(self) -> None:
         if not importlib.util.find_spec("ray"):
             raise InputError(f"sampler=ray needs Ray. To install it:\n  {install_command('ray')}")
-        if address is not None:
-            _check(address)
-        self._address, self._send_files = address, send_files and address is not None
-        super().__init__(env=env, spaces=spaces, seed=seed, settings=settings)
+        if self.address is not None:
+            _check(self.address)
+        super().__post_init__()
 
     def _user_files(self) -> UserFiles:
         files = UserFiles.here()
-        send = self._send_files and (files.has_user_code() or _names_a_file(self._env))
+        send = (
+            self.address and self.send_files and (files.code_folders() or _names_a_file(self.env))
+        )
         return files.copied() if send else files
 
     def _make_spawner(self, user_files: UserFiles) -> tuple[WorkerSpawner, int]:
-        settings = self._settings
-        if self._address is None:
+        settings = self.settings
+        if self.address is None:
             cores = len(usable_cores())
             needed = settings.count(cores) + settings.spare_workers
             return WorkerSpawner(main, Private(needed)), cores
-        spawner = WorkerSpawner(main, Cluster(self._address, user_files.files()))
+        spawner = WorkerSpawner(main, Cluster(self.address, user_files.files()))
         try:
             cores = spawner.open()
         except RunError as error:

@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rlrun.errors import RunError
-from rlrun.sampling.workers.spawner import EXIT_SECONDS, WORKER_VARIABLES, serve
+from rlrun.sampling.workers import spawner
 from rlrun.system import guard_group
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
-_USERS_HOME = "RLRUN_USERS_HOME"
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Private:
         """Returns the arguments of `ray.init`."""
         for name in [name for name in os.environ if name.startswith("RAY_AUTH_")]:
             del os.environ[name]  # they are meant for some cluster, whose token others may hold
-        os.environ[_USERS_HOME] = os.environ.get("HOME", "")
+        os.environ.update(spawner.saved_variable("HOME"))
         # Every user of this machine can reach loopback, and could run code here without a token.
         os.environ.update(loopback_only(folder), RAY_AUTH_MODE="token")
         token = Path.home() / ".ray/auth_token"  # Ray would make one too, but announce it
@@ -54,7 +53,7 @@ class Cluster:
 
     def prepare(self, folder: Path) -> dict[str, Any]:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        runtime: dict[str, Any] = {"env_vars": WORKER_VARIABLES}
+        runtime: dict[str, Any] = {"env_vars": spawner.WORKER_VARIABLES}
         for source, place in self.files.items():
             (folder / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, folder / place)
@@ -85,10 +84,7 @@ def loopback_only(folder: Path) -> dict[str, str]:
 
 def restore_home() -> None:
     """Once Ray has started in a process. What the user's code writes under `~` must outlast it."""
-    if (home := os.environ.pop(_USERS_HOME, None)) == "":
-        del os.environ["HOME"]
-    elif home:
-        os.environ["HOME"] = home
+    spawner.restore_variable("HOME")
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
@@ -136,12 +132,12 @@ def _drive(control: Connection, where: Private | Cluster, folder: str) -> None:
             doing = f"join Ray at {where.address}" if isinstance(where, Cluster) else "start Ray"
             control.send(RunError(f"Could not {doing}: {str(error).rstrip('.')}."))
         else:
-            serve(control, relays, greeting=int(ray.cluster_resources().get("CPU", 0)))
+            spawner.serve(control, relays, greeting=int(ray.cluster_resources().get("CPU", 0)))
 
 
 def _outlast_briefly(learner: int) -> NoReturn:
     """Ray's calls can block for minutes, and must not keep anything alive that long."""
     while os.getppid() == learner:
         time.sleep(0.2)
-    time.sleep(EXIT_SECONDS - 2)
+    time.sleep(spawner.EXIT_SECONDS - 2)
     os._exit(0)

@@ -30,7 +30,6 @@ WORKER_VARIABLES = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | 
     "VECLIB_MAXIMUM_THREADS": "1",
     "PYTHONUNBUFFERED": "1",
 }
-_USERS_PATH = "RLRUN_USERS_PYTHONPATH"
 _LOST_WITH_HELPER = "was lost with the process that started it"
 
 
@@ -47,7 +46,7 @@ class WorkerSpawner:
         if self._process:
             return
         self._is_open = False
-        variables = WORKER_VARIABLES | {_USERS_PATH: os.environ.get("PYTHONPATH", "")}
+        variables = WORKER_VARIABLES | saved_variable("PYTHONPATH")
         # Away from the user's directory, which Ray would put ahead of the installed packages.
         self._process, self._control = start_child(
             self._main, with_code=False, variables=variables, cwd="/"
@@ -141,12 +140,17 @@ def serve(control: Connection, host: Host, greeting: object) -> None:
         host.finish(list(workers.values()))
 
 
-def restore_python_path() -> None:
-    """Workers start with the learner's whole path, which would break a simulator's own Python."""
-    if _USERS_PATH in os.environ:  # a cluster's workers have their node's variables
-        os.environ.pop("PYTHONPATH", None)
-        if path := os.environ.pop(_USERS_PATH):
-            os.environ["PYTHONPATH"] = path
+def saved_variable(name: str) -> dict[str, str]:
+    """A variable that keeps the user's own value of another, for `restore_variable`."""
+    return {f"RLRUN_USERS_{name}": os.environ.get(name, "")}
+
+
+def restore_variable(name: str) -> None:
+    """Nothing was saved on a cluster, whose workers have their node's variables."""
+    if (value := os.environ.pop(f"RLRUN_USERS_{name}", None)) == "":
+        os.environ.pop(name, None)
+    elif value:
+        os.environ[name] = value
 
 
 def allow_connections(count: int) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rlrun.errors import InputError
 from rlrun.importer import UserCode, active_code
-from rlrun.source import is_installed
+from rlrun.source import home, is_installed, read
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class UserFiles:
 
     def copied(self) -> "UserFiles":
         """With the working directory, and each folder of the user's modules, sent along."""
-        used = _user_folders(self.import_path)
+        used = self.code_folders()
         folders = list(dict.fromkeys([self.directory, *used]))
         outermost = [f for f in folders if not any(other in f.parents for other in folders)]
         copies = {folder: Path(f"rlrun-{i}") for i, folder in enumerate(outermost)}
@@ -47,8 +47,10 @@ class UserFiles:
         code = self.code and self.code.moved(moved)
         return UserFiles(moved(self.directory), list(map(moved, used)), copies, code=code)
 
-    def has_user_code(self) -> bool:
-        return bool(_user_folders(self.import_path))
+    def code_folders(self) -> list[Path]:
+        """Those on the import path from which the user's modules came."""
+        homes = _user_modules()
+        return [folder for folder in dict.fromkeys(self.import_path) if folder in homes]
 
     def moved(self, path: Path) -> Path:
         """Where a worker finds what is at the absolute `path` here."""
@@ -90,11 +92,6 @@ class UserFiles:
         return root
 
 
-def _user_folders(import_path: list[Path]) -> list[Path]:
-    homes = _user_modules()
-    return [folder for folder in dict.fromkeys(import_path) if folder in homes]
-
-
 def _user_modules() -> dict[Path, list[Path]]:
     """The files of imported modules that no installer put in place, by the folder they are from."""
     homes: dict[Path, list[Path]] = {}
@@ -102,18 +99,14 @@ def _user_modules() -> dict[Path, list[Path]]:
         file = getattr(module, "__dict__", {}).get("__file__")
         own = name.partition(".")[0] in ("rlrun", "__main__", "__mp_main__")
         if isinstance(file, str) and (path := Path(file)).is_absolute() and not own:
-            depth = name.count(".") + (path.stem == "__init__")
-            for home in path.parents[depth : depth + 1]:
-                homes.setdefault(home, []).append(path)
-    resolved = {home.resolve(): files for home, files in homes.items()}
+            homes.setdefault(home(name, path), []).append(path)
+    resolved = {folder.resolve(): files for folder, files in homes.items()}
     return {folder: files for folder, files in resolved.items() if not is_installed(str(folder))}
 
 
 def _checksum(file: Path) -> int | None:
-    try:
-        return zlib.crc32(file.read_bytes())
-    except OSError:  # it is in an archive, or not on this machine
-        return None
+    """None if it is in an archive, or not on this machine."""
+    return None if (content := read(file)) is None else zlib.crc32(content)
 
 
 def _worth_sending(folder: Path) -> Iterator[Path]:

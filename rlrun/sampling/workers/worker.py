@@ -3,10 +3,12 @@
 import functools
 import logging
 import pickle
+import sys
 import time
 import traceback
 import warnings
 from collections.abc import Callable
+from logging.handlers import BufferingHandler
 from typing import Any
 
 import torch
@@ -18,7 +20,7 @@ from rlrun.errors import InputError, RunError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.sampling.collector import Collector
 from rlrun.sampling.workers.messages import Collect, Reply, Setup, unpack
-from rlrun.sampling.workers.spawner import restore_python_path
+from rlrun.sampling.workers.spawner import restore_variable
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +34,15 @@ class Worker:
     """Takes over its process. While environments step, it calls `beat` every `interval` seconds."""
 
     def __init__(self, beat: Callable[[], object], interval: float) -> None:
-        restore_python_path()
+        # It starts with the learner's whole path, which would break a simulator's own Python.
+        restore_variable("PYTHONPATH")
         self._beat, self._interval, self._last_beat = beat, interval, 0.0
         self._collector: Collector | None = None
         self._saving_seconds = self._unsaved_seconds = 0.0
         self._unsaved_bytes = 0
-        self._inbox = _Inbox()
+        self._records = BufferingHandler(sys.maxsize)  # for the learner, which has the screen
         own = logging.getLogger("rlrun")
-        own.handlers, own.propagate = [self._inbox], False
+        own.handlers, own.propagate = [self._records], False
         own.setLevel(logging.INFO)
         warnings.showwarning = lambda message, kind, file, line, *_: log.warning(
             "%s:%d: %s: %s", file, line, kind.__name__, message
@@ -53,7 +56,8 @@ class Worker:
             reply = Reply(failure=f" {error}")
         except Exception:
             reply = Reply(failure=f"\n{traceback.format_exc().rstrip()}")
-        reply.messages, self._inbox.messages = self._inbox.messages, []
+        records, self._records.buffer = self._records.buffer, []
+        reply.messages = [(record.levelno, record.getMessage()) for record in records]
         return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
 
     def close(self) -> None:
@@ -131,14 +135,3 @@ class Worker:
         if (now := time.monotonic()) - self._last_beat > self._interval:
             self._last_beat = now
             self._beat()
-
-
-class _Inbox(logging.Handler):
-    """Keeps messages for the learner, which has the screen and the run's log."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.messages: list[tuple[int, str]] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append((record.levelno, record.getMessage()))

@@ -38,7 +38,7 @@ def test_the_users_folders_are_sent_without_runs_environments_or_hidden_files(
     assert copied.files() == {tmp_path / a: Path(b) for a, b in zip(sent, places, strict=True)}
     assert copied.directory == Path("rlrun-0")
     assert copied.import_path == [Path("rlrun-0/near"), Path("rlrun-1")]
-    assert not UserFiles(tmp_path, [installed, tmp_path / "unused"]).has_user_code()
+    assert not UserFiles(tmp_path, [installed, tmp_path / "unused"]).code_folders()
 
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_FILES"])
