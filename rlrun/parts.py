@@ -9,15 +9,15 @@ from typing import Any
 BY_GROUP = {
     "env": {
         "EnvFactory": "envs.factory",
-        "Atari": "envs.suites.atari",
-        "Bsuite": "envs.suites.bsuite",
-        "DmControl": "envs.suites.registered",
-        "Fetch": "envs.suites.registered",
+        "Atari": "envs.suites.factories",
+        "Bsuite": "envs.suites.factories",
+        "DmControl": "envs.suites.factories",
+        "Fetch": "envs.suites.factories",
         "Embedded": "envs.tasks.embedded",
         "MetaWorld": "envs.suites.metaworld",
         "Multi": "envs.tasks.multi",
-        "MiniGrid": "envs.suites.registered",
-        "Retro": "envs.suites.retro",
+        "MiniGrid": "envs.suites.factories",
+        "Retro": "envs.suites.factories",
     },
     "policy": {
         "CodesignPolicy": "nets.codesign",

@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from rlrun.algos.algorithm import Algorithm
 from rlrun.data.demonstrations import save_demonstrations
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.suites.atari import Atari
+from rlrun.envs.suites.factories import Atari
 from rlrun.envs.tasks.embedded import Embedded
 from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
 from rlrun.envs.vector import Parcel

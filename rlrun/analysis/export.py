@@ -26,10 +26,16 @@ from rlrun.envs.spaces.arrays import SubspaceArrays, actions_of, name_of, observ
 from rlrun.envs.spaces.nested import Subspace, value_at
 from rlrun.envs.spaces.observations import Image, ObservationCodec
 from rlrun.envs.tasks.family import Tasked
-from rlrun.envs.wrappers import Env, layers, only_copies
-from rlrun.envs.wrappers.checks import AsDeclared, Checked
-from rlrun.envs.wrappers.masks import Masks
-from rlrun.envs.wrappers.normalizers import RawRewards, is_idle
+from rlrun.envs.wrappers import (
+    AsDeclared,
+    Checked,
+    Env,
+    Masks,
+    RawRewards,
+    is_idle,
+    layers,
+    only_copies,
+)
 from rlrun.errors import InputError, RunError
 from rlrun.files import write_whole
 from rlrun.nets.policy import Policy

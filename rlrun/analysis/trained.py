@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlrun.envs.spaces.nested import value_at
-from rlrun.envs.wrappers.masks import mask_path
+from rlrun.envs.wrappers import mask_path
 from rlrun.files import typed_path
 from rlrun.importer import UserCode
 from rlrun.run.checkpoints import Which

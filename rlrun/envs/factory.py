@@ -23,14 +23,26 @@ from rlrun.envs.profile import EnvProfile, MaskSource
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.observations import ObservationCodec
-from rlrun.envs.state.evaluation import for_evaluation
+from rlrun.envs.state.replayable import for_evaluation
 from rlrun.envs.tasks.family import Tasked, tasked_of, with_tasks
 from rlrun.envs.tasks.trials import Trials
 from rlrun.envs.vector import SerialEnvs, SubprocessEnvs, VecEnv
-from rlrun.envs.wrappers import Env, FrameSkip, layers, with_own_observations, wrapped
-from rlrun.envs.wrappers.checks import OLD_API, AsDeclared, Checked, check_first_calls, check_spaces
-from rlrun.envs.wrappers.masks import Masks, mask_source
-from rlrun.envs.wrappers.normalizers import hand_over_observations, with_raw_rewards
+from rlrun.envs.wrappers import (
+    OLD_API,
+    AsDeclared,
+    Checked,
+    Env,
+    FrameSkip,
+    Masks,
+    check_first_calls,
+    check_spaces,
+    hand_over_observations,
+    layers,
+    mask_source,
+    with_own_observations,
+    with_raw_rewards,
+    wrapped,
+)
 from rlrun.errors import InputError, RunError, suggest
 from rlrun.marks import Key
 from rlrun.types import State, Task

@@ -10,8 +10,9 @@ import numpy as np
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.remote import Remote
 from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces.observations import to_numpy
 from rlrun.envs.state.replayable import ReplayableEnv
-from rlrun.envs.wrappers import Env, to_numpy
+from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
 from rlrun.types import Array, State, Task
 

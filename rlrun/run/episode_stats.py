@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from rlrun.envs.tasks.trials import PREFIX
-from rlrun.envs.wrappers.normalizers import RAW_REWARD, raw_rewards
+from rlrun.envs.wrappers import RAW_REWARD, raw_rewards
 from rlrun.sampling.episodes import STEP_REWARD, TASK, Episode, ended_episodes, summarise
 from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 

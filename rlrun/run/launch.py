@@ -27,7 +27,7 @@ from rlrun.config import keys
 from rlrun.config.overrides import shown
 from rlrun.config.trust import outside_code
 from rlrun.envs.profile import EnvProfile
-from rlrun.envs.startup.trial import NeedsMasks
+from rlrun.envs.startup import NeedsMasks
 from rlrun.errors import InputError, RunError
 from rlrun.run.build import assemble
 from rlrun.run.checkpoints import Checkpoint, Checkpoints

@@ -10,7 +10,7 @@ from rlrun.algos.algorithm import Algorithm
 from rlrun.config.settings import RunSettings
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.profile import EnvProfile
-from rlrun.envs.startup.trial import run_trial
+from rlrun.envs.startup import run_trial
 from rlrun.errors import RunError, Stopped
 from rlrun.run.audience import Audience
 from rlrun.run.checkpoints import Checkpoint, Checkpoints

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.vector import StepResult, VecEnv
-from rlrun.envs.wrappers.normalizers import raw_rewards
+from rlrun.envs.wrappers import raw_rewards
 from rlrun.errors import NotRestored, RunError
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.types import Actor, Array, Batch, BatchSize, State, Task

@@ -1,28 +1,33 @@
 """What each of Hydra's launchers needs around a sweep, and around each job."""
 
+import fcntl
+import itertools
 import os
 import signal
+import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from omegaconf import DictConfig
 
 from rlrun.config.compose import resolved
 from rlrun.config.keys import Config
-from rlrun.errors import Stopped
-from rlrun.run.signals import handling, stop_at_once
-from rlrun.sweep.machine import Machine
+from rlrun.errors import InputError, Stopped
+from rlrun.run.signals import GRACE_SECONDS, handling, stop_at_once
 from rlrun.sweep.process import STOP_SIGNALS, in_own_process
 from rlrun.system import usable_cores
 
 T = TypeVar("T")
 
 _GPUS = "CUDA_VISIBLE_DEVICES"
+
+_POLL_SECONDS = 0.1
 
 
 def runs_elsewhere(config: DictConfig) -> bool:
@@ -34,7 +39,7 @@ def runs_elsewhere(config: DictConfig) -> bool:
 @dataclass(frozen=True)
 class SweepLauncher:
     kind: str  # the name of its class
-    machine: Machine | None  # if the jobs run beside the sweep, in other processes
+    machine: "Machine | None"  # if the jobs run beside the sweep, in other processes
     ray_options: dict[str, Any]
     gpus: dict[str, str] = field(default_factory=dict)  # the sweep's own choice, as a variable
 
@@ -82,24 +87,19 @@ class SweepLauncher:
             handling(dict.fromkeys(STOP_SIGNALS, stop_at_once)),
             self.machine.seat() if self.machine else nullcontext(),
         ):
-            if self.kind in ("LocalLauncher", "SlurmLauncher"):
-                return self._under_submitit(job, config, if_it_dies)
-            return in_own_process(job, config, if_it_dies=if_it_dies)
+            if self.kind not in ("LocalLauncher", "SlurmLauncher"):
+                return in_own_process(job, config, if_it_dies=if_it_dies)
+            from submitit import JobEnvironment
 
-    def _under_submitit(
-        self, job: Callable[[], T], config: Config, if_it_dies: Callable[[str], T]
-    ) -> T:
-        """Submitit requeues a job, and ends it, as soon as it gets its signal. So save first."""
-        from submitit import JobEnvironment
-
-        notice = signal.Signals(JobEnvironment._usr_sig())
-        call, signals = partial(self._until, notice, job), (*STOP_SIGNALS, notice)
-        try:
-            return in_own_process(call, config, if_it_dies=if_it_dies, signals=signals)
-        except Stopped as stopped:
-            if stopped.signal_number == notice:
-                signal.raise_signal(notice)
-            raise
+            # Submitit requeues a job, and ends it, as soon as it gets its signal. So save first.
+            notice = signal.Signals(JobEnvironment._usr_sig())
+            call, signals = partial(self._until, notice, job), (*STOP_SIGNALS, notice)
+            try:
+                return in_own_process(call, config, if_it_dies=if_it_dies, signals=signals)
+            except Stopped as stopped:
+                if stopped.signal_number == notice:
+                    signal.raise_signal(notice)
+                raise
 
     def _until(self, notice: signal.Signals, job: Callable[[], T]) -> T:
         """In the job's own process."""
@@ -143,3 +143,83 @@ def _private_ray(options: dict[str, Any]) -> Iterator[None]:
     ):
         restore_home()
         yield
+
+
+def _lock(path: Path, mode: int) -> BinaryIO | None:
+    """The open file, which holds the lock until it is closed; or None if the lock is taken."""
+    file = path.open("a+b")
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def _is_held(path: Path) -> bool:
+    if file := _lock(path, fcntl.LOCK_SH):
+        file.close()
+    return file is None
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Jobs that run side by side on one machine divide its cores, and stop with their sweep.
+
+    All of it rests on file locks, which the system releases however their holder ends.
+    """
+
+    folder: Path  # for the locks
+    at_once: int  # jobs
+
+    @contextmanager
+    def hosting(self) -> Iterator[None]:
+        """In the sweep's process. A signal waits for the jobs to save; a second does not."""
+        self.folder.mkdir(exist_ok=True)
+        if not (lock := _lock(self.folder / "sweep", fcntl.LOCK_EX)):
+            raise InputError(f"Another process is running the sweep in {self.folder.parent}.")
+        (self.folder / "stop").unlink(missing_ok=True)
+        with lock, handling({signal.SIGINT: self._stop, signal.SIGTERM: self._stop}):
+            yield
+
+    def _stop(self, number: int, frame: object) -> None:
+        if not (self.folder / "stop").exists():
+            (self.folder / "stop").touch()
+            deadline = time.monotonic() + 2 * GRACE_SECONDS
+            while time.monotonic() < deadline and any(map(_is_held, self.folder.glob("seat-*"))):
+                time.sleep(_POLL_SECONDS)
+        raise Stopped(number)
+
+    def is_stopping(self) -> bool:
+        return (self.folder / "stop").exists() or not _is_held(self.folder / "sweep")
+
+    @contextmanager
+    def seat(self) -> Iterator[None]:
+        """In a job's process. It gets SIGTERM if the sweep stops or dies."""
+        for number in itertools.count():
+            if lock := _lock(self.folder / f"seat-{number}", fcntl.LOCK_EX):
+                break
+        assert lock
+        done = threading.Event()
+        threading.Thread(target=self._watch, args=[done], daemon=True).start()
+        try:
+            with lock, ExitStack() as stack:
+                if sys.platform == "linux":
+                    # Physics threads and workers count the cores that they may use, and so follow.
+                    cores = usable_cores()
+                    shares = min(self.at_once, len(cores))
+                    stack.callback(os.sched_setaffinity, 0, cores)
+                    os.sched_setaffinity(0, cores[number % shares :: shares])
+                if self.is_stopping():
+                    raise Stopped(signal.SIGTERM)
+                yield
+        finally:
+            done.set()
+            if not _is_held(self.folder / "sweep"):  # the sweep has died
+                os._exit(1)  # a launcher's worker would wait for the next job for minutes
+
+    def _watch(self, done: threading.Event) -> None:
+        while not done.wait(_POLL_SECONDS):
+            if self.is_stopping():
+                os.kill(os.getpid(), signal.SIGTERM)
+                return

@@ -5,7 +5,7 @@ import inspect
 import yaml
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.startup.trial import run_trial
+from rlrun.envs.startup import run_trial
 from tests.support import ROOT
 from tests.toys import id_of
 

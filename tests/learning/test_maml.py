@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rlrun.envs.builtin.point import GOALS, Point
+from rlrun.envs.builtin.simple import GOALS, Point
 from tests.support import score
 
 pytestmark = pytest.mark.slow

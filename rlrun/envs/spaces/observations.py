@@ -16,7 +16,6 @@ from gymnasium import spaces
 
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.nested import Path, Subspace, describe, subspaces, value_at
-from rlrun.envs.wrappers import to_numpy
 from rlrun.errors import InputError, RunError, suggest
 from rlrun.types import Array
 
@@ -165,6 +164,11 @@ class ObservationCodec:
         if self.in_trials:
             columns = self.floats(rows)[:, self.feedback]
             columns[:, 0], columns[:, 1] = reward, done
+
+
+def to_numpy(value: Any) -> Any:
+    """A tensor as an array, even if it requires a gradient or is on a GPU."""
+    return value.numpy(force=True) if hasattr(value, "requires_grad") else value
 
 
 def lossless(value: Any, dtype: Any) -> Array:

@@ -1,9 +1,6 @@
 """Saving what an environment holds, with no help from its author.
 
-`survey` finds the objects that it was made with, `parts` tells which of them have changed, and
-`packing` turns those changes into bytes. `EnvState` joins the three.
+`graph` finds the objects that it was made with, `watchers` tell which of them have changed, and
+`serialization` turns those changes into bytes. `env_state` joins the three, and `replayable` adds
+the replay of an episode.
 """
-
-from rlrun.envs.state.env_state import EnvState
-
-__all__ = ["EnvState"]

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 from pydantic import NonNegativeInt
 
 from rlrun.envs.factory import EnvFactory
-from rlrun.envs.tasks.switch import OneHot
+from rlrun.envs.tasks.multi import OneHot
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError, suggest
 from rlrun.extras import require

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from rlrun.envs.suites.retro import Isolated
+from rlrun.envs.suites.factories import Isolated
 from rlrun.errors import RunError
 
 CARTPOLE = functools.partial(gym.make, "CartPole-v1")
@@ -49,7 +49,7 @@ def test_a_killed_process_is_reported(env):
 def test_it_ends_when_its_parent_is_killed():
     script = """
 import functools, os, gymnasium
-from rlrun.envs.suites.retro import Isolated
+from rlrun.envs.suites.factories import Isolated
 env = Isolated(functools.partial(gymnasium.make, "CartPole-v1"))
 os.kill(os.getpid(), 9)
 """

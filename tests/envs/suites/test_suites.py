@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import rlrun
-from rlrun.envs.suites.atari import find_game
+from rlrun.envs.suites.factories import find_game
 from tests.support import (
     assembled,
     assert_resumes_exactly,

@@ -1,1 +1,0 @@
-"""The short trial before a run's first epoch, which learns how to treat its environment."""
