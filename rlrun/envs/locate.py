@@ -134,7 +134,7 @@ def _is_retired(spec: EnvSpec) -> bool:
 def atari_command(env_id: str) -> str:
     """Today's way to ask for what any of Atari's older ids meant."""
     game = re.sub(rf"^ALE/|{OLD_ATARI}|-v\d+$", "", env_id)
-    words = ["env=atari", f"env.id=ALE/{game}-v5"]
-    words += ["env.observe=ram", "policy=mlp"] * ("-ram" in env_id)
-    words += ["env.frame_stickiness=0"] * env_id.endswith("-v4")
-    return " ".join(words)
+    overrides = ["env=atari", f"env.id=ALE/{game}-v5"]
+    overrides += ["env.observe=ram", "policy=mlp"] * ("-ram" in env_id)
+    overrides += ["env.frame_stickiness=0"] * env_id.endswith("-v4")
+    return " ".join(overrides)

@@ -23,7 +23,7 @@ from rlrun.envs.remote import ProcessLost, Remote
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spaces.nested import describe, value_at
 from rlrun.envs.spaces.observations import LateMask, ObservationCodec, to_numpy
-from rlrun.envs.state.env_state import Common, EnvState
+from rlrun.envs.state.env_state import EnvState, SharedState
 from rlrun.envs.state.replayable import SAVE_IT_YOURSELF
 from rlrun.envs.vector import SerialEnvs, VecEnv, refuse_one_object
 from rlrun.envs.wrappers import check_first_calls
@@ -41,11 +41,11 @@ _WAYPOINT_BYTES = 50_000_000
 _SMALLEST_SIGNAL = 0.01  # a smaller change in an observation may be mere rounding
 
 Move = Array | int  # an action [1, A], or the number of an episode to begin
-Action = Callable[[], object]
+Callback = Callable[[], object]
 
 
 class NeedsMasks(Exception):
-    """Masks came only with a step. The policy must be built again, from these profile."""
+    """Masks came only with a step. The policy must be built again, from this profile."""
 
     def __init__(self, profile: EnvProfile) -> None:
         self.profile = profile
@@ -63,7 +63,7 @@ def run_trial(
         profile.resume, profile.instances = "fresh", 0
         return
     profile.instances = min(instances, 2)
-    found = _elsewhere(env, spaces, timeout) if timeout else _Examiner(env, spaces).examine()
+    found = _run_in_subprocess(env, spaces, timeout) if timeout else _Trial(env, spaces).run()
     if found is None:
         raise NeedsMasks(replace(profile, masks="info", instances=0))
     vars(profile).update(vars(found))
@@ -71,15 +71,15 @@ def run_trial(
 
 
 @dataclass(frozen=True)
-class _Examiner:
+class _Trial:
     env: EnvFactory
     spaces: Spaces
 
-    def examine(self) -> EnvProfile | None:
+    def run(self) -> EnvProfile | None:
         """None if the environment gave a mask that the policy was not built for."""
         try:
             with GlobalGenerators().borrowed(0):
-                _learn(self.env, self.spaces)
+                _fill_profile(self.env, self.spaces)
         except LateMask:
             return None
         except RunError as error:
@@ -90,37 +90,37 @@ class _Examiner:
         pass
 
 
-def _elsewhere(
+def _run_in_subprocess(
     env: EnvFactory, spaces: Spaces, timeout: float, tries: int = 3
 ) -> EnvProfile | None:
     try:
-        with closing(Remote(functools.partial(_Examiner, env.portable(), spaces))) as examiner:
-            examiner.answer()
-            examiner.ask("examine")
-            return examiner.answer(_TIMEOUTS * timeout)
+        with closing(Remote(functools.partial(_Trial, env.portable(), spaces))) as remote:
+            remote.answer()
+            remote.ask("run")
+            return remote.answer(_TIMEOUTS * timeout)
     except ProcessLost as loss:
         if tries == 1:
             raise
         log.warning("%s It was in its trial, which begins again.", loss)
-    return _elsewhere(env, spaces, timeout, tries - 1)
+    return _run_in_subprocess(env, spaces, timeout, tries - 1)
 
 
-def _learn(env: EnvFactory, spaces: Spaces) -> None:
-    profile, trial = env.profile, Rehearsal(env, spaces, "all")
+def _fill_profile(env: EnvFactory, spaces: Spaces) -> None:
+    profile, trial = env.profile, ResumeTrial(env, spaces, "all")
     profile.saves, profile.unsaved = "all", trial.unsaved
     if trial.resume == "fresh" and trial.begins_alike:  # restoring its attributes may do the harm
-        careful = Rehearsal(env, spaces, "state_dict")
+        careful = ResumeTrial(env, spaces, "state_dict")
         if careful.resume != "fresh" or (trial.raised and not careful.raised):
             profile.saves = "state_dict"
-            profile.unsaved = [] if careful.script.middle["now"]["state_dicts"] else trial.lasting
+            profile.unsaved = [] if careful.record.middle["now"]["state_dicts"] else trial.lasting
             trial = careful
     profile.resume, profile.always, profile.isolated = trial.resume, trial.always, trial.shares
     profile.seed_suffices = trial.seed_suffices
     profile.reseed = trial.shares or trial.draws_globally
     if trial.shares and trial.resume != "fresh":
         with closing(env.make_vector(2, spaces)) as pair:
-            pair.restore(0, trial.script.middle | {"resume": trial.resume})
-            if not trial.script.is_followed(pair, Player(pair, index=1, seed=1).disturb):
+            pair.restore(0, trial.record.middle | {"resume": trial.resume})
+            if not trial.record.is_followed(pair, RandomPlayer(pair, index=1, seed=1).disturb):
                 raise InputError(
                     f"Instances of {env.id} disturb each other even from separate processes, as "
                     "through one file, port or device. Give each its own, or use sampler.n_envs=1 "
@@ -146,11 +146,11 @@ def _announce(name: str, profile: EnvProfile) -> None:
         )
 
 
-class Player:
+class RandomPlayer:
     """Takes allowed actions at random, in one of a group's environments."""
 
     def __init__(
-        self, envs: VecEnv, *, index: int = 0, seed: int = 0, after_move: Action = lambda: None
+        self, envs: VecEnv, *, index: int = 0, seed: int = 0, after_move: Callback = lambda: None
     ) -> None:
         self._after_move = after_move
         self._envs, self._index, self._rng = envs, index, np.random.default_rng(seed)
@@ -197,16 +197,16 @@ class Player:
 
 
 @dataclass(frozen=True)
-class _Script:
+class _Trajectory:
     start: State  # a snapshot just after the first reset
     middle: State
     waypoints: dict[int, State]  # further snapshots, by the number of the move that follows
     moves: list[Move]  # from the middle on
     outcomes: list[bytes]
 
-    def is_followed(self, envs: VecEnv, between: Action) -> bool:
+    def is_followed(self, envs: VecEnv, between: Callback) -> bool:
         """By the first of `envs`. It stops at the first difference."""
-        follower = Player(envs)
+        follower = RandomPlayer(envs)
         for move, outcome in zip(self.moves, self.outcomes, strict=True):
             between()
             if follower.make(move) != outcome:
@@ -215,7 +215,7 @@ class _Script:
 
     def is_joined_anywhere(self, envs: VecEnv) -> bool:
         """By loading state alone. At one place, what that leaves out could be right by chance."""
-        follower = Player(envs, seed=2)
+        follower = RandomPlayer(envs, seed=2)
         for number, snapshot in self.waypoints.items():
             follower.begin()
             envs.restore(0, snapshot | {"resume": "state"})
@@ -224,12 +224,12 @@ class _Script:
         return True
 
 
-class Rehearsal:
+class ResumeTrial:
     """Making one runs it. Its attributes are what it found."""
 
     def __init__(self, env: EnvFactory, spaces: Spaces, saves: Literal["all", "state_dict"]):
         self._env, self._spaces = env, spaces
-        self._findings = EnvProfile(saves=saves, reseed=True)
+        self._profile = EnvProfile(saves=saves, reseed=True)
         self.resume: Resume = "fresh"
         self.shares = self.raised = self.draws_globally = self.seed_suffices = False
         together = env.profile.instances > 1
@@ -238,37 +238,37 @@ class Rehearsal:
             drawn = _state(second).digests()
             if not together:
                 second_open.close()
-            seen = _Seen(spaces.observation)
+            precision = _PrecisionCheck(spaces.observation)
             try:
-                first = self._open(first_open, replace(spaces, observation=seen.codec))
+                first = self._open(first_open, replace(spaces, observation=precision.codec))
             except Exception:  # as when a simulator allows one instance in a process
                 if not together:
                     raise
                 second_open.close()
                 together, self.shares = False, True
-                first = self._open(first_open, replace(spaces, observation=seen.codec))
+                first = self._open(first_open, replace(spaces, observation=precision.codec))
             if together:
                 refuse_one_object([first.members[0].env, second.members[0].env])
-            self._common = Common(_state(first), _state(second))
-            self._study(first, drawn)
-            seen.check_precision()
+            self._shared = SharedState(_state(first), _state(second))
+            self._play_first(first, drawn)
+            precision.check()
             if not together:
                 first_open.close()
                 second = self._open(second_open, spaces)
-            self._imitate(second)
+            self._restore_second(second)
             if together and self.resume == "fresh":
-                self.shares = bool(self._common.overwritten)  # its steps cannot tell
+                self.shares = bool(self._shared.overwritten)  # its steps cannot tell
             elif together:
                 self.shares = self._is_disturbed(second, first)
 
     def _open(self, stack: ExitStack, spaces: Spaces) -> SerialEnvs:
         GlobalGenerators().seed(0)  # so that constructors draw alike from these
-        envs = SerialEnvs([self._env.make()], spaces, self._findings)
+        envs = SerialEnvs([self._env.make()], spaces, self._profile)
         stack.callback(self._succeeds, _state(envs).close)  # closing a shared world twice may not
         return envs
 
-    def _study(self, first: SerialEnvs, drawn: dict[tuple[str, str], int]) -> None:
-        state, player = _state(first), Player(first, after_move=self._common.look)
+    def _play_first(self, first: SerialEnvs, drawn: dict[tuple[str, str], int]) -> None:
+        state, player = _state(first), RandomPlayer(first, after_move=self._shared.look)
         state.always += [key for key, own in state.digests().items() if drawn.get(key, own) != own]
         check_first_calls(first.members[0].env)
         player.begin()
@@ -295,53 +295,53 @@ class Rehearsal:
             player.play(1)
         watch_large_values()
         moves, outcomes = player.moves[count:], player.outcomes[count:]
-        self.script = _Script(start, middle, waypoints, moves, outcomes)
+        self.record = _Trajectory(start, middle, waypoints, moves, outcomes)
         self.always, iterators = list(dict.fromkeys(state.always)), state.iterators()
         player.make(0)
         self.lasting = [name for name, now in state.changes().items() if at_first.get(name) != now]
         lost = [name for name in self.lasting if name in middle["now"]["lost"]]
         self.unsaved = [] if middle["now"]["state_dicts"] else iterators + lost
-        self._is_plain = not (state.survey.opaque or middle["now"]["lost"])
+        self._is_plain = not (state.graph.opaque or middle["now"]["lost"])
 
-    def _imitate(self, second: SerialEnvs) -> None:
+    def _restore_second(self, second: SerialEnvs) -> None:
         """A replay is checked as it goes, so it comes first unless the state is plainly whole."""
-        self.begins_alike = self._succeeds(lambda: second.restore(0, self.script.start) or True)
+        self.begins_alike = self._succeeds(lambda: second.restore(0, self.record.start) or True)
         ways: list[Resume] = ["replay", "state"]
-        if self._is_plain or self.script.middle["now"]["state_dicts"]:
+        if self._is_plain or self.record.middle["now"]["state_dicts"]:
             ways.reverse()
-        joins = functools.partial(self._succeeds, lambda: self.script.is_joined_anywhere(second))
+        joins = functools.partial(self._succeeds, lambda: self.record.is_joined_anywhere(second))
         works = (way for way in ways if self._goes_on(second, way) and (way != "state" or joins()))
         self.resume = next(works, "fresh")
         if self.resume != "fresh":
             self.seed_suffices = _opening(second) == _opening(second)
         if self.resume == "replay":
             if not (self.unsaved or self._goes_on(second, "replay")):  # it cannot be turned back
-                holders = " or ".join(_state(second).survey.opaque[:3]) or "the environment"
+                holders = " or ".join(_state(second).graph.opaque[:3]) or "the environment"
                 self.unsaved = [f"Something inside {holders}"]
-            self._findings.reseed, generators = False, GlobalGenerators().state_dict()
+            self._profile.reseed, generators = False, GlobalGenerators().state_dict()
             _opening(second)
             self.draws_globally = GlobalGenerators().state_dict() != generators
-            self._findings.reseed = True
+            self._profile.reseed = True
 
     def _is_disturbed(self, second: SerialEnvs, first: SerialEnvs) -> bool:
-        other = Player(first, seed=1)
+        other = RandomPlayer(first, seed=1)
 
         def disturb() -> None:
-            with self._common.sparing_what_is_no_world():
+            with self._shared.keeping_generators_and_counts():
                 other.disturb()
 
         # The second try shows that it has not merely drifted from the first instance's course.
         alone = functools.partial(self._goes_on, second, self.resume)
         return not alone(disturb) and alone()
 
-    def _goes_on(self, second: SerialEnvs, way: Resume, between: Action = lambda: None) -> bool:
+    def _goes_on(self, second: SerialEnvs, way: Resume, between: Callback = lambda: None) -> bool:
         def attempt() -> bool:
-            second.restore(0, self.script.middle | {"resume": way})
-            return self.script.is_followed(second, between)
+            second.restore(0, self.record.middle | {"resume": way})
+            return self.record.is_followed(second, between)
 
         return self._succeeds(attempt)
 
-    def _succeeds(self, attempt: Action) -> bool:
+    def _succeeds(self, attempt: Callback) -> bool:
         try:
             return bool(attempt())
         except NotRestored:
@@ -351,7 +351,7 @@ class Rehearsal:
             return False
 
 
-class _Seen:
+class _PrecisionCheck:
     """The vectors of the observations that go through its `codec`."""
 
     def __init__(self, codec: ObservationCodec) -> None:
@@ -364,7 +364,7 @@ class _Seen:
         for path, values in self._values.items():
             values.append(np.array(to_numpy(value_at(observation, path)), np.float64).ravel())
 
-    def check_precision(self) -> None:
+    def check(self) -> None:
         for path, values in self._values.items():
             with np.errstate(all="ignore"):
                 size, change = np.abs(values).max(axis=0), np.ptp(values, axis=0)
@@ -379,7 +379,7 @@ class _Seen:
 
 
 def _opening(envs: VecEnv) -> list[bytes]:
-    (player := Player(envs)).play(_LEAD_IN)
+    (player := RandomPlayer(envs)).play(_LEAD_IN)
     return player.outcomes
 
 

@@ -8,7 +8,7 @@ import copy
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, SupportsFloat
 
@@ -18,7 +18,7 @@ from gymnasium import wrappers
 
 from rlrun.envs.profile import MaskSource
 from rlrun.envs.spaces.nested import Path, assemble, children, subspaces, value_at
-from rlrun.envs.spaces.observations import lossless, misfit, to_numpy
+from rlrun.envs.spaces.observations import lossless, space_mismatch, to_numpy
 from rlrun.errors import InputError, RunError
 from rlrun.types import Array
 
@@ -183,7 +183,7 @@ class AsDeclared(gym.ObservationWrapper[Any, Any, Any]):
             try:
                 values.append(lossless(value_at(observation, path), leaf.dtype).astype(leaf.dtype))
             except (LookupError, TypeError, ValueError) as error:
-                raise misfit(space, path, error) from None
+                raise space_mismatch(space, path, error) from None
         return assemble(space, iter(values))
 
 
@@ -359,12 +359,6 @@ def _only_clips(layer: Env) -> bool:
         )
     except Exception:  # it does more than clip, and needs an episode for that
         return False
-
-
-def freeze(envs: Iterable[Env]) -> None:
-    for env in envs:
-        if isinstance(env, wrappers.NormalizeObservation | wrappers.NormalizeReward):
-            env.update_running_mean = False
 
 
 def with_raw_rewards(env: Env) -> Env:

@@ -15,7 +15,7 @@ from rlrun.config.trust import outside_code
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.tasks.embedded import Embedded, Frozen
+from rlrun.envs.tasks.embedded import Embedded, FrozenPolicy
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.normalizers import Preprocessor, RewardScaler
@@ -63,7 +63,7 @@ def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     return policy
 
 
-def _frozen(env: Embedded, copies: RunAssets) -> Frozen:
+def _frozen(env: Embedded, copies: RunAssets) -> FrozenPolicy:
     """Only its network is built, so the environment that it learned in need not be there."""
     if env.policy is None:
         raise InputError(
@@ -104,7 +104,7 @@ def _frozen(env: Embedded, copies: RunAssets) -> Frozen:
             f"than one for {env.id}, whose actions are {spaces.action.space}. Give the env.id "
             "that it acts in."
         ) from None
-    frozen = Frozen(policy.actor(), spaces)
+    frozen = FrozenPolicy(policy.actor(), spaces)
     if copy is None:
         files = checkpoint.network_files() + CodeStore(run.path).files() * bool(outside_code(used))
         for path in (run.path / "config.yaml", run.path / "run.json", *files):

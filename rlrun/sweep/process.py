@@ -115,9 +115,9 @@ class _JobProcess:
         task = (call, self._signals, relayed)
         process = None
         if not _can_fork():  # a new interpreter, at the price of the imports
-            parcel = cloudpickle.dumps((_from_script(config), task))
+            message = cloudpickle.dumps((_from_script(config), task))
             process, _ = start_child(_spawned, pipe=(ours, theirs), with_code=False, stdin=None)
-            ours.send_bytes(parcel)
+            ours.send_bytes(message)
             pid = process.pid
         elif (pid := os.fork()) == 0:
             os.setsid()

@@ -141,7 +141,7 @@ class ObservationCodec:
                     leaf, value_at(observation, path), columns.stop - columns.start
                 )
         except (LookupError, TypeError, ValueError) as error:
-            raise misfit(self.space, path, error) from None
+            raise space_mismatch(self.space, path, error) from None
         mask = info.get("action_mask")
         if self.masked:
             try:
@@ -188,7 +188,7 @@ def lossless(value: Any, dtype: Any) -> Array:
     return values
 
 
-def misfit(space: spaces.Space[Any], path: Path, error: Exception) -> RunError:
+def space_mismatch(space: spaces.Space[Any], path: Path, error: Exception) -> RunError:
     cause = error if isinstance(error, ValueError) else repr(error)
     return RunError(
         f"The environment's {describe('observation', path)} does not fit its declared space, "

@@ -35,8 +35,8 @@ from rlrun.envs.state.watchers import (
     LARGE,
     SCALARS,
     Attributes,
-    Bulk,
     Contents,
+    Sampled,
     Watcher,
 )
 from rlrun.envs.wrappers import Env, layers
@@ -65,7 +65,7 @@ _IN_C, _IMMUTABLE_TYPE = (types.BuiltinFunctionType, types.WrapperDescriptorType
 Found = Iterable[tuple[str, Any]]  # objects, with their paths. An instance's class has none
 
 
-class Survey:
+class ObjectGraph:
     """With `deep` false it leaves out the user's own attributes, and keeps to Gymnasium's."""
 
     def __init__(self, env: Env, *, deep: bool) -> None:
@@ -92,7 +92,7 @@ class Survey:
             self.arrays.setdefault(id(owner_of(value)), path)
         return path
 
-    def adopt(self, later: "Survey") -> None:
+    def adopt(self, later: "ObjectGraph") -> None:
         """Take in what has since been made that is large or opaque, with the objects around it."""
         new = {path for path, value in later.objects.items() if id(value) not in self.paths}
         below = {path: later._new_below(path, new) for path in new}
@@ -100,7 +100,7 @@ class Survey:
         for path, children in below.items():
             for child in children:
                 above[child].append(path)
-        large = [path for path, part in later.parts.items() if isinstance(part, Bulk)]
+        large = [path for path, part in later.parts.items() if isinstance(part, Sampled)]
         taken = _reach(_reach(new.intersection([*later.opaque, *large]), above), below)
         for path, value in later.objects.items():
             if path in taken or path in large:
@@ -139,7 +139,7 @@ class Survey:
             return self._container(path, value)
         if (array := watchers.as_array(value)) is not None:
             if array.flags.writeable:
-                self.parts[path] = Bulk(value) if array.nbytes > LARGE else Contents(value)
+                self.parts[path] = Sampled(value) if array.nbytes > LARGE else Contents(value)
             objects = array.dtype == object and array.nbytes <= LARGE
             return _items(path, list(array.flat)) if objects else ()
         if watchers.is_generator(value):
@@ -170,7 +170,7 @@ class Survey:
     def _container(self, path: str, value: Any) -> Found:
         large = len(value) > 32 and watchers.weight(value) > LARGE
         if not isinstance(value, tuple):
-            self.parts[path] = Bulk(value) if large else Contents(value)
+            self.parts[path] = Sampled(value) if large else Contents(value)
         own: list[tuple[str, Any]] = []
         if self._is_own(type(value)):
             own = [("", type(value)), (f"{path}.__dict__", getattr(value, "__dict__", None))]

@@ -18,13 +18,15 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.state.env_state import EnvState
+from rlrun.envs.state.graph import join
 from rlrun.envs.tasks.family import Tasked, tasked_of
-from rlrun.envs.wrappers import Env, as_number, freeze, seeded_reset, set_clock
+from rlrun.envs.wrappers import Env, as_number, seeded_reset, set_clock
 from rlrun.errors import InputError, NotRestored
 from rlrun.types import Array, State, Task
 
@@ -62,7 +64,7 @@ class ReplayableEnv:
     """One environment that writes its observations into rows, and can be put back where it was."""
 
     def __init__(self, env: Env, spaces: Spaces, profile: EnvProfile) -> None:
-        self.env, self._spaces, self._findings = env, spaces, profile
+        self.env, self._spaces, self._profile = env, spaces, profile
         self.tasked, self.state = tasked_of(env), state_of(env, profile)
         self._resume = profile.resume  # of the present episode
         self._seed = self._steps = 0
@@ -71,7 +73,7 @@ class ReplayableEnv:
         self._record_length = 0  # after which the next reset begins another
 
     def reset(self, seed: int, row: Array, task: Task) -> None:
-        self._resume = self._findings.resume
+        self._resume = self._profile.resume
         if self._resume == "replay" and len(self._record.checksums) >= self._record_length:
             self._begin_record()
         self._begin_episode(seed, row, task)
@@ -80,7 +82,7 @@ class ReplayableEnv:
         """Saving at every reset would slow short episodes, so a record may span several."""
         self._record = _Record(self.state.save() if self.state and self._first else None)
         if self.state and (before := self._record.before):
-            size = len(self.state.survey.parts) + before["values"].size // _BYTES_A_STEP
+            size = len(self.state.graph.parts) + before["values"].size // _BYTES_A_STEP
             self._record_length = min(size, LONGEST_REPLAY // 10)
 
     def _begin_episode(self, seed: int, row: Array, task: Task) -> None:
@@ -97,7 +99,7 @@ class ReplayableEnv:
             self._record.checksums.append(zlib.crc32(row.data))
 
     def _reseed(self) -> None:
-        if self._findings.reseed:
+        if self._profile.reseed:
             GlobalGenerators().seed((self._seed + 0x9E3779B1 * self._steps) % 2**32)
 
     def step(self, action: Any, drawn: Array, row: Array) -> tuple[float, bool, bool, Any]:
@@ -140,15 +142,15 @@ class ReplayableEnv:
             raise
         finally:
             self._record_length = 0
-        if names := ", ".join(self._findings.unsaved):
+        if names := ", ".join(self._profile.unsaved):
             return f"{names} could not be saved. To save it, {SAVE_IT_YOURSELF}"
         return None
 
     def _refuse_to_go_on(self, snapshot: State, in_episode: bool) -> None:
         if not in_episode:
             raise NotRestored("env.replay_on_resume is false")
-        if "fresh" in (self._findings.resume, snapshot.get("resume")):
-            unsaved = self._findings.unsaved and f"{', '.join(self._findings.unsaved)} is not saved"
+        if "fresh" in (self._profile.resume, snapshot.get("resume")):
+            unsaved = self._profile.unsaved and f"{', '.join(self._profile.unsaved)} is not saved"
             raise NotRestored(unsaved or "its seed and actions do not fix an episode")
         if "actions" in snapshot and snapshot["steps"] > LONGEST_REPLAY:
             raise NotRestored(f"an episode is over {LONGEST_REPLAY:,} steps, too long to replay")
@@ -285,8 +287,10 @@ class _FromTraining(gym.Wrapper[Any, Any, Any, Any]):
                 raise InputError(
                     f"The environment cannot be as training left it: {reason}."
                 ) from None
-            freeze(state.envs.values())
-        self._stale = state.rules_left_out(carried["now"]) if carried else {}
+            for layer in state.envs.values():
+                if isinstance(layer, NormalizeObservation | NormalizeReward):
+                    layer.update_running_mean = False
+        self._stale = state.code_left_out(carried["now"]) if carried else {}
         self._held = state.save() if carried and hold else None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
@@ -296,9 +300,9 @@ class _FromTraining(gym.Wrapper[Any, Any, Any, Any]):
                 self._tasked.apply(self._tasked.task)
         result = self.env.reset(seed=seed, options=options)
         while self._stale:
-            name, is_still_there = self._stale.popitem()
-            if is_still_there():
-                _say_stale(name)
+            (path, name), first = self._stale.popitem()
+            if self._state.graph.parts[path].read(name) is first:
+                _say_stale(join(path, name))
         return result
 
     def close(self) -> None:

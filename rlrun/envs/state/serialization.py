@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from rlrun.envs.state import watchers
-from rlrun.envs.state.graph import Survey, owner_of
+from rlrun.envs.state.graph import ObjectGraph, owner_of
 
 _PLAIN = {
     "array": "array _array_reconstructor",
@@ -59,21 +59,21 @@ class Secret(Unsaveable):
     pass
 
 
-def pack(value: Any, survey: Survey, *, flat: bool = False) -> bytes:
+def pack(value: Any, graph: ObjectGraph, *, flat: bool = False) -> bytes:
     try:
-        _Pickler(file := io.BytesIO(), survey, flat=flat).dump(value)
+        _Pickler(file := io.BytesIO(), graph, flat=flat).dump(value)
     except Unsaveable:
         raise
     except Exception as error:  # any class may have a `__reduce__` or a `__getattr__`
         if isinstance(error, RecursionError) and not flat:
-            return pack(value, survey, flat=True)  # a long chain, as of neighbouring cells
+            return pack(value, graph, flat=True)  # a long chain, as of neighbouring cells
         raise Unsaveable from error
     return file.getvalue()
 
 
-def unpack(data: bytes, survey: Survey) -> Any:
+def unpack(data: bytes, graph: ObjectGraph) -> Any:
     """Raises `KeyError` with the path of anything that this environment lacks."""
-    unpickler = _Unpickler(file := io.BytesIO(data), survey)
+    unpickler = _Unpickler(file := io.BytesIO(data), graph)
     value = unpickler.load()
     while file.tell() < len(data):  # the instances that were written empty
         instance, attributes = unpickler.load()
@@ -92,9 +92,9 @@ class _Pickler(pickle.Pickler):
     It always does so with a proxy, whose `__getattr__` fails while pickle is filling it.
     """
 
-    def __init__(self, file: io.BytesIO, survey: Survey, *, flat: bool) -> None:
+    def __init__(self, file: io.BytesIO, graph: ObjectGraph, *, flat: bool) -> None:
         super().__init__(file, protocol=4)
-        self._survey, self._secrets, self._flat = survey, survey.secrets, flat
+        self._graph, self._secrets, self._flat = graph, graph.secrets, flat
         self._empty: list[Any] = []
 
     def dump(self, value: Any) -> None:
@@ -114,7 +114,7 @@ class _Pickler(pickle.Pickler):
             if kind is str and self._secrets and any(secret in value for secret in self._secrets):
                 raise Secret
             return None
-        if path := self._survey.paths.get(id(value)):
+        if path := self._graph.paths.get(id(value)):
             return "object", path
         if kind in _ORDINARY:
             return None
@@ -139,8 +139,8 @@ class _Pickler(pickle.Pickler):
 
     def _view(self, view: np.ndarray) -> Any:
         """A slice of a table stays one, however much of the table it shows."""
-        if path := self._survey.arrays.get(id(owner_of(view))):
-            (low, high), (start, end) = map(byte_bounds, (view, self._survey.objects[path]))
+        if path := self._graph.arrays.get(id(owner_of(view))):
+            (low, high), (start, end) = map(byte_bounds, (view, self._graph.objects[path]))
             if start <= low < high <= end and not view.dtype.hasobject:
                 offset = view.__array_interface__["data"][0] - start
                 return "view", path, view.shape, view.dtype, offset, view.strides
@@ -148,9 +148,9 @@ class _Pickler(pickle.Pickler):
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, survey: Survey) -> None:
+    def __init__(self, file: io.BytesIO, graph: ObjectGraph) -> None:
         super().__init__(file)
-        self._objects = survey.objects
+        self._objects = graph.objects
 
     def find_class(self, module: str, name: str) -> Any:
         if not _is_allowed(module, name):

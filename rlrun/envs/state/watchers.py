@@ -91,7 +91,7 @@ class Contents:
         _fill(self._owner, value)
 
 
-class Bulk(Contents):
+class Sampled(Contents):
     """A large container or array, which costs nothing until it is seen to change."""
 
     def __init__(self, owner: Any) -> None:

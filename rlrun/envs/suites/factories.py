@@ -214,23 +214,23 @@ class Isolated(gym.Env[Any, Any]):
     """Stands for `create()`, which is called in the other process and so must be picklable."""
 
     def __init__(self, create: Callable[[], gym.Env[Any, Any]]) -> None:
-        self._remote = Remote(create)
+        self.remote = Remote(create)
         try:
-            self._remote.answer()
+            self.remote.answer()
             for name in _SHARED:
-                setattr(self, name, self._remote.call("get_wrapper_attr", name))
+                setattr(self, name, self.remote.call("get_wrapper_attr", name))
         except BaseException:
             self.close()
             raise
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        return self._remote.call("reset", seed=seed, options=options)
+        return self.remote.call("reset", seed=seed, options=options)
 
     def step(self, action: Any) -> Any:
-        return self._remote.call("step", action)
+        return self.remote.call("step", action)
 
     def render(self) -> Any:
-        return self._remote.call("render")
+        return self.remote.call("render")
 
     def close(self) -> None:
-        self._remote.close()
+        self.remote.close()

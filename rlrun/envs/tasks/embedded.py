@@ -18,7 +18,7 @@ from rlrun.types import Actor, Array
 
 
 @dataclass(frozen=True)
-class Frozen:
+class FrozenPolicy:
     actor: Actor
     spaces: Spaces  # it observes (the environment's observation, the latent)
 
@@ -34,7 +34,7 @@ class Embedded(EnvFactory):
 
     policy: Annotated[str | None, Key.PATH]  # where `frozen` came from
     latent_bound: PositiveFloat
-    frozen: Frozen | None  # `cli/` adds it. Until then, this makes that environment alone
+    frozen: FrozenPolicy | None  # `cli/` adds it. Until then, this makes that environment alone
 
     batchable = False
 
@@ -65,7 +65,7 @@ class Embedded(EnvFactory):
 class Latent(gym.Wrapper[Any, Array, Any, Any]):
     """A step takes the frozen policy's deterministic action for the observation and a latent."""
 
-    def __init__(self, env: Env, frozen: Frozen, bound: float) -> None:
+    def __init__(self, env: Env, frozen: FrozenPolicy, bound: float) -> None:
         super().__init__(env)
         self.action_space = gym.spaces.Box(-bound, bound, (frozen.latent_size,))
         self._frozen = frozen

@@ -15,11 +15,11 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS, serve
+from rlrun.sampling.workers.spawner import CLOSE_SECONDS, HEARTBEAT, serve
 from rlrun.sampling.workers.worker import Worker
 from rlrun.system import describe_exit, kill
 
-_LONGEST_INTERVAL = 0.25  # seconds; a beat is also how a busy worker learns that the run is over
+_LONGEST_INTERVAL = 0.25  # seconds; a heartbeat also shows a busy worker that the run is over
 
 
 class Forker:
@@ -71,9 +71,9 @@ class Forker:
 
 
 def _work(connection: Connection, interval: float) -> None:
-    worker = Worker(lambda: connection.send_bytes(BEAT), interval)
+    worker = Worker(lambda: connection.send_bytes(HEARTBEAT), interval)
     with closing(worker), suppress(EOFError, ConnectionError):
-        connection.send_bytes(BEAT)
+        connection.send_bytes(HEARTBEAT)
         while True:
             connection.send_bytes(worker.answer(connection.recv_bytes()))
 

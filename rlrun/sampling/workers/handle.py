@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 
 from rlrun.errors import RunError
 from rlrun.sampling.workers.messages import Reply, Setup, dumps
-from rlrun.sampling.workers.spawner import BEAT, START_SECONDS, WorkerSpawner
+from rlrun.sampling.workers.spawner import HEARTBEAT, START_SECONDS, WorkerSpawner
 
 log = logging.getLogger(__name__)
 
-_BEAT_ALLOWANCE = 1.2  # beats come a tenth of the timeout apart, and Ray holds one back as long
+_HEARTBEAT_ALLOWANCE = 1.2  # they come a tenth of the timeout apart, and Ray holds one as long
 
 
 @dataclass(eq=False)
@@ -37,15 +37,15 @@ class WorkerHandle:
         timeout: float,
         retries: int,
         replay: bool,
-        tell: Callable[[int, str], None],
+        log_once: Callable[[int, str], None],
     ) -> None:
-        self._setup, self._spawner, self._tell = setup, spawner, tell
+        self._setup, self._spawner, self._log_once = setup, spawner, log_once
         self._timeout, self._retries, self._replay = timeout, retries, replay
         first, last = setup.envs[0], setup.envs[-1]
         envs = f"environment {first}" if first == last else f"environments {first} to {last}"
         self._name = f"Worker {number} ({envs})"
         self.saved = setup.saved
-        self._done: list[_Assignment] = []  # since that state
+        self.since_saved: list[_Assignment] = []
         self._to_do: deque[_Assignment] = deque()  # the first is in the worker's hands
         self._wanted: _Assignment | None = None  # the one whose reply the pool is waiting for
         self._waiting: _Assignment | None = None  # the same, while older ones are being done
@@ -61,7 +61,7 @@ class WorkerHandle:
 
     @property
     def is_saved(self) -> bool:
-        return self.saved is not None and not self._done
+        return self.saved is not None and not self.since_saved
 
     def assign(self, request: bytes) -> None:
         """Replies to earlier requests are no longer wanted."""
@@ -76,15 +76,15 @@ class WorkerHandle:
         except (EOFError, OSError) as error:
             self.restart(hung=isinstance(error, BlockingIOError))
             return None
-        self.deadline = time.monotonic() + _BEAT_ALLOWANCE * self._timeout
-        if message == BEAT:
+        self.deadline = time.monotonic() + _HEARTBEAT_ALLOWANCE * self._timeout
+        if message == HEARTBEAT:
             if not self._ready:
                 self._ready = True
                 self._send_next()
             return None
         reply: Reply = pickle.loads(message)
         for level, text in reply.messages:
-            self._tell(level, text)
+            self._log_once(level, text)
         if reply.failure:
             raise RunError(f"{self._name} failed:{reply.failure}")
         assignment = self._to_do.popleft()
@@ -99,18 +99,18 @@ class WorkerHandle:
             if assignment.outcome is None:
                 self._losses = 0
             elif assignment.outcome != outcome:
-                self._tell(
+                self._log_once(
                     logging.WARNING,
                     "The same seeds and actions gave the new worker other episodes, so the run "
                     "goes on, but not as an undisturbed one would have.",
                 )
             assignment.outcome = outcome
-        self._done.append(assignment)
+        self.since_saved.append(assignment)
         if reply.saved:
-            self.saved, self._done = reply.saved, []
+            self.saved, self.since_saved = reply.saved, []
 
     def _start(self) -> None:
-        """The worker's first beat says that it is ready for its setup."""
+        """The worker's first heartbeat says that it is ready for its setup."""
         self._ticket, self.connection = self._spawner.start(
             self._timeout, replacement=self._losses > 0
         )
@@ -130,7 +130,7 @@ class WorkerHandle:
         except OSError as error:
             self.restart(hung=isinstance(error, BlockingIOError))
         else:
-            self.deadline = time.monotonic() + _BEAT_ALLOWANCE * self._timeout
+            self.deadline = time.monotonic() + _HEARTBEAT_ALLOWANCE * self._timeout
 
     def restart(self, *, hung: bool) -> None:
         """End the worker, and have a new one do its work again."""
@@ -152,6 +152,6 @@ class WorkerHandle:
         if self._to_do[0] is self._setting_up:
             self._to_do.popleft()
         if self._replay:  # a robot must not be sent old actions
-            self._to_do.extendleft(reversed(self._done))
-        self._done = []
+            self._to_do.extendleft(reversed(self.since_saved))
+        self.since_saved = []
         self._start()

@@ -1,4 +1,4 @@
-"""What passes between the learner and a worker: a request, any number of beats, then a reply."""
+"""What passes between the learner and a worker: a request, any heartbeats, then a reply."""
 
 import inspect
 import io
@@ -28,7 +28,7 @@ class Setup:
     """Make the environments `envs`, and bring them to the state `saved` if there is one."""
 
     user_files: UserFiles
-    recipe: bytes  # packed, because it may name modules that only the user_files has
+    recipe: bytes  # packed, because it may name modules that only `user_files` has
     seed: int
     n_envs: int  # that fill one batch
     envs: range

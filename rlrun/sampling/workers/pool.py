@@ -90,9 +90,9 @@ class ProcessSampler:
         bounds = itertools.accumulate([0, *shares, *shares[:1] * settings.spare_workers])
         self._shares = list(itertools.starmap(range, itertools.pairwise(bounds)))
         self._saved: list[bytes | None] = [None] * len(self._shares)
-        self._workers: list[WorkerHandle] = []
-        self._seated: list[WorkerHandle] = []  # whose environments filled the last batch, in order
-        self._tell = functools.lru_cache(maxsize=1000)(log.log)  # once, however many workers say it
+        self.workers: list[WorkerHandle] = []
+        self.active: list[WorkerHandle] = []  # whose environments filled the last batch, in order
+        self._log_once = functools.lru_cache(maxsize=1000)(log.log)  # whichever workers say it
 
     def _user_files(self) -> UserFiles:
         return UserFiles.here()
@@ -112,31 +112,31 @@ class ProcessSampler:
             request = dumps(Collect(actor, size))
         except (pickle.PicklingError, TypeError) as error:
             raise RunError(f"The policy cannot be sent to workers: {error}.") from None
-        workers = self._workers
+        workers = self.workers
         if size.tasks is not None and self.settings.spare_workers:
-            workers = self._seated = workers[: self._count]  # each task has its own column
-            self._tell(
+            workers = self.active = workers[: self._count]  # each task has its own column
+            self._log_once(
                 logging.WARNING, "Spare workers stay idle when the algorithm sets the tasks."
             )
         elif size.episodes is not None and self.settings.spare_workers:
             workers = workers[: self._count]
-            self._tell(
+            self._log_once(
                 logging.WARNING,
                 "Spare workers stay idle when whole episodes are collected, because going on "
                 "without the slowest would favour short episodes. Use batch_size.",
             )
         replies = self._ask(workers, request, self._count)
-        newcomers = list(replies.keys() - self._seated)
-        self._seated = [worker if worker in replies else newcomers.pop() for worker in self._seated]
-        return _side_by_side([replies[worker].batch for worker in self._seated])
+        newcomers = list(replies.keys() - self.active)
+        self.active = [worker if worker in replies else newcomers.pop() for worker in self.active]
+        return _side_by_side([replies[worker].batch for worker in self.active])
 
     def state_dict(self) -> State:
         """`envs` is as `sampler=local` saves it, so that any sampler can go on from it."""
         self._start()
         # A straggler is not waited for; an earlier state of its environments will do.
-        behind = [w for w in self._workers if w.saved is None or not (w.is_saved or w.busy)]
+        behind = [w for w in self.workers if w.saved is None or not (w.is_saved or w.busy)]
         self._ask(behind, dumps(Save()), len(behind))
-        states = [pickle.loads(worker.saved or b"") for worker in self._workers]
+        states = [pickle.loads(worker.saved or b"") for worker in self.workers]
         envs = [env for state in states for env in state["envs"]]
         return {
             "envs": envs[: self.n_envs],
@@ -146,7 +146,7 @@ class ProcessSampler:
         }
 
     def load_state_dict(self, state: State) -> None:
-        assert not self._workers, "a state is loaded before anything is collected"
+        assert not self.workers, "a state is loaded before anything is collected"
         before = state.get("n_workers", 1)
         if "n_workers" in state and before != self._count and self.settings.n_workers is None:
             log.warning(
@@ -163,13 +163,13 @@ class ProcessSampler:
         ]
 
     def close(self) -> None:
-        workers, self._workers = self._workers, []
+        workers, self.workers = self.workers, []
         for worker in workers:
             worker.connection.close()
         self._spawner.close()
 
     def _start(self) -> None:
-        if self._workers:
+        if self.workers:
             return
         settings = self.settings
         spares = f", and {settings.spare_workers} to spare" * bool(settings.spare_workers)
@@ -188,10 +188,10 @@ class ProcessSampler:
                 timeout=settings.timeout,
                 retries=settings.retries,
                 replay=replay,
-                tell=self._tell,
+                log_once=self._log_once,
             )
-            self._workers.append(worker)
-        self._seated = self._workers[: self._count]
+            self.workers.append(worker)
+        self.active = self.workers[: self._count]
 
     def _ask(
         self, workers: list[WorkerHandle], request: bytes, enough: int

@@ -82,5 +82,5 @@ def _check(address: str) -> None:
 
 def _names_a_file(env: EnvFactory) -> bool:
     """As `env.kwargs.xml_file=./robot.xml` does."""
-    words = [word for word in env.kwargs.values() if isinstance(word, str) and 0 < len(word) < 256]
-    return any(not Path(word).is_absolute() and Path(word).is_file() for word in words)
+    texts = [text for text in env.kwargs.values() if isinstance(text, str) and 0 < len(text) < 256]
+    return any(not Path(text).is_absolute() and Path(text).is_file() for text in texts)

@@ -12,7 +12,7 @@ import ray
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rlrun.sampling.workers.spawner import BEAT, CLOSE_SECONDS
+from rlrun.sampling.workers.spawner import CLOSE_SECONDS, HEARTBEAT
 from rlrun.system import guard_group
 
 _LOOK_SECONDS = 1.0  # between looks at the cluster, while an actor has no place in it
@@ -20,7 +20,7 @@ _PARTING_SECONDS = 1.0  # for a thread to learn that its actor was killed
 
 
 class _Actor:
-    def __init__(self, beats: Queue, key: int, interval: float) -> None:
+    def __init__(self, heartbeats: Queue, key: int, interval: float) -> None:
         from rlrun.sampling.workers.worker import Worker  # the driver has no need of torch
 
         # A node that is going down does not clear up after its actors. So this shell waits for
@@ -28,7 +28,7 @@ class _Actor:
         if os.getpgrp() != os.getpid():
             os.setpgid(0, 0)
         self._guard = guard_group(os.getpid())
-        self._worker = Worker(lambda: beats.put_nowait(key), interval)
+        self._worker = Worker(lambda: heartbeats.put_nowait(key), interval)
 
     def ready(self) -> None:
         pass
@@ -46,7 +46,7 @@ class Relays:
         self.live: dict[int, _Relay] = {}
         # A busy actor can answer no call, so it reports its steps through a queue on this node.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        self.beats = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+        self.heartbeats = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -65,14 +65,14 @@ class Relays:
         _join(handles, CLOSE_SECONDS)
         for relay in handles:
             relay.kill()
-        ray.kill(self.beats.actor)
+        ray.kill(self.heartbeats.actor)
         # Ray prints an error and exits if a thread is still calling it as it shuts down.
         _join([*handles, self._listener], _PARTING_SECONDS)
 
     def _listen(self) -> None:
         with suppress(ray.exceptions.RayError):
             while True:
-                if relay := self.live.get(self.beats.get()):
+                if relay := self.live.get(self.heartbeats.get()):
                     relay.stepped = True
 
 
@@ -100,7 +100,7 @@ class _Relay(threading.Thread):
 
     def _make_actor(self, cpus: int) -> Any:
         placed = self._relays.actor_class.options(num_cpus=cpus, scheduling_strategy="SPREAD")
-        return placed.remote(self._relays.beats, id(self), self._interval)
+        return placed.remote(self._relays.heartbeats, id(self), self._interval)
 
     def _wait_for_a_place(self) -> None:
         """A cluster that has lost a node may have no CPU left. Then a replacement shares one."""
@@ -115,7 +115,7 @@ class _Relay(threading.Thread):
 
     def _carry(self) -> None:
         with suppress(EOFError, ConnectionError):
-            self._connection.send_bytes(BEAT)
+            self._connection.send_bytes(HEARTBEAT)
             while True:
                 reply = self._actor.answer.remote(self._connection.recv_bytes())
                 self._connection.send_bytes(self._await(reply))
@@ -127,7 +127,7 @@ class _Relay(threading.Thread):
                 return ray.get(reply, timeout=self._interval)
             if self.stepped:
                 self.stepped = False
-                self._connection.send_bytes(BEAT)
+                self._connection.send_bytes(HEARTBEAT)
 
 
 def _join(threads: Sequence[threading.Thread], seconds: float) -> None:

@@ -20,7 +20,7 @@ from typing import Any, Protocol
 from rlrun.errors import RunError
 from rlrun.system import kill, start_child
 
-BEAT = b""  # from a worker: "I am ready", and after that "I am still stepping"
+HEARTBEAT = b""  # from a worker: "I am ready", and after that "I am still stepping"
 START_SECONDS = 120.0  # for a process to start and import torch, on a crowded machine
 CLOSE_SECONDS = 2.0  # for environments to close, before their workers are killed
 EXIT_SECONDS = 7.0  # for the helper to clear up
@@ -38,17 +38,17 @@ class WorkerSpawner:
 
     def __init__(self, main: Callable[[Connection], object], options: object = None) -> None:
         self._main, self._options = main, options
-        self._process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
         self._tickets = itertools.count()
 
     def spawn(self) -> None:
         """Let the helper begin its imports, unless it has. It does nothing more until `open`."""
-        if self._process:
+        if self.process:
             return
         self._is_open = False
         variables = WORKER_VARIABLES | saved_variable("PYTHONPATH")
         # Away from the user's directory, which Ray would put ahead of the installed packages.
-        self._process, self._control = start_child(
+        self.process, self._control = start_child(
             self._main, with_code=False, variables=variables, cwd="/"
         )
         _set_timeout(self._control, START_SECONDS)
@@ -69,7 +69,7 @@ class WorkerSpawner:
 
     def start(self, timeout: float, *, replacement: bool) -> tuple[int, Connection]:
         """A new worker's ticket and connection. Sending or receiving fails after `timeout`."""
-        if not (self._process and self._is_open):
+        if not (self.process and self._is_open):
             self.open()
         ticket = next(self._tickets)
         ours, theirs = Pipe()
@@ -90,9 +90,9 @@ class WorkerSpawner:
             return _LOST_WITH_HELPER
 
     def close(self) -> None:
-        if (process := self._process) is None:
+        if (process := self.process) is None:
             return
-        self._process = None
+        self.process = None
         self._control.close()
         with suppress(subprocess.TimeoutExpired):
             process.wait(EXIT_SECONDS)
@@ -113,7 +113,7 @@ class Host(Protocol):
 
 
 def serve(control: Connection, host: Host, greeting: object) -> None:
-    """Obey the learner until it closes the connection or dies."""
+    """Serve the learner until it closes the connection or dies."""
     learner, workers = os.getppid(), {}
     # Job schedulers signal every process. Workers can be replaced, as long as this one stays.
     signal.signal(signal.SIGTERM, lambda *_: None)

@@ -31,12 +31,12 @@ _MOST_UNSAVED_BYTES = 32_000_000
 
 
 class Worker:
-    """Takes over its process. While environments step, it calls `beat` every `interval` seconds."""
+    """Takes over its process. While it steps, it calls `heartbeat` every `interval` seconds."""
 
-    def __init__(self, beat: Callable[[], object], interval: float) -> None:
+    def __init__(self, heartbeat: Callable[[], object], interval: float) -> None:
         # It starts with the learner's whole path, which would break a simulator's own Python.
         restore_variable("PYTHONPATH")
-        self._beat, self._interval, self._last_beat = beat, interval, 0.0
+        self._heartbeat, self._interval, self._last_heartbeat = heartbeat, interval, 0.0
         self._collector: Collector | None = None
         self._saving_seconds = self._unsaved_seconds = 0.0
         self._unsaved_bytes = 0
@@ -49,9 +49,9 @@ class Worker:
         )
 
     def answer(self, request: bytes) -> bytes:
-        self._last_beat = time.monotonic()
+        self._last_heartbeat = time.monotonic()
         try:
-            reply = self._obey(request)
+            reply = self._handle(request)
         except (InputError, RunError) as error:
             reply = Reply(failure=f" {error}")
         except Exception:
@@ -64,15 +64,15 @@ class Worker:
         if self._collector:
             self._collector.envs.close()
 
-    def _obey(self, request: bytes) -> Reply:
+    def _handle(self, request: bytes) -> Reply:
         start = time.monotonic()
-        order = pickle.loads(request)
-        if isinstance(order, Setup):
-            self._set_up(order)
-        if not isinstance(order, Collect):
+        command = pickle.loads(request)
+        if isinstance(command, Setup):
+            self._set_up(command)
+        if not isinstance(command, Collect):
             return Reply(saved=self._save())
         assert self._collector
-        batch = self._collector.collect(order.actor, order.size)
+        batch = self._collector.collect(command.actor, command.size)
         self._unsaved_seconds += time.monotonic() - start
         self._unsaved_bytes += len(request)
         cheap = self._saving_seconds < _SAVING_SHARE * self._unsaved_seconds
@@ -132,6 +132,6 @@ class Worker:
         return pulsing(make_watched)
 
     def _pulse(self) -> None:
-        if (now := time.monotonic()) - self._last_beat > self._interval:
-            self._last_beat = now
-            self._beat()
+        if (now := time.monotonic()) - self._last_heartbeat > self._interval:
+            self._last_heartbeat = now
+            self._heartbeat()

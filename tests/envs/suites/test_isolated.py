@@ -19,7 +19,7 @@ CARTPOLE = functools.partial(gym.make, "CartPole-v1")
 def env():
     with Isolated(CARTPOLE) as isolated:
         yield isolated
-    assert not psutil.pid_exists(isolated._remote.process.pid)
+    assert not psutil.pid_exists(isolated.remote.process.pid)
 
 
 def test_it_acts_as_the_environment_does_and_outlasts_the_runs_signals(env):
@@ -30,7 +30,7 @@ def test_it_acts_as_the_environment_does_and_outlasts_the_runs_signals(env):
     )
     np.testing.assert_equal(env.reset(seed=3), plain.reset(seed=3))
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
-        os.kill(env._remote.process.pid, number)
+        os.kill(env.remote.process.pid, number)
         np.testing.assert_equal(env.step(1), plain.step(1))
 
 
@@ -41,7 +41,7 @@ def test_a_failure_shows_the_environments_own_traceback(env):
 
 
 def test_a_killed_process_is_reported(env):
-    env._remote.process.kill()
+    env.remote.process.kill()
     with pytest.raises(RunError, match="ended with status -9"):
         env.reset()
 

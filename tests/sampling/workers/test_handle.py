@@ -66,7 +66,7 @@ def test_workers_killed_between_small_collects_lose_nothing(lasting, env):
             actor = RandomActor(algorithm.policy.spaces)
             for call in range(60):
                 if call in kill_at:
-                    for worker in alive(psutil.Process(lasting._process.pid).children()):
+                    for worker in alive(psutil.Process(lasting.process.pid).children()):
                         worker.kill()
                 yield sampler.collect(actor, BatchSize(steps=8))
 
@@ -80,12 +80,12 @@ def test_small_collects_seldom_carry_a_state_yet_what_is_kept_stays_bounded():
         actor, states = algorithm.policy.actor(), []
         for _ in range(50):
             sampler.collect(actor, BatchSize(steps=8))
-            states.append(sampler._workers[0].saved)
+            states.append(sampler.workers[0].saved)
         assert len(set(states)) < 25
         actor.ballast = bytes(12_000_000)
         for _ in range(5):
             sampler.collect(actor, BatchSize(steps=8))
-            assert sum(len(done.request) for done in sampler._workers[0]._done) < 32_000_000
+            assert sum(len(done.request) for done in sampler.workers[0].since_saved) < 32_000_000
 
 
 @pytest.mark.long

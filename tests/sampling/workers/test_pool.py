@@ -135,7 +135,7 @@ def test_batched_physics_starts_no_threads_in_a_worker(lasting):
     def threads(*env):
         with assembled(*env, *ONE) as (algorithm, sampler, _):
             sampler.collect(algorithm.policy.actor(), BatchSize(steps=16))
-            workers = psutil.Process(lasting._process.pid).children()
+            workers = psutil.Process(lasting.process.pid).children()
             return max(workers, key=psutil.Process.create_time).num_threads()
 
     assert threads("env=hopper") == threads("env=cartpole")
@@ -194,10 +194,10 @@ def test_spares_stand_in_for_a_straggler_which_later_returns():
         later = collect()
         going = ~earlier.done[-1]  # each worker keeps its columns
         assert np.array_equal(later.observation[0][going], earlier.next_observation[-1][going])
-        (behind,) = set(sampler._workers) - set(sampler._seated)
+        (behind,) = set(sampler.workers) - set(sampler.active)
         assert len(sampler.state_dict()["envs"]) == 4
         Path("go").touch()
-        wait_until(lambda: collect() and behind in sampler._seated)
+        wait_until(lambda: collect() and behind in sampler.active)
         assert straggler.is_running()
 
 
@@ -206,7 +206,7 @@ def test_success_stays_with_an_environment_when_workers_change_columns():
         tally = EpisodeStats(sampler)
         for _ in range(20):
             tally.collect(algorithm.policy.actor(), BatchSize(steps=10))
-            sampler._seated.reverse()  # as spares do, though only when the clock has it so
+            sampler.active.reverse()  # as spares do, though only when the clock has it so
     assert {(end.length, end.success) for end in tally.take_episodes()} == {(7, 0), (12, 1)}
 
 

@@ -77,7 +77,7 @@ ray.init(**arguments)
 before = set(threading.enumerate())
 relays = Relays()
 ours = set(threading.enumerate()) - before
-relays.beats.empty()  # which waits for its actor
+relays.heartbeats.empty()  # which waits for its actor
 relays.finish([])
 print("threads", len(ours), sum(thread.is_alive() for thread in ours))
 """
