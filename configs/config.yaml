@@ -3,6 +3,7 @@ defaults:
   - _self_
   - policy: mlp
   - baseline: linear_feature  # PPO, TRPO and others choose their own
+  - optional _for_baseline: null  # settings that an algorithm needs only with one baseline
   - sampler: local
   - algo: ppo
   - env: ???

@@ -3,6 +3,7 @@ from rlrun.analysis.trained import load_policy as load_policy
 from rlrun.cli.train import train as train
 from rlrun.errors import InputError as InputError
 from rlrun.errors import RunError as RunError
+from rlrun.marks import Key as Key
 from rlrun.nets.baselines import Baseline as Baseline
 from rlrun.nets.policy import Policy as Policy
 

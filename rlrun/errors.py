@@ -43,6 +43,10 @@ def check_system() -> None:
         )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is likely to be a misspelling of."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -129,6 +129,23 @@ def redacted(text: str) -> str:
         else:
             text = text.replace(f": {value!r}", f": {MASK!r}")  # as a dict of arguments prints it
     return text
+
+
+def as_config(words: Sequence[str]) -> dict[str, str]:
+    """Each key with the text after it, whether or not Hydra can read that."""
+    return {
+        key.lstrip("+~"): value.strip("'\"")
+        for key, _, value in (word.partition("=") for word in words)
+        if value not in ("", "null", "true", "false")
+    }
+
+
+def redacted_override(word: str) -> str:
+    """`word` without any secret that was typed in it."""
+    typed = as_config([word])
+    if (hidden := masked(typed)) != typed:
+        word = "{}={}".format(word.partition("=")[0], *hidden.values())
+    return redacted(word)
 
 
 @contextmanager

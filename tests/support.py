@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import pytest
 import torch
-from hydra.types import RunMode
 
 import rlrun
 from rlrun.cli.main import main
-from rlrun.config.compose import make_hydra, resolved
+from rlrun.config.compose import Loader
 from rlrun.envs.factory import mujoco_version
-from rlrun.run.build import assemble
+from rlrun.run.build import assemble, try_environment
+from rlrun.run.job import Job
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "rlrun"]
@@ -51,17 +51,21 @@ def train(*words):
     return rlrun.train(words).resolve()
 
 
+def composed(*words):
+    """The config that a run of these overrides would have."""
+    loader = Loader()
+    return Job.composed(
+        loader.resolve(loader.compose("config", list(words), sweep=False)), []
+    ).config
+
+
 @contextmanager
 def assembled(*words, tried=False):
     """The algorithm, sampler and environment factory of a run that has not begun."""
-    loader = make_hydra(None).config_loader
-    config = resolved(loader.load_configuration("config", list(words), RunMode.RUN))
-    for key in ("resume", "trust", "code", "run_dir"):
-        del config[key]
-    with assemble(config) as loop:
+    with assemble(composed(*words)) as loop:
         if tried:
-            loop.try_environment(None)
-        yield loop.algorithm, loop._parts["sampler"], loop._evaluator.env
+            try_environment(loop, None)
+        yield loop.algorithm, loop.sampler, loop.env
 
 
 def choices(group):

@@ -2,7 +2,5 @@
 # TRPO as garage's examples have it: with a linear baseline, and no overlay.
 defaults:
   - override /algo: trpo
+  - override /baseline: linear_feature
   - override /tuned: null
-
-baseline:
-  ridge: 1.0e-5  # makes TRPO take linear_feature, and leaves another algorithm its own choice

@@ -8,12 +8,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlrun.config.settings import Version
 from rlrun.envs.spaces.nested import value_at
 from rlrun.envs.wrappers import mask_path
 from rlrun.files import typed_path
 from rlrun.importer import UserCode
 from rlrun.run.checkpoints import Which
-from rlrun.run.code import Version
 from rlrun.run.load import Saved, open_saved
 from rlrun.secrets import redacting_errors
 

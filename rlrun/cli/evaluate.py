@@ -11,14 +11,13 @@ from pydantic import NonNegativeInt
 from rlrun.analysis.evaluate import play
 from rlrun.analysis.output import check_output
 from rlrun.config.schema import check
-from rlrun.config.settings import Episodes
+from rlrun.config.settings import Episodes, Version
 from rlrun.data.demonstrations import save_demonstrations
-from rlrun.errors import InputError
+from rlrun.errors import InputError, counted
 from rlrun.run.checkpoints import Which
-from rlrun.run.code import Version
-from rlrun.run.display import number, task_lines
 from rlrun.run.load import open_saved
-from rlrun.run.messages import counted, printable, showing_messages
+from rlrun.run.loggers.terminal import task_lines
+from rlrun.run.messages import number, printable, showing_messages
 from rlrun.run.video import check_video
 from rlrun.run.window import check_window
 from rlrun.sampling.camera import prepare_drawing

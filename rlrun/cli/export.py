@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlrun.analysis.output import check_output
+from rlrun.config.settings import Version
 from rlrun.errors import InputError
 from rlrun.extras import install_command
-from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import showing_messages
 

@@ -10,9 +10,12 @@ from rlrun.secrets import MASK, masked
 
 Config = dict[str, Any]
 Choices = dict[str, str]  # the file chosen from each group
+Changes = dict[str, tuple[str, str]]  # the old and new value of each key, as text
 
 GROUPS = ("algo", "env", "policy", "baseline", "sampler")
 OPTIONAL_GROUPS = ("experiment", "tuned")
+ALL_GROUPS = (*GROUPS, *OPTIONAL_GROUPS)
+HEADINGS = (*GROUPS, "checkpoint", "eval", "log", "stop")
 # Two ways to say one thing. Whichever a source sets, it clears the other.
 _RIVALS = [
     ("n_epochs", "total_steps"),
@@ -40,6 +43,17 @@ def assign(config: Config, key: str, value: Any) -> None:
     config[last] = value
 
 
+def nest(flat: Config) -> Config:
+    config: Config = {}
+    for key, value in flat.items():
+        assign(config, key, value)
+    return config
+
+
+def is_under(key: str, heading: str) -> bool:
+    return f"{key}.".startswith(f"{heading}.")
+
+
 def is_open(key: str) -> bool:
     """Whether the key lies in a dictionary of arguments, which takes any name."""
     return any(part.endswith("kwargs") for part in key.split("."))
@@ -62,8 +76,8 @@ def outdated_by(given: Config, earlier: Config, source: str) -> list[str]:
     return cleared
 
 
-def differences(old: Config, new: Config) -> dict[str, tuple[str, str]]:
-    """Each key that differs, with its old and new value as text. A new password is no change."""
+def differences(old: Config, new: Config) -> Changes:
+    """A new password is no change."""
     before, after = flatten(old), flatten(new)
     changes = {}
     for key in before | after:

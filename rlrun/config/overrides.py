@@ -1,18 +1,17 @@
-"""The `key=value` words of a command line."""
+"""The `key=value` overrides of a command line."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from rlrun.config.keys import OPTIONAL_GROUPS
+from rlrun.config.meanings import Marks
 from rlrun.errors import InputError, nearest
-from rlrun.secrets import masked, redacted
+from rlrun.marks import Key
 
-_SWEEPABLE_PATH_KEYS = ("init_from", "env.id", "env.policy", "algo.expert", "algo.cell_function")
-_PATH_KEYS = ("resume", "run_dir", *_SWEEPABLE_PATH_KEYS)
 VERBS = ("eval", "report", "export", "list")
 
 
@@ -25,30 +24,25 @@ def quote_paths(words: Sequence[str], *, sweep: bool) -> list[str]:
     result = []
     for word in words:
         key, equals, value = word.partition("=")
-        if key in _PATH_KEYS and equals and not value.strip("'\""):
-            raise InputError(f"{key}= needs a value. Is a shell variable unset?")
-        if key in _PATH_KEYS and equals and value != "null" and not value.startswith(("'", '"')):
-            several = sweep and key in _SWEEPABLE_PATH_KEYS and not Path(value).exists()
-            word = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
+        if equals and _is_path(key, value):
+            if not value.strip("'\""):
+                raise InputError(f"{key}= needs a value. Is a shell variable unset?")
+            if value != "null" and not value.startswith(("'", '"')):
+                several = sweep and key not in ("resume", "run_dir") and not os.path.lexists(value)
+                word = f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
         result.append(word)
     return result
 
 
-def as_config(words: Sequence[str]) -> dict[str, str]:
-    """Each key with the text after it, whether or not Hydra can read that."""
-    return {
-        key.lstrip("+~"): value.strip("'\"")
-        for key, _, value in (word.partition("=") for word in words)
-        if value not in ("", "null", "true", "false")
-    }
-
-
-def shown(word: str) -> str:
-    """`word` without any secret that was typed in it."""
-    typed = as_config([word])
-    if (hidden := masked(typed)) != typed:
-        word = "{}={}".format(word.partition("=")[0], *hidden.values())
-    return redacted(word)
+def _is_path(key: str, value: str) -> bool:
+    """Reading a part's marks imports torch, so that waits until Hydra might misread the value."""
+    exists = os.path.lexists(os.path.expanduser(value))  # noqa: PTH111
+    try:
+        OverridesParser.create().parse_override(f"{key}={value}")
+    except HydraException:
+        return exists or Key.PATH in Marks().of(key)  # a user's part cannot be imported yet
+    in_doubt = "." not in key or exists or not value.strip("'\"")
+    return in_doubt and Key.PATH in Marks().of(key)
 
 
 def parse(words: Sequence[str]) -> list[Override]:
@@ -76,4 +70,5 @@ def _advice(word: str) -> str:
         return "Leave it out: training needs no verb."
     if verb := nearest(word, VERBS):
         return f"Did you mean rlrun {verb}? It comes first."
-    return f"Write {word if word in _PATH_KEYS else 'key'}=VALUE, with no spaces around the =."
+    key = word if Key.PATH in Marks().of(word) else "key"
+    return f"Write {key}=VALUE, with no spaces around the =."

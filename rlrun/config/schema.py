@@ -7,9 +7,11 @@ decorator or config class, and a user's own part gets the same messages as a bui
 import dataclasses
 import functools
 import inspect
+import os
 import re
 import typing
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pydantic
@@ -17,7 +19,9 @@ import pydantic
 from rlrun import parts
 from rlrun.config.keys import Config, as_override, unknown_key
 from rlrun.errors import InputError, suggest
+from rlrun.files import typed_path
 from rlrun.importer import import_module
+from rlrun.marks import Initializes, Key
 from rlrun.secrets import references, revealed
 from rlrun.types import Settings
 
@@ -73,6 +77,33 @@ def construct(
     return target(**arguments, **{key: revealed(config[key]) for key in unknown})
 
 
+def construct_from_part_of(target: Callable[..., T], section: str, config: Config) -> T:
+    """For a section that holds other parts' keys too."""
+    return target(**_arguments(target, f"{section}." * bool(section), config, {}))
+
+
+def without_keys_of(config: Config, *targets: Callable[..., Any]) -> Config:
+    taken = {key for target in targets for key in _accepted(target, {})}
+    return {key: value for key, value in config.items() if key not in taken}
+
+
+def annotations_of(target: Callable[..., Any]) -> dict[str, Any]:
+    """Of each parameter, with those of any shared `Settings` in their place."""
+    found: dict[str, Any] = {}
+    for name, parameter in _parameters(target).items():
+        kind = parameter.annotation
+        found |= annotations_of(kind) if _is_shared(kind) else {name: kind}
+    return found
+
+
+def marks_in(annotation: Any) -> set[Key | Initializes]:
+    if annotation is Path:
+        return {Key.PATH}
+    if isinstance(annotation, Key | Initializes):
+        return {annotation}
+    return {mark for part in typing.get_args(annotation) for mark in marks_in(part)}
+
+
 def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     parameters = inspect.signature(target, eval_str=True).parameters
     return {n: p for n, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
@@ -105,6 +136,9 @@ def _arguments(
         elif name in config:
             # Not a copy unless need be, since a section's numbers are written back too.
             given = revealed(config[name]) if references(config[name]) else config[name]
+            if Key.PATH in marks_in(kind) and type(given) in (str, int, float):
+                typed_path(given, prefix + name)
+                given = os.path.expanduser(str(given))  # noqa: PTH111, since it may be no path
             arguments[name] = check(prefix + name, given, kind)
             if isinstance(arguments[name], int | float) and given is config[name]:
                 config[name] = arguments[name]

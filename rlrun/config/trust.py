@@ -1,16 +1,15 @@
 """A saved config is data. Code that it names outside rlrun is imported only when trusted."""
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from rlrun import parts
 from rlrun.config.keys import GROUPS, Config, flatten
+from rlrun.config.meanings import Marks, is_built_in
 from rlrun.errors import InputError
-from rlrun.run.directory import RunDirectory
+from rlrun.marks import Key
 from rlrun.secrets import references
 
-_OWN = [f"{parts.__name__}.{name}" for name in parts.MODULES]
 _ONLY_IN_TRAINING = ("algo", "baseline", "sampler")
 
 
@@ -18,21 +17,11 @@ def outside_code(config: Config) -> list[str]:
     """Each place where the config names code other than rlrun's own, or reads a variable."""
     found: list[str] = []
     for key, section in config.items():
-        if key in GROUPS and section.get("_target_") in _OWN:
+        if key in GROUPS and is_built_in(section.get("_target_")):
             section = {name: value for name, value in section.items() if name != "_target_"}
         found += _targets(key, section)
-    env = config["env"]
-    if ":" in str(env.get("id")):
-        found.append(f"env.id: {env['id']}")
-    if isinstance(tasks := env.get("tasks"), list):
-        ids = [task.get("id") if isinstance(task, dict) else task for task in tasks]
-        found += [f"env.tasks: {name}" for name in ids if ":" in str(name)]
-    if isinstance(wrappers := env.get("wrappers"), list):
-        found += [f"env.wrappers: {name}" for name in wrappers if isinstance(name, str)]
-    if function := config.get("algo", {}).get("cell_function"):
-        found.append(f"algo.cell_function: {function}")
-    if address := config.get("sampler", {}).get("address"):  # a cluster answers in pickles
-        found.append(f"sampler.address: {address}")
+        if key in GROUPS:
+            found += _marked_as_code(key, section)
     found += [
         f"{key}: ${{oc.env:{name}}}"
         for key, value in flatten(config).items()
@@ -57,22 +46,22 @@ def _targets(key: str, value: Any) -> Iterator[str]:
             yield from _targets(f"{key}[{index}]", item)
 
 
-def admit(run: RunDirectory, config: Config, *, trusted: bool, remedy: str) -> None:
-    """Refuse a saved config that names outside code, unless it is trusted."""
-    if not trusted:
-        refuse(run, outside_code(config), remedy)
+def _marked_as_code(group: str, section: Config) -> Iterator[str]:
+    """By the marks of all built-in parts, and never by those that a run has recorded."""
+    for parameter, value in section.items():
+        marks = Marks().of(key := f"{group}.{parameter}")
+        for item in value if isinstance(value, list) else [value]:
+            name = item.get("id") if isinstance(item, dict) else item  # as a task is given
+            if (name and Key.CODE in marks) or (":" in str(name) and Key.CODE_WITH_COLON in marks):
+                yield f"{key}: {name}"
 
 
-def refuse(run: RunDirectory, names: list[str], remedy: str) -> None:
+def refuse_code(run: Path, names: list[str], remedy: str) -> None:
+    """For the `outside_code` of a run that is not trusted."""
     if names:
         listing = "".join(f"\n  {name!r}" for name in names)
         reads = ", or environment variables that it would read" * bool(references(names))
         raise InputError(
-            f"{run.path} names code outside rlrun, which opening it would run{reads}:{listing}\n"
+            f"{run} names code outside rlrun, which opening it would run{reads}:{listing}\n"
             f"If you trust it, add {remedy}."
         )
-
-
-def extend_import_path(folders: Iterable[str]) -> None:
-    """At the end, so that no file of the user's shadows an installed package."""
-    sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]

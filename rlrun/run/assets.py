@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from rlrun.config.keys import Config
-from rlrun.config.trust import admit, outside_code
+from rlrun.config.settings import Version
+from rlrun.config.trust import outside_code, refuse_code
 from rlrun.envs.profile import EnvProfile
 from rlrun.errors import InputError
 from rlrun.files import sync
-from rlrun.run.code import RunCode, Version
+from rlrun.run.code import RunCode
 from rlrun.run.directory import COPIES, RunDirectory
 from rlrun.run.history import code_record
 from rlrun.secrets import read_variables
@@ -40,7 +41,8 @@ class RunAssets:
         return path
 
     def admit(self, run: RunDirectory, config: Config) -> None:
-        admit(run, config, trusted=self.trusted, remedy=self.remedy)
+        if not self.trusted:
+            refuse_code(run.path, outside_code(config), self.remedy)
         read_variables(config)
 
     def code_of(

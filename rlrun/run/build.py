@@ -9,20 +9,21 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rlrun.algos.algorithm import Algorithm
-from rlrun.config.keys import GROUPS, Config
-from rlrun.config.schema import build, construct
-from rlrun.config.settings import RunSettings
+from rlrun.config.keys import Config
+from rlrun.config.schema import build, construct, construct_from_part_of, without_keys_of
+from rlrun.config.settings import ExpertSettings, RunSettings, read_settings
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.startup import run_trial
 from rlrun.errors import InputError, TooLittleMemory
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.policy import Policy
 from rlrun.run.assets import RunAssets
-from rlrun.run.audience import Audience
+from rlrun.run.callbacks import make_callbacks
 from rlrun.run.expert import Expert
 from rlrun.run.loop import Loop
-from rlrun.run.policies import REWARD_KEYS, make_policy
+from rlrun.run.policies import make_policy
 from rlrun.run.signals import exit_as_failure
 from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
@@ -31,18 +32,9 @@ from rlrun.types import Sampler
 log = logging.getLogger(__name__)
 
 
-def read_settings(config: Config) -> RunSettings:
-    """Their numbers go back into `config` as they were understood."""
-    others = (*GROUPS, "init_from", "code")
-    own = {key: value for key, value in config.items() if key not in others}
-    settings = construct(RunSettings, "", own, {})
-    config |= own
-    return settings
-
-
 @contextmanager
 def numerics(settings: RunSettings) -> Iterator[None]:
-    """Fix what could make one run's bits differ from another's, and put it back afterwards."""
+    """Fix what could make one run's rounding differ from another's, and put it back afterwards."""
     threads = torch.get_num_threads()
     torch.set_num_threads(settings.threads)
     seed = derive_seed(settings.seed, Stream.GLOBAL)
@@ -66,28 +58,29 @@ def choose_device(settings: RunSettings) -> torch.device:
 
 
 def make_algorithm(
-    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory, copies: RunAssets
+    config: Config, settings: RunSettings, policy: Policy, env: EnvFactory, assets: RunAssets
 ) -> Algorithm:
     """An untrained algorithm, with its baseline."""
     rng = derive_rng(settings.seed, Stream.LEARNER)
     offered: dict[str, object] = {"policy": policy, "rng": rng}
-    reward_config = {key: config["env"][key] for key in REWARD_KEYS if key in config["env"]}
     baseline = build("baseline", config["baseline"], offered)
     if policy.inputs.device.type != "cpu":
         baseline.network.to(policy.inputs.device)
     offered |= {
         "baseline": baseline,
-        "rewards": construct(RewardScaler, "env", reward_config, {}),
+        "rewards": construct_from_part_of(RewardScaler, "env", config["env"]),
         "batch_size": settings.batch,
         "env": env,
     }
-    own, expert = dict(config["algo"]), {}
+    own = config["algo"]
     if "expert" in own:
-        expert = {key: own.pop(key) for key in config["algo"] if key.startswith("expert")}
-        run = {"env": env, "spaces": policy.spaces, "seed": settings.seed, "copies": copies}
+        own = without_keys_of(own, ExpertSettings)
+        run = {"env": env, "spaces": policy.spaces, "seed": settings.seed, "copies": assets}
+        expert = {key: value for key, value in config["algo"].items() if key not in own}
         offered["demonstrations"] = construct(Expert, "algo", expert, run).shown()
+        config["algo"] |= expert
     algorithm: Algorithm = build("algo", own, offered)
-    config["algo"] |= own | expert
+    config["algo"] |= own
     algorithm.check()
     if algorithm.refuses_baseline and not baseline.is_zero:
         raise InputError(f"{type(algorithm).__name__} uses no baseline. Use baseline=zero.")
@@ -95,15 +88,15 @@ def make_algorithm(
 
 
 @contextmanager
-def assemble(config: Config, copies: RunAssets | None = None) -> Iterator[Loop]:
+def assemble(config: Config, assets: RunAssets | None = None) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
-    settings, copies = read_settings(config), copies or RunAssets()
+    settings, assets = read_settings(config), assets or RunAssets()
     device = choose_device(settings)
     if settings.plot or settings.log.video_every:
         prepare_drawing()
     with exit_as_failure(), numerics(settings):
-        policy, env = make_policy(config, settings.seed, copies)
-        algorithm = make_algorithm(config, settings, policy.to(device), env, copies)
+        policy, env = make_policy(config, settings.seed, assets)
+        algorithm = make_algorithm(config, settings, policy.to(device), env, assets)
         offered = {"policy": policy, "spaces": policy.spaces, "seed": settings.seed}
         offered["env"] = algorithm.sampled_env(env)
         with closing(build("sampler", config["sampler"], offered)) as sampler:
@@ -117,8 +110,21 @@ def assemble(config: Config, copies: RunAssets | None = None) -> Iterator[Loop]:
                 stochastic=settings.eval.stochastic,
                 sampler=sampler,
             )
-            audience = Audience(settings, algorithm, evaluator)
-            yield Loop(settings, algorithm, sampler, evaluator, audience)
+            callbacks = make_callbacks(settings, evaluator, policy.spaces)
+            yield Loop(settings, algorithm, sampler, env, callbacks)
+
+
+def try_environment(loop: Loop, code: str | None) -> None:
+    """Its first steps, unless the run has already learned all this of the same `code`."""
+    settings, env, profile = loop.settings, loop.env, loop.env.profile
+    beside = bool(settings.eval.every or settings.log.video_every)
+    instances = min(loop.sampler.n_envs + beside, 2)
+    known = profile.instances >= instances and profile.code == code and env.replay_on_resume
+    if profile.saves != "nothing" and not known:
+        warm_up = getattr(loop.sampler, "warm_up", lambda: None)  # if it has workers
+        with exit_as_failure():
+            run_trial(env, loop.algorithm.policy.spaces, instances, warm_up())
+        profile.code = code
 
 
 def _check_sampler(settings: RunSettings, algorithm: Algorithm, sampler: Sampler) -> None:

@@ -14,6 +14,7 @@ from rlrun.files import TEMPORARY, sync
 from rlrun.run import serialization
 from rlrun.run.directory import CHECKPOINTS, FORMAT_VERSION, MANIFEST, RunDirectory, check_format
 from rlrun.run.history import Origin
+from rlrun.run.upgrade import upgrade_state
 from rlrun.types import State, Stateful
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,8 @@ class Checkpoint:
                 raise Damaged(f"{file.name} is missing or fails its checksum")
 
     def read(self, name: str) -> State:
-        return serialization.load(self.path / f"{name}.pt")
+        upgrade_state(name, state := serialization.load(self.path / f"{name}.pt"))
+        return state
 
     def network_files(self) -> list[Path]:
         """All that a copy needs, if it is never to be resumed."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from rlrun.config.settings import Version
 from rlrun.errors import InputError
 from rlrun.files import replacing, sync, write_whole
 from rlrun.importer import UserCode
@@ -21,7 +22,6 @@ from rlrun.source import digest, fingerprint, is_installed, read
 
 log = logging.getLogger(__name__)
 
-Version = Literal["saved", "current"]
 SWEEP = "sweep"  # in place of a fingerprint, which each of its jobs takes of what it uses
 
 

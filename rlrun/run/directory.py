@@ -15,9 +15,10 @@ import filelock
 import yaml
 
 import rlrun
+from rlrun.config.keys import GROUPS
 from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, replacing, typed_path
-from rlrun.run.upgrade import upgrade
+from rlrun.run.upgrade import upgrade_config, upgrade_record
 from rlrun.secrets import remember
 
 FORMAT_VERSION = 2  # of the whole folder, checkpoints included; see docs/checkpoints.md
@@ -25,7 +26,6 @@ PROGRESS, EPISODES = "progress.csv", "episodes.csv"
 LOG = "run.log"
 CHECKPOINTS, VIDEOS = "checkpoints", "videos"
 MANIFEST = "manifest.json"  # of a checkpoint
-SECTIONS = ("env", "policy", "baseline", "algo", "sampler")  # that every config has
 CODE = "code"  # the folder of the run's copy of the user's source
 COPIES = "copies"  # the folder of what a run has taken from elsewhere
 _PACKAGES = ("gymnasium", "hydra-core", "mujoco", "numpy", "torch")
@@ -129,6 +129,13 @@ class RunDirectory:
         leftovers |= {"run.json" + TEMPORARY, "config.yaml" + TEMPORARY}
         return not names or (_LOCK in names and names <= leftovers)
 
+    def check_vacant(self) -> None:
+        if not self.is_vacant():
+            raise InputError(f"{self.path} already holds something else. Choose another run_dir.")
+
+    def holds_another(self, differences: str) -> InputError:
+        return InputError(f"{self.path} holds another run: {differences}. Choose another run_dir.")
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder if need be, and keep other processes out of it."""
@@ -148,8 +155,8 @@ class RunDirectory:
 
     def config(self) -> dict[str, Any]:
         self.record()  # a later release's config could mean anything
-        config = self._read("config.yaml", SECTIONS)
-        upgrade(config)
+        config = self._read("config.yaml", GROUPS)
+        upgrade_config(config)
         remember(config)
         return config
 
@@ -158,6 +165,7 @@ class RunDirectory:
         if not isinstance(found := record.get("format_version"), int):
             raise self._damaged("run.json", "it has no format_version")
         check_format(found, self.path)
+        upgrade_record(record)
         return record
 
     def _read(self, name: str, sections: tuple[str, ...]) -> dict[str, Any]:

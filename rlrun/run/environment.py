@@ -20,9 +20,7 @@ def profile_of(run: RunDirectory | None) -> EnvProfile:
     if run is None:
         return EnvProfile()
     try:
-        # A run of format 1 has none, and goes on seeing its environment as it always has.
-        stored = run.record().get("environment", {"adapts": False})
-        return pydantic.TypeAdapter(EnvProfile).validate_python(stored)
+        return pydantic.TypeAdapter(EnvProfile).validate_python(run.record().get("environment"))
     except pydantic.ValidationError:
         raise InputError(f"{run.path / 'run.json'} is damaged. Restore it from a copy.") from None
 

@@ -57,7 +57,7 @@ class EpisodeStats:
 
     @property
     def recent_return(self) -> float | None:
-        """The figure `return_recent`. None until an episode has ended."""
+        """The metric `return_recent`. None until an episode has ended."""
         return fmean(self._recent) if self._recent else None
 
     @property
@@ -76,7 +76,7 @@ class EpisodeStats:
         return self._episodes[len(self._episodes) - count :]
 
     def take_summary(self) -> Metrics:
-        """Figures for the steps since the last call."""
+        """Metrics for the steps since the last call."""
         summary = summarise(self._episodes)
         if (recent := self.recent_return) is not None:
             summary["return_recent"] = recent
@@ -98,6 +98,6 @@ class EpisodeStats:
 
     def load_state_dict(self, state: State) -> None:
         self.steps, self._info = state["steps"], state["info"]
-        self._longest, self._unended = state.get("longest", 0), state.get("unended", (0.0, 0))
+        self._longest, self._unended = state["longest"], state["unended"]
         self._recent.extend(state["recent"])
         self._episodes = [Episode(*episode) for episode in state["episodes"]]

@@ -2,17 +2,15 @@
 
 import logging
 import os
+import sys
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import PositiveInt
-
 from rlrun.algos.go_explore import BEST_TRAJECTORY
-from rlrun.cli.resume import config_for_acting
 from rlrun.config.keys import Config
-from rlrun.config.settings import Episodes
-from rlrun.config.trust import extend_import_path, for_acting
+from rlrun.config.settings import ExpertSettings
+from rlrun.config.trust import for_acting
 from rlrun.data.demonstrations import Demonstrations, ExpertSteps, load_demonstrations
 from rlrun.data.minari import METADATA, find_dataset, read_dataset
 from rlrun.data.scripted import Scripted
@@ -27,6 +25,7 @@ from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.directory import CHECKPOINTS, RunDirectory
 from rlrun.run.environment import as_left_by
+from rlrun.run.history import config_for_acting
 from rlrun.run.policies import count_envs, make_policy
 from rlrun.sampling.collector import Collector
 from rlrun.types import Actor, Batch, BatchSize
@@ -41,18 +40,13 @@ _KINDS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Expert:
+class Expert(ExpertSettings):
     """An expert that can act plays its episodes once, before the run begins."""
 
     env: EnvFactory
     spaces: Spaces
     seed: int
     copies: RunAssets
-
-    expert: str | None
-    expert_episodes: Episodes
-    expert_checkpoints: PositiveInt
-    expert_stochastic: bool
 
     def shown(self) -> ExpertSteps:
         if self.env.trial_episodes:
@@ -87,7 +81,8 @@ class Expert:
         raise InputError(f"algo.expert={self.expert} does not exist. {_KINDS}")
 
     def _from_function(self, name: str) -> Demonstrations:
-        extend_import_path(self.copies.import_path)
+        # At the end, so that no file of the user's shadows an installed package.
+        sys.path += [folder for folder in self.copies.import_path if folder not in sys.path]
         with closing(self.env.make_for_eval()) as env:
             script = Scripted(env, self.spaces, name, "algo.expert")
             batch = self._play(script, SerialEnvs([script], self.spaces), self.expert_episodes, 0)

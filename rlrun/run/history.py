@@ -1,7 +1,7 @@
 """What made each checkpoint: the config, the user's code, and the changes on the way there."""
 
 import json
-import re
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,11 +9,17 @@ from typing import Any
 import yaml
 
 from rlrun.config import keys
-from rlrun.config.keys import Config
-from rlrun.run.directory import LOG, MANIFEST, SECTIONS, RunDirectory
-from rlrun.run.upgrade import upgrade
+from rlrun.config.keys import GROUPS, Config
+from rlrun.config.meanings import Marks
+from rlrun.config.saved import fixed_differences, listing
+from rlrun.errors import InputError
+from rlrun.marks import Key
+from rlrun.run.directory import LOG, MANIFEST, RunDirectory
+from rlrun.run.upgrade import seed_in, upgrade_config
 from rlrun.secrets import masked
 from rlrun.source import read
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,8 @@ def last_run_config(run: RunDirectory) -> dict[str, Any] | None:
 def _config(text: object) -> dict[str, Any] | None:
     with suppress(LookupError, TypeError, ValueError, yaml.YAMLError):
         config: dict[str, Any] = yaml.load(str(text), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        if all(isinstance(config[section], dict) for section in SECTIONS):
-            upgrade(config)
+        if all(isinstance(config[section], dict) for section in GROUPS):
+            upgrade_config(config)
             return config
     return None
 
@@ -57,8 +63,8 @@ def made_by(run: RunDirectory, epoch: int | None) -> Config:
     origin, config = origin_of(run, epoch), run.config()
     if made := origin.config if origin else last_run_config(run):
         _rewind(config, masked(config), masked(config), made)
-    elif seeds := re.findall(rb"Training .*, with seed (\d+)\.\n", read(run.path / LOG) or b""):
-        config["seed"] = int(seeds[-1])  # all that a release before 0.3.0 noted elsewhere
+    elif (seed := seed_in(read(run.path / LOG) or b"")) is not None:
+        config["seed"] = seed
     return config
 
 
@@ -68,6 +74,33 @@ def with_edits(run: RunDirectory, epoch: int | None) -> Config:
     if origin and (last := last_run_config(run)):
         _rewind(config, masked(config), last, origin.config)
     return config
+
+
+def marks_of(run: RunDirectory) -> Marks:
+    return Marks(run.record().get("marks", {}))
+
+
+def config_for_acting(run: RunDirectory, epoch: int | None) -> Config:
+    """The config that made a checkpoint, with the edits to config.yaml that its policy allows."""
+    made, config = made_by(run, epoch), with_edits(run, epoch)
+    if differences := fixed_differences(made, config, marks_of(run), free=Key.TEST_CONDITION):
+        raise edit_refusal(differences, run)
+    if changes := keys.differences(made, config):
+        log.warning("%s has been edited: %s.", run.path / "config.yaml", listing(changes))
+    return config
+
+
+def edit_refusal(differences: str, run: RunDirectory) -> InputError:
+    return InputError(
+        f"An edit to {run.path / 'config.yaml'} cannot change what the run is: in its checkpoint, "
+        f"{differences}. Undo that, or start a new run from its networks with init_from=."
+    )
+
+
+def announce_skipping(run: RunDirectory, config: Config) -> None:
+    changes = keys.differences(run.config(), config)
+    kept = ", ".join(f"{key}={old}" for key, (old, _) in changes.items() if old != "unset")
+    log.info("Skipping %s, which has finished.%s", run.path, kept and f" It keeps {kept}.")
 
 
 def edited_keys(run: RunDirectory) -> set[str]:

@@ -1,17 +1,19 @@
 """`init_from=`: a new run that starts from another's networks and statistics."""
 
 import logging
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 
 from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm
-from rlrun.algos.off_policy import OffPolicy
 from rlrun.config import keys
-from rlrun.config.keys import Config
+from rlrun.config.keys import GROUPS, Config
+from rlrun.config.meanings import part_marks
+from rlrun.config.schema import locate
 from rlrun.envs.profile import EnvProfile
 from rlrun.errors import InputError
+from rlrun.files import typed_path
+from rlrun.marks import Initializes, Key
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import profile_of
@@ -19,70 +21,79 @@ from rlrun.run.history import made_by
 
 log = logging.getLogger(__name__)
 
-# With another value for any of these, the same weights would be another policy.
-_MEANING = [
-    *("policy._target_", "policy.cnn", "policy.hidden_sizes", "policy.activation", "policy.memory"),
-    *("policy.memory_size", "policy.previous_action", "policy.std_source", "policy.squash"),
-    *("policy.std_parameterization", "env.normalize_obs", "env.action_scale", "env.frame_stack"),
-]
-_KINDS = {
-    "baseline": ("baseline._target_", "baseline.activation"),
-    "critics": ("algo.critic_activation",),
-    "discriminator": ("algo.discriminator_activation",),
-}
-_SPREAD = ("policy.init_std", "policy.learn_std")
-# Changing any of its keys asks for new values of a parameter. A network's spread has no such one.
-_RESTARTED = {
-    "head.raw_std": ("standard deviation", _SPREAD),
-    "raw_std": ("standard deviation", _SPREAD),
-    "hardware": ("hardware", ("policy.hardware_init",)),
-    "hardware_log_std": ("hardware's spread", ("policy.hardware_std",)),
-}
 
-
-def initialise(algorithm: Algorithm, config: Config, profile: EnvProfile) -> None:
+class InitFrom:
     """Reads only data from the other run, so it needs no trust."""
-    run, epoch = RunDirectory.find(Path(str(config["init_from"])))
-    there, here = keys.flatten(made_by(run, epoch)), keys.flatten(config)
-    changed = {key for key in there if key in here and there[key] != here[key]}
-    if "policy.squash" in changed and isinstance(algorithm, OffPolicy):
-        raise InputError(
-            "init_from: SAC and TD3 need a policy that was trained with policy.squash=true, and "
-            f"the one in {run.path} was not."
-        )
-    meaning = (
-        _MEANING if there.get("policy.std_source", "vector") == "vector" else [*_MEANING, *_SPREAD]
-    )
-    if differing := [key for key in meaning if key in changed]:
-        fix = " ".join(keys.as_override(key, there[key]) for key in differing)
-        raise InputError(f"init_from: the policy in {run.path} is built differently. Add: {fix}")
 
-    checkpoint = Checkpoints(run, networks_only=True).find("last" if epoch is None else epoch)
-    saved, networks = checkpoint.read("networks"), algorithm.networks()
-    if not _fits(networks["policy"], saved["policy"]):
-        raise InputError(
-            f"init_from: the policy in {run.path} ({there.get('env.id')}) has other shapes than "
-            f"one for {here.get('env.id')}. The observation and action spaces must match."
-        )
-    for name, (what, causes) in _RESTARTED.items():
-        if changed.intersection(causes) and name in saved["policy"]:
-            saved["policy"][name] = networks["policy"].state_dict()[name].clone()
-            log.info("The %s starts again at %s.", what, here[causes[0]] or "random")
-    same_env = changed.isdisjoint(("env.id", "env.wrappers"))
-    if profile.normalized and same_env and not profile_of(run).adapts:
-        # Its statistics are of what NormalizeObservation gave, and this run sees raw values.
-        own = networks["policy"].state_dict()
-        saved["policy"] |= {name: own[name].clone() for name in own if name.startswith("inputs.")}
-    fresh = []
-    for name, network in networks.items():
-        trained = name.removeprefix("target_")  # a target network starts as a copy
-        same_kind = not changed.intersection(_KINDS.get(trained, ()))
-        if trained in saved and same_kind and _fits(network, saved[trained]):
-            network.load_state_dict(saved[trained])
-        else:
-            fresh.append(name)
-    others = f" Starting afresh, for lack of a match there: {', '.join(fresh)}." * bool(fresh)
-    log.info("Starting from the networks of %s.%s", checkpoint.path, others)
+    def __init__(self, config: Config, own_keys: Collection[str]) -> None:
+        self._run, epoch = RunDirectory.find(typed_path(config["init_from"], "init_from"))
+        self._there, self._here = keys.flatten(made_by(self._run, epoch)), keys.flatten(config)
+        shared = [key for key in self._there if key in self._here]
+        self._changed = [key for key in shared if self._there[key] != self._here[key]]
+        self._marks = {f"{group}._target_": {Key.ARCHITECTURE} for group in ("policy", "baseline")}
+        for group in GROUPS:
+            self._marks |= part_marks(config, group)
+
+        algorithm = locate(config["algo"].get("_target_"), "algo._target_")
+        if "policy.squash" in self._changed and getattr(algorithm, "needs_squashed_policy", False):
+            raise InputError(
+                f"init_from: {algorithm.__name__} needs a policy that was trained with "
+                f"policy.squash=true, and the one in {self._run.path} was not."
+            )
+        saved = Checkpoints(self._run, networks_only=True)
+        self._checkpoint = saved.find("last" if epoch is None else epoch)
+        self._networks = self._checkpoint.read("networks")
+
+        differing = self._rebuilt("policy.", "env.")
+        self._restarts: dict[str, str] = {}  # why each of the policy's parameters starts again
+        for key, mark in self._initializers():
+            names = [n for n in self._networks["policy"] if n.split(".")[-1] == mark.parameter]
+            if not names:  # so the value is a constant of the network
+                differing.append(key)
+            elif key in own_keys:
+                given = keys.as_override(key, self._here[key])
+                self._restarts[names[0]] = f"The {mark.description} starts again, with {given}."
+        if fix := " ".join(keys.as_override(key, self._there[key]) for key in differing):
+            raise InputError(
+                f"init_from: the policy in {self._run.path} is built differently. Add: {fix}"
+            )
+
+    def load(self, algorithm: Algorithm, profile: EnvProfile) -> None:
+        saved, networks = self._networks, algorithm.networks()
+        if not _fits(networks["policy"], saved["policy"]):
+            raise InputError(
+                f"init_from: the policy in {self._run.path} ({self._there.get('env.id')}) has "
+                f"other shapes than one for {self._here.get('env.id')}. The observation and "
+                "action spaces must match."
+            )
+        own, restarted = networks["policy"].state_dict(), list(self._restarts)
+        for message in self._restarts.values():
+            log.info("%s", message)
+        same_env = {"env.id", "env.wrappers"}.isdisjoint(self._changed)
+        if profile.normalized and same_env and not profile_of(self._run).adapts:
+            # Its statistics are of what NormalizeObservation gave, and this run sees raw values.
+            restarted += [name for name in own if name.startswith("inputs.")]
+        saved["policy"] |= {name: own[name].clone() for name in restarted}
+        fresh = []
+        for name, network in networks.items():
+            trained = name.removeprefix("target_")  # a target network starts as a copy
+            # As `baseline.activation` is for the baseline, `algo.critic_activation` is for critics.
+            rebuilt = self._rebuilt(f"{trained}.", f"algo.{trained.removesuffix('s')}_")
+            if trained in saved and not rebuilt and _fits(network, saved[trained]):
+                network.load_state_dict(saved[trained])
+            else:
+                fresh.append(name)
+        others = f" Starting afresh, for lack of a match there: {', '.join(fresh)}." * bool(fresh)
+        log.info("Starting from the networks of %s.%s", self._checkpoint.path, others)
+
+    def _rebuilt(self, *prefixes: str) -> list[str]:
+        """The changed keys with which the same weights would be another network."""
+        changed = (key for key in self._changed if key.startswith(prefixes))
+        return [key for key in changed if Key.ARCHITECTURE in self._marks.get(key, ())]
+
+    def _initializers(self) -> list[tuple[str, Initializes]]:
+        marks = ((key, mark) for key in self._changed for mark in self._marks.get(key, ()))
+        return [(key, mark) for key, mark in marks if isinstance(mark, Initializes)]
 
 
 def _fits(network: nn.Module, state: Mapping[str, Tensor]) -> bool:

@@ -1,4 +1,4 @@
-"""Running a job: finding where it goes and what it continues, and recording how it ends."""
+"""Running a job: deciding how it starts, building it, training, and recording how it ends."""
 
 import errno
 import logging
@@ -11,209 +11,109 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
-from rlrun.cli.earlier import first_release
-from rlrun.cli.job import Job
-from rlrun.cli.program import as_argument, program, resume_command
-from rlrun.cli.resume import (
-    announce_changes,
-    announce_skipping,
-    check_edits_stay,
-    check_n_envs,
-    fixed_differences,
-    holds_another_run,
-    learning_differences,
-)
-from rlrun.config import keys
-from rlrun.config.overrides import shown
+import rlrun
+from rlrun.config.keys import Config
+from rlrun.config.meanings import Marks, marks_to_record
+from rlrun.config.saved import announce_changes
 from rlrun.config.trust import outside_code
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.startup import NeedsMasks
-from rlrun.errors import InputError, RunError
-from rlrun.run.build import assemble
+from rlrun.errors import InputError, RunError, counted
+from rlrun.marks import Key
+from rlrun.run.build import assemble, try_environment
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.code import ANY_FILE, CodeStore, RunCode, files_in, whereabouts
-from rlrun.run.directory import LOG, RUNS, RunDirectory, new_folder, slug, writable
-from rlrun.run.history import Origin, going_on, made_by
-from rlrun.run.init_from import initialise
-from rlrun.run.journal import copy_logs
+from rlrun.run.directory import LOG, RunDirectory, new_folder, slug, writable
+from rlrun.run.history import Origin, going_on, made_by, marks_of
+from rlrun.run.job import Job
+from rlrun.run.loggers.csv_files import copy_logs
+from rlrun.run.loggers.tensorboard import TensorBoardLogger
+from rlrun.run.loggers.terminal import TerminalLogger
 from rlrun.run.loop import Loop
-from rlrun.run.messages import log_to, showing_messages
-from rlrun.secrets import masked, read_variables, redacted, redacting_errors
+from rlrun.run.messages import (
+    as_argument,
+    log_to,
+    number,
+    program,
+    resume_command,
+    showing_messages,
+)
+from rlrun.run.start import Start, decide
+from rlrun.secrets import masked, read_variables, redacted, redacted_override, redacting_errors
 
 log = logging.getLogger(__name__)
 
 
-def launch(job: Job, first_code: Callable[[], RunCode] | None = None) -> Path:
+def launch(
+    job: Job, first_code: Callable[[], RunCode] | None = None, profile: EnvProfile | None = None
+) -> Path:
     """Train to the end of the budget, and return the run's folder.
 
     `first_code` gives the code for a new run, if that is not to be the files as they are.
+    `profile` is what is already known of the environment.
     """
+    here = Path.cwd()
     try:
-        return _launch(job, first_code, None)
-    except NeedsMasks as late:
-        return _launch(job, first_code, late.profile)
+        with showing_messages(label=job.label), redacting_errors():
+            read_variables(job.config)
+            with decide(job, first_code) as start:
+                if start.run and start.finished:
+                    return start.run.path
+                return _train(job, start, profile, here)
+    except NeedsMasks as late:  # the policy was built without them
+        return launch(job, first_code, late.profile)
 
 
-def _launch(job: Job, first_code: Callable[[], RunCode] | None, profile: EnvProfile | None) -> Path:
-    with showing_messages(label=job.label), redacting_errors(), ExitStack() as stack:
-        read_variables(job.config)
-        run, here = _destination(job), Path.cwd()
-        if exists := bool(run and run.exists()):
-            assert run
-            stack.enter_context(run.locked())
-            _check_same_run(job, run)
-        source = run if exists else job.source
-        code = first_code() if first_code and not source else job.open_code(source)
-        # The run's code works in the directory where it was launched, which may not be this one.
-        run, source = (r and RunDirectory(code.code.reach(r.path)) for r in (run, source))
-        runs, in_place = code.code.reach(RUNS), run if exists else None
-        checkpoint = _source_checkpoint(job, source) if source else None
-        job = replace(job, source=job.source and RunDirectory(code.code.reach(job.source.path)))
-        stack.enter_context(code.code.active())
-
-        copies = replace(job.copies(source), profile=profile)
-        loop = stack.enter_context(assemble(job.config, copies))
+def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Path:
+    source, checkpoint, code = start.source, start.checkpoint, start.code
+    assets = replace(job.assets(source), profile=profile)
+    with assemble(job.config, assets) as loop, ExitStack() as stack:
         code.settle()
-        needs_trust = copies.need_trust or bool(outside_code(job.config))
-        initialised = checkpoint is None and job.config.get("init_from") is not None
-        origin = Origin(job.config, code.version)
+        origin, kept = Origin(job.config, code.version), []
         if source and checkpoint:
-            check_n_envs(source, checkpoint, job.config)
-            if finished := _restore(job, loop, checkpoint, in_place):
-                return finished.path
+            loop.restore(checkpoint)
             origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
-        elif initialised:
-            initialise(loop.algorithm, job.config, loop.profile)
-        loop.try_environment(code.version)  # last, so that nothing that is refused takes a step
+        elif start.init_from:
+            start.init_from.load(loop.algorithm, loop.env.profile)
+        try_environment(loop, code.version)  # last, so that nothing that is refused takes a step
 
-        run = run or RunDirectory(new_folder(_name(job), runs))
-        if not in_place:
+        run = start.run or RunDirectory(new_folder(_name(job), start.runs))
+        if not start.in_place:
             stack.enter_context(run.locked())
-            _check_vacant(run)
-        _introduce(job, loop, run, source, checkpoint)
-        kept = _kept(loop, source, checkpoint, origin) if source and checkpoint else []
+            run.check_vacant()
+        _introduce(job, start, loop, run)
+        if source and checkpoint:
+            kept = _kept(loop, source, checkpoint, origin)
         with writable(run.path):
-            copies.write(run)
-            _fill_folder(job, loop, run, source, checkpoint, code, origin, kept)
+            assets.write(run)
+            if source and checkpoint and not start.in_place:
+                CodeStore(source.path).copy_to(run.path)
+                Checkpoints(run).adopt(checkpoint)
+                copy_logs(source.path, run.path)
+            code.write(run.path)
+            record = _record(job, start, loop, run)
+            run.describe(job.config, record | {"kept": kept} | origin.as_json())
         log_to(run.path / LOG)
 
         def before_saving() -> Origin:
             code.write(run.path)
             return origin
 
+        needs_trust = assets.need_trust or bool(outside_code(job.config))
+        loggers = TensorBoardLogger(record["swept"]), TerminalLogger(loop.settings, not job.label)
         try:
-            loop.run(run, before_saving, save_first=initialised, live=not job.label)
+            loop.run(run, loggers, before_saving, save_first=start.init_from is not None)
         except BaseException as error:
             with chdir(here):
                 _end_badly(error, loop, run, needs_trust)
         run.note(status="finished", stopped_by=loop.stopped_by)
         if loop.stopped_by:
             log.info("Reached %s.", loop.stopped_by)
-        log.info("Finished: %s.", loop.result())
-        trust = " --trust" * needs_trust
+        log.info("Finished: %s.", _result(loop))
         with chdir(here):
+            trust = " --trust" * needs_trust
             log.info("Evaluate it with: %s eval %s%s", program(), as_argument(run.path), trust)
         return run.path
-
-
-def _destination(job: Job) -> RunDirectory | None:
-    """None stands for a new folder under runs/."""
-    if job.source:
-        newest = job.source_epoch in (None, max(Checkpoints(job.source).epochs(), default=None))
-        if job.run_dir is None:
-            return job.source if newest else None
-        if not newest and job.run_dir.resolve() == job.source.path.resolve():
-            raise InputError("An older checkpoint goes on in a new folder. Give another run_dir.")
-    if job.run_dir is None:
-        return None
-    run = RunDirectory(job.run_dir)
-    with writable(run.path):
-        if not run.exists():
-            _check_vacant(run)
-    return run
-
-
-def _check_vacant(run: RunDirectory) -> None:
-    if not run.is_vacant():
-        raise InputError(f"{run.path} already holds something else. Choose another run_dir.")
-
-
-def _check_same_run(job: Job, run: RunDirectory) -> None:
-    """For a run that is already where the job is to go."""
-    if job.source and not job.source.path.samefile(run.path) and not _is_fork(job, run):
-        raise holds_another_run(run, f"it is not this fork of {job.source.path}")
-    if differences := fixed_differences(made_by(run, None), job.config):
-        raise holds_another_run(run, differences)
-    if not (job.source and job.source.path.samefile(run.path)):
-        check_edits_stay(run, job.config)
-
-
-def _is_fork(job: Job, run: RunDirectory) -> bool:
-    """Whether this same command made `run`, and is now being repeated."""
-    same_start = run.record().get("forked_from") == _fork_mark(job)
-    return same_start and not learning_differences(run.config(), job.config)
-
-
-def _fork_mark(job: Job) -> list[object]:
-    assert job.source
-    record = job.source.record()
-    return [record.get("id") or record.get("command"), job.source_epoch]
-
-
-def _source_checkpoint(job: Job, source: RunDirectory) -> Checkpoint | None:
-    checkpoints, epoch = Checkpoints(source), job.epoch_in(source)
-    return checkpoints.last() if epoch is None else checkpoints.find(epoch)
-
-
-def _restore(
-    job: Job, loop: Loop, checkpoint: Checkpoint, in_place: RunDirectory | None
-) -> RunDirectory | None:
-    """Bring `loop` to the checkpoint. Returns the run, if it has finished and is to stay as it is.
-
-    `in_place` is the run that goes on in its own folder, and None for a fork.
-    """
-    if not (ended := _spent(loop, checkpoint)):
-        loop.restore(checkpoint)
-        ended = _rule_met(loop, checkpoint)
-    if not ended:
-        return None
-    if in_place is None:
-        raise InputError(ended)
-    if _leaves_finished(job, in_place, ended):
-        return in_place
-    if not loop.stopped_by:
-        loop.restore(checkpoint)  # to write what it had left to write
-    return None
-
-
-def _spent(loop: Loop, checkpoint: Checkpoint) -> str | None:
-    if loop.settings.progress(checkpoint.epoch, checkpoint.steps) < 1:
-        return None
-    return (
-        f"The budget is {loop.settings.budget}, and {checkpoint.path} is already at step "
-        f"{checkpoint.steps:,}. To train on, give a larger n_epochs or total_steps."
-    )
-
-
-def _rule_met(loop: Loop, checkpoint: Checkpoint) -> str | None:
-    return loop.stopped_by and (
-        f"{checkpoint.path} has reached {loop.stopped_by}. To train on, raise that or make it null."
-    )
-
-
-def _leaves_finished(job: Job, run: RunDirectory, ended: str) -> bool:
-    """For a run with no training left. A sweep's words are meant for its other jobs too."""
-    finished = run.record().get("status") == "finished"
-    if job.swept is None:
-        if keys.differences(made_by(run, None), job.config):
-            raise InputError(ended)
-        if finished:
-            log.info("This run has finished. %s", ended)
-    elif differences := learning_differences(run.config(), job.config):
-        raise InputError(f"{run.path} has ended, and {differences}. {ended}")
-    elif finished:
-        announce_skipping(run, job.config)
-    return finished
 
 
 def _name(job: Job) -> str:
@@ -224,26 +124,21 @@ def _name(job: Job) -> str:
     return slug(name, 40)
 
 
-def _introduce(
-    job: Job, loop: Loop, run: RunDirectory, source: RunDirectory | None, start: Checkpoint | None
-) -> None:
-    names = job.choices
-    log.info(
-        "Training %s on %s for %s, with seed %d.",
-        names.get("algo", job.config["algo"]["_target_"]),
-        job.config["env"].get("id"),
-        loop.settings.budget,
-        loop.settings.seed,
-    )
+def _introduce(job: Job, start: Start, loop: Loop, run: RunDirectory) -> None:
+    names, settings = job.choices, loop.settings
+    algo, env = names.get("algo", job.config["algo"]["_target_"]), job.config["env"].get("id")
+    log.info("Training %s on %s for %s, with seed %d.", algo, env, settings.budget, settings.seed)
     others = (names.get(group, "custom") for group in ("policy", "baseline", "sampler"))
     log.info("Policy: %s. Baseline: %s. Sampler: %s.", *others)
     if "experiment" in names:
         log.info("Recipe: experiment/%s.yaml.", names["experiment"])
     log.info("Tuned overlay: %s.", f"tuned/{names['tuned']}.yaml" if "tuned" in names else "none")
     log.info("Writing to %s", run.path)
-    if source:
-        log.info("Resuming from %s.", start.path if start else "the start: nothing was saved yet")
-        announce_changes(made_by(source, start.epoch if start else None), job.config)
+    if source := start.source:
+        saved = start.checkpoint
+        log.info("Resuming from %s.", saved.path if saved else "the start: nothing was saved yet")
+        made = made_by(source, saved.epoch if saved else None)
+        announce_changes(made, job.config, marks_of(source))
 
 
 def _kept(loop: Loop, source: RunDirectory, start: Checkpoint, origin: Origin) -> list[int]:
@@ -256,56 +151,57 @@ def _kept(loop: Loop, source: RunDirectory, start: Checkpoint, origin: Origin) -
     if now != "all" and (before == "all" or (isinstance(before, int) and before > now)):
         kept.update(source.epochs())
     changed = {k for e in origin.history if e["epoch"] == start.epoch for k in e["changes"]}
-    if start.best_epoch is not None and changed & {"code", "eval.episodes", "eval.stochastic"}:
+    measures = [k for k in changed if k.startswith("eval.") and Key.NO_EFFECT not in Marks().of(k)]
+    if start.best_epoch is not None and (measures or "code" in changed):
         kept.add(start.best_epoch)
         loop.forget_best()
         log.info("Epoch %d stays, but best now counts only later evaluations.", start.best_epoch)
     return sorted(epoch for epoch in kept if epoch is not None and epoch <= start.epoch)
 
 
-def _fill_folder(
-    job: Job,
-    loop: Loop,
-    run: RunDirectory,
-    source: RunDirectory | None,
-    checkpoint: Checkpoint | None,
-    code: RunCode,
-    origin: Origin,
-    kept: list[int],
-) -> None:
-    """A fork takes its source's checkpoint and logs. Every run gets its config and its record."""
-    earlier = source.record() if source else {}
-    if source and checkpoint and source != run:
-        CodeStore(source.path).copy_to(run.path)
-        Checkpoints(run).adopt(checkpoint)
-        copy_logs(source.path, run.path)
-    code.write(run.path)
-    command = shlex.join(["rlrun", *map(shown, job.command)])
-    own = earlier if source == run else {"forked_from": _fork_mark(job) if job.source else None}
+def _record(job: Job, start: Start, loop: Loop, run: RunDirectory) -> Config:
+    """For run.json."""
+    earlier, code = start.source.record() if start.source else {}, start.code
+    own = earlier if start.in_place else {"forked_from": start.fork_mark}
+    command = shlex.join(["rlrun", *map(redacted_override, job.command)])
     names_code = bool(outside_code(job.config))
     record = {
         "id": own.get("id") or uuid.uuid4().hex,
         "forked_from": own.get("forked_from"),
         "command": earlier.get("command", command),
-        "resumed_by": [*earlier.get("resumed_by", []), command] if source else [],
-        "first_release": first_release(earlier),
+        "resumed_by": [*earlier.get("resumed_by", []), command] if start.source else [],
+        "first_release": earlier.get("first_release", rlrun.__version__),
         "choices": job.choices,
+        "own_keys": job.own_keys,
+        "marks": earlier.get("marks", {}) | marks_to_record(job.config),
         "import_path": list(dict.fromkeys(code.code.import_path)) if names_code else [],
         "swept": masked(job.swept) or earlier.get("swept", {}),
-        "has_saved": checkpoint is not None,
+        "has_saved": start.checkpoint is not None,
         "evaluates_itself": loop.algorithm.evaluates_itself,
-        "kept": kept,
-        "environment": asdict(loop.profile),
+        "environment": asdict(loop.env.profile),
     }
     if names_code or code.version or _names_a_file(job.config["env"]):
         record |= whereabouts(code.code, run.path)
-    run.describe(job.config, record | origin.as_json())
+    return record
 
 
 def _names_a_file(section: object) -> bool:
     if isinstance(section, dict | list):
         return any(map(_names_a_file, section.values() if isinstance(section, dict) else section))
     return isinstance(section, str) and not section.startswith("/") and os.path.lexists(section)
+
+
+def _result(loop: Loop) -> str:
+    text = f"{counted(loop.epoch, 'epoch')}, {counted(loop.stats.steps, 'step')}"
+    text += f", {loop.logger.elapsed:,.0f} s"
+    if (recent := loop.stats.recent_return) is not None:
+        text += f", recent return {number(recent)}"
+    elif loop.stats.is_unended:
+        text += ".\nNo episode ended, so there is no return. If none ever does, set "
+        text += "env.max_episode_length"
+    if loop.best_epoch is not None:
+        text += f".\nThe best evaluation was {number(loop.best_return)}, at epoch {loop.best_epoch}"
+    return text
 
 
 def _end_badly(error: BaseException, loop: Loop, run: RunDirectory, needs_trust: bool) -> NoReturn:
@@ -323,6 +219,6 @@ def _end_badly(error: BaseException, loop: Loop, run: RunDirectory, needs_trust:
                 where = [ANY_FILE]  # no checkpoint and no other job has to agree with its code
             run.note(status="failed", error=redacted(str(error)), failed_in=where)
     command = resume_command(run.path, needs_trust=needs_trust)
-    error.add_note(f"{loop.standing()} To go on:\n  {command}")
+    error.add_note(f"{loop.what_is_saved()} To go on:\n  {command}")
     log.error("Stopped." if stopped else "Failed.", exc_info=None if stopped else error)
     raise error

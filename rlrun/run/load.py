@@ -3,21 +3,20 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rlrun.cli.resume import config_for_acting
 from rlrun.config.keys import Config
 from rlrun.config.schema import check
-from rlrun.config.settings import RunSettings
-from rlrun.config.trust import admit, for_acting
+from rlrun.config.settings import RunSettings, Version, read_settings
+from rlrun.config.trust import for_acting
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
 from rlrun.importer import UserCode
 from rlrun.nets.policy import Policy
 from rlrun.run.assets import RunAssets
-from rlrun.run.build import numerics, read_settings
+from rlrun.run.build import numerics
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
-from rlrun.run.code import Version
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import as_left_by, hides_its_masks
+from rlrun.run.history import config_for_acting
 from rlrun.run.policies import count_envs, make_policy
 
 
@@ -43,9 +42,10 @@ def open_saved(
         which = "last" if epoch is None else epoch
     elif epoch is not None:
         raise InputError(f"{path} is already one checkpoint, so do not choose another.")
-    admit(run, for_acting(run.config()), trusted=trusted, remedy=remedy)
+    copies = RunAssets(run, trusted, remedy)
+    copies.admit(run, for_acting(run.config()))
     checkpoint = Checkpoints(run, networks_only=True).find(check("checkpoint", which, Which))
-    config, copies = config_for_acting(run, checkpoint.epoch), RunAssets(run, trusted, remedy)
+    config = config_for_acting(run, checkpoint.epoch)
     wanted = check("code", code or "saved", Version)
     own = copies.code_of(run, checkpoint.epoch, for_acting(config), wanted)
     run = copies.run = RunDirectory(own.code.reach(run.path))

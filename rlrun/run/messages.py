@@ -1,8 +1,10 @@
-"""Where rlrun's messages go: the screen, and a run's `run.log`."""
+"""Messages for the screen and a run's `run.log`, and commands in them that a user can paste."""
 
 import logging
 import os
 import re
+import shlex
+import shutil
 import sys
 import traceback
 from collections.abc import Iterator
@@ -22,8 +24,8 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], redacted(text))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def number(value: float) -> str:
+    return f"{value:,.1f}" if 10 <= abs(value) < 99_999 else f"{value:.3g}"
 
 
 def _show(text: str, stream: TextIO) -> None:
@@ -94,3 +96,22 @@ def explain(error: BaseException) -> None:
     else:
         text = "".join(traceback.format_exception(error)).rstrip()
     _show(text, sys.stderr)
+
+
+def as_argument(path: Path) -> str:
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
+
+
+def program() -> str:
+    """What to type to run this same rlrun."""
+    script = Path(sys.executable).with_name("rlrun")
+    if not script.exists():
+        return shlex.join([sys.executable, "-m", "rlrun"])
+    if (found := shutil.which("rlrun")) and script.samefile(found):
+        return "rlrun"
+    nearby = script.is_relative_to(Path.cwd()) and script.parent != Path.cwd()
+    return shlex.quote(os.path.relpath(script) if nearby else str(script))
+
+
+def resume_command(folder: Path, *, needs_trust: bool) -> str:
+    return f"{program()} {shlex.quote(f'resume={folder}')}" + " trust=true" * needs_trust

@@ -10,18 +10,17 @@ import os
 import pickle
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 
 import numpy as np
 import torch
 
-from rlrun.envs.factory import EnvFactory
-from rlrun.nets.policy import Policy
+from rlrun.run.loop import Callback, Loop
 from rlrun.run.window import Window, WindowClosed
 from rlrun.sampling.camera import Camera
-from rlrun.sampling.evaluation import EpisodePlan
+from rlrun.sampling.evaluation import EpisodePlan, Evaluator
 from rlrun.sampling.workers.messages import dumps
 from rlrun.system import start_child
 from rlrun.types import Array
@@ -31,25 +30,30 @@ log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 0.5  # between policies, at least
 
 
-class Plot:
+@dataclass
+class Plot(Callback):
     """The run's side."""
 
-    def __init__(self, env: Callable[[], EnvFactory]) -> None:
-        self._env, self._open = env, True
-        self._process, self._connection = start_child(_watch)
+    evaluator: Evaluator
 
-    def offer(self, policy: Policy, title: str) -> None:
+    def on_start(self, loop: Loop) -> None:
+        self._process, self._connection = start_child(_watch)
+        self._open = True
+
+    def on_epoch(self, loop: Loop) -> None:
         """Send the policy, if the window is waiting for one."""
         try:
             if self._open and self._connection.poll():
                 self._connection.recv_bytes()
-                parcel = (self._env(), policy.spaces, policy.actor(), title)
-                self._connection.send_bytes(dumps(parcel))
+                env = replace(self.evaluator.test_envs(), test_tasks=False)
+                policy = loop.algorithm.policy
+                title = f"{loop.directory.path.name}, epoch {loop.epoch:,}"
+                self._connection.send_bytes(dumps((env, policy.spaces, policy.actor(), title)))
         except (EOFError, OSError):
             self._open = False
             log.info("The window has closed. Training goes on.")
 
-    def close(self) -> None:
+    def on_end(self, loop: Loop) -> None:
         self._connection.close()
         self._process.kill()
         self._process.wait()

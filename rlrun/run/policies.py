@@ -1,6 +1,5 @@
 """From a config to a policy and its environments, with any frozen policy that those embed."""
 
-import inspect
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 import torch
 from pydantic import PositiveFloat
 
-from rlrun.cli.resume import config_for_acting
 from rlrun.config.keys import Config, as_override
-from rlrun.config.schema import build, check
+from rlrun.config.schema import build, check, without_keys_of
+from rlrun.config.settings import EnvInputs, PolicyInputs
 from rlrun.config.trust import outside_code
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.profile import EnvProfile
@@ -25,17 +24,17 @@ from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import profile_of
+from rlrun.run.history import config_for_acting
 from rlrun.sampling.local import EnvCount
 
 log = logging.getLogger(__name__)
 
-REWARD_KEYS = tuple(inspect.signature(RewardScaler).parameters)
 _FROZEN = "frozen"  # among a run's copies: a run folder with one checkpoint's networks
 
 
 def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, EnvFactory]:
     """An untrained policy, and the environments that it is for."""
-    own = {k: v for k, v in config["env"].items() if k not in (*REWARD_KEYS, "normalize_obs")}
+    own = without_keys_of(config["env"], RewardScaler, EnvInputs)
     profile = copies.profile or profile_of(copies.run)
     env = build("env", own, {"frozen": None, "profile": profile, "carried": None, "specs": {}})
     if isinstance(env, Embedded):
@@ -56,7 +55,7 @@ def _sees_previous_action(config: Config) -> bool:
 
 def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
-    own = {key: value for key, value in config["policy"].items() if key != "previous_action"}
+    own = without_keys_of(config["policy"], PolicyInputs)
     inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
     policy: Policy = build("policy", own, {"spaces": spaces, "inputs": inputs})
     policy.allow_fused_paths = config.get("fused", True)

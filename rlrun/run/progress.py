@@ -1,4 +1,4 @@
-"""Reading the figures that a run has logged, for reports and sweeps.
+"""Reading the metrics that a run has logged, for reports and sweeps.
 
 They come from the original of `progress.csv`. A run from before 0.3.0 has only that file itself,
 which a spreadsheet may have saved again.
@@ -15,8 +15,8 @@ import numpy as np
 
 from rlrun.errors import InputError
 from rlrun.run.directory import PROGRESS, RunDirectory
+from rlrun.run.loggers.csv_files import original
 from rlrun.run.spreadsheet import delimiter, have_decimal_commas, opened, plain_number
-from rlrun.run.tables import original
 from rlrun.types import Array
 
 
@@ -47,7 +47,7 @@ class Progress:
         return table[table[:, 0].argsort(kind="stable"), 1:]
 
     def latest(self) -> dict[str, float]:
-        """The last value of each figure."""
+        """The last value of each metric."""
         steps = self._numbers([row[self.names.index("steps")] for row in self.rows])
         cells: dict[str, str] = {}
         for index in np.nan_to_num(steps).argsort(kind="stable"):

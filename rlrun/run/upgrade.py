@@ -1,7 +1,23 @@
-"""Bringing the config of a run that an earlier release saved up to date."""
+"""All that is done so that runs stored by earlier releases open, and go on as they began.
+
+Format 1 is that of 0.1.0 and 0.2.0. Nothing here is ever removed.
+"""
 
 import copy
-from typing import Any, NamedTuple
+import re
+import shlex
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import rlrun
+from rlrun.config import keys
+from rlrun.config.keys import Choices, Config
+from rlrun.errors import InputError
+
+if TYPE_CHECKING:  # these read their files through this module
+    from rlrun.config.compose import Composed
+    from rlrun.run.checkpoints import Checkpoint
+    from rlrun.run.directory import RunDirectory
 
 
 class Added(NamedTuple):
@@ -12,19 +28,82 @@ class Added(NamedTuple):
     parts: tuple[str, ...] = ()  # if only some `_target_`s take it, their names in `rlrun.parts`
 
 
-# Each new key gets a line, for ever.
+# Each new key of the config gets a line.
 ADDED = [
     Added("fused", True),  # which changes only the rounding
     Added("algo.max_kl_step_schedule", "constant", ("TRPO", "GAIL")),
 ]
+# And so does each new key of a checkpoint, under the name of its file.
+ADDED_STATE = [
+    Added("journal.lost_until", 0),
+    Added("journal.tally.longest", 0),
+    Added("journal.tally.unended", (0.0, 0)),
+]
 
 
-def upgrade(config: dict[str, Any]) -> None:
+def upgrade_config(config: Config) -> None:
     for added in ADDED:
-        *parents, name = added.key.split(".")
         targets = [f"rlrun.parts.{part}" for part in added.parts]
-        if not targets or config[parents[0]].get("_target_") in targets:
-            section = config
-            for parent in parents:
-                section = section.setdefault(parent, {})
-            section.setdefault(name, copy.deepcopy(added.value))
+        if not targets or config[added.key.partition(".")[0]].get("_target_") in targets:
+            _add(config, added)
+
+
+def upgrade_state(name: str, state: dict[str, Any]) -> None:
+    for added in ADDED_STATE:
+        if keys.is_under(added.key, name):
+            _add({name: state}, added)
+
+
+def _add(section: dict[str, Any], added: Added) -> None:
+    *parents, name = added.key.split(".")
+    for parent in parents:
+        section = section.setdefault(parent, {})
+    section.setdefault(name, copy.deepcopy(added.value))
+
+
+def upgrade_record(record: dict[str, Any]) -> None:
+    if record["format_version"] == 1:
+        record.setdefault("first_release", record.get("versions", {}).get("rlrun"))
+        record.setdefault("environment", {"adapts": False})  # it sees it as it always has
+
+
+def seed_in(log: bytes) -> int | None:
+    """Format 1 kept no config beside config.yaml, which may be edited. Its log names the seed."""
+    seeds = re.findall(rb"Training .*, with seed (\d+)\.\n", log)
+    return int(seeds[-1]) if seeds else None
+
+
+def n_envs_in(checkpoint: "Checkpoint") -> int:
+    """And the environments in its checkpoints can be counted."""
+    return len(checkpoint.read("sampler").get("envs", ()))
+
+
+def with_earlier_defaults(
+    run: "RunDirectory", config: Config, composed: "Composed"
+) -> tuple[Config, Choices] | None:
+    """For a command that is given again, under a release whose defaults and overlays are others.
+
+    If another release began `run`, it keeps each value that its user has never set.
+    """
+    record = None
+    with suppress(InputError):  # there is no run, or a damaged one that the launch will report
+        saved, record = run.config(), run.record()
+    if not record or record.get("first_release") == rlrun.__version__:
+        return None
+
+    commands = [record.get("command", ""), *record.get("resumed_by", [])]
+    words = [word for command in commands for word in shlex.split(command)]
+    own = composed.own_keys() | {word.lstrip("+~").partition("=")[0] for word in words}
+    earlier, choices = record.get("choices", {}), composed.choices
+    chosen_by_user = (earlier | choices).keys() - ({"baseline", "tuned"} - own)
+    if any(earlier.get(group) != choices.get(group) for group in chosen_by_user):
+        return None
+    own -= choices.keys()
+    own |= keys.rivals_of(own)
+
+    def is_own(key: str) -> bool:
+        return any(keys.is_under(key, name) for name in own)
+
+    kept = {key: value for key, value in keys.flatten(saved).items() if not is_own(key)}
+    kept |= {key: value for key, value in keys.flatten(config).items() if is_own(key)}
+    return keys.nest(kept), earlier

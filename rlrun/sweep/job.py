@@ -12,19 +12,20 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from rlrun.cli.job import Job
-from rlrun.cli.resume import announce_skipping, fixed_differences, learning_differences
-from rlrun.cli.sweep_code import open_sweep_code, record_of
 from rlrun.config import keys
 from rlrun.config.compose import Loader
-from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text
+from rlrun.config.keys import ALL_GROUPS, Config, as_text
 from rlrun.config.overrides import parse, turns_off
+from rlrun.config.saved import fixed_differences, learning_differences
 from rlrun.errors import InputError, RunError, Stopped, suggest
 from rlrun.files import replacing
 from rlrun.run.code import files_in
 from rlrun.run.directory import FORMAT_VERSION, RunDirectory, slug
+from rlrun.run.history import announce_skipping, marks_of
+from rlrun.run.job import Job
 from rlrun.run.messages import explain, showing_messages
 from rlrun.secrets import masked, redacted
+from rlrun.sweep.code import open_sweep_code, record_of
 from rlrun.sweep.launchers import SweepLauncher
 from rlrun.sweep.status import JobStatus
 
@@ -41,11 +42,11 @@ class Outcome:
 
     def __float__(self) -> float:
         """What a sweeper such as Optuna's takes as the job's score."""
-        standing = JobStatus.of(self.folder, self.objective)
-        if standing.status == "finished" and not self.error:
-            if standing.score is not None:
-                return standing.score
-            hint = suggest(self.objective, standing.latest, "objective=")
+        job = JobStatus.of(self.folder, self.objective)
+        if job.status == "finished" and not self.error:
+            if job.score is not None:
+                return job.score
+            hint = suggest(self.objective, job.latest, "objective=")
             log.warning(
                 "%s logged no %s, so its trial fails. %s", self.folder, self.objective, hint
             )
@@ -76,7 +77,7 @@ class Naming:
         for key, value in swept.items():
             ending, text = key.rpartition(".")[2], as_text(value)
             label, full = f"{ending if endings[ending] == 1 else key}-", as_text(typed[key])
-            if key in (*GROUPS, *OPTIONAL_GROUPS):
+            if key in ALL_GROUPS:
                 label, text = "", f"no-{key}" if value == "null" else text
                 full = text
             whole.append(label + full)
@@ -105,7 +106,7 @@ class SweepTask:
         command.append(f"run_dir={folder}")
         try:
             job = replace(
-                Job.composed(config, command, self.loader, self.import_path, folder),
+                Job.composed(self.loader.resolve(config), command, self.import_path, folder),
                 swept=self.naming.swept(words),
                 label=folder.name * self.launcher.shares_screen,
             )
@@ -174,8 +175,8 @@ def has_finished(run: RunDirectory, config: Config) -> bool:
     """Whether that is plain without a checkpoint. If its end has moved, `launch` decides."""
     if not run.exists() or (record := run.record()).get("status") != "finished":
         return False
-    saved = run.config()
-    if fixed_differences(saved, config) or learning_differences(saved, config):
+    saved, marks = run.config(), marks_of(run)
+    if fixed_differences(saved, config, marks) or learning_differences(saved, config, marks):
         return False
     ends = {"n_epochs", "total_steps", str(record.get("stopped_by")).partition("=")[0]}
     return ends.isdisjoint(keys.differences(saved, config))

@@ -9,11 +9,11 @@ from pathlib import Path
 import pydantic
 
 from rlrun.config import keys
-from rlrun.config.overrides import as_config, parse, quoted
+from rlrun.config.overrides import parse, quoted
 from rlrun.errors import InputError
 from rlrun.files import replacing
 from rlrun.run.directory import FORMAT_VERSION, check_format
-from rlrun.secrets import remember
+from rlrun.secrets import as_config, remember
 
 RECORD = "sweep.json"
 _BUILT_IN = ("config", "ppo_search")
@@ -23,7 +23,7 @@ _PLAIN = re.compile(r"[+~]*\w[\w.]*(=[\w.,+\-\[\]()*/' ]*)?")
 _NAMES_CODE = re.compile(r"^\W*hydra|_target_|wrappers|address|\.\.")
 _HARMLESS = re.compile(
     r"hydra/launcher=(basic|joblib|submitit_local|ray)|hydra/sweeper=(basic|optuna)"
-    r"|hydra\.(launcher|sweeper)\.n_(jobs|trials)=-?\d+|algo\.expert='rlrun\.experts:point'"
+    r"|hydra\.(launcher|sweeper)\.n_(jobs|trials)=-?\d+|algo\.expert='?rlrun\.experts:point'?"
 )
 
 

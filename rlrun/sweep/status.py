@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlrun.errors import InputError
 from rlrun.run.directory import RunDirectory
-from rlrun.run.display import number
+from rlrun.run.messages import number
 from rlrun.run.progress import progress_file, read_progress
 
 
@@ -18,7 +18,7 @@ class JobStatus:
     name: str
     status: str
     error: str | None = None
-    latest: dict[str, float] = field(default_factory=dict)  # the last value of each figure
+    latest: dict[str, float] = field(default_factory=dict)  # the last value of each metric
     score: float | None = None
 
     @staticmethod
@@ -48,9 +48,9 @@ class JobStatus:
         ]
 
 
-def table(standings: Sequence[JobStatus], objective: str) -> str:
-    """A name that would push its figures off the screen gets a line of its own, above them."""
-    rows = [["job", "status", "steps", "time", objective], *(s.cells() for s in standings)]
+def table(statuses: Sequence[JobStatus], objective: str) -> str:
+    """A name that would push its numbers off the screen gets a line of its own, above them."""
+    rows = [["job", "status", "steps", "time", objective], *(s.cells() for s in statuses)]
     _, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     room = shutil.get_terminal_size().columns - sum(2 + width for width in widths)
     indent = min(max(len(row[0]) for row in rows), max(room, len("job")))

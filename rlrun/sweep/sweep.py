@@ -9,28 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.hydra import Hydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import IntervalSweep, Override
-from hydra.types import RunMode
-from omegaconf import DictConfig
 
-from rlrun.cli.earlier import warn_of_earlier_jobs
-from rlrun.cli.job import Job
-from rlrun.cli.program import as_argument, program, resume_command
-from rlrun.cli.resume import fixed_differences, holds_another_run
-from rlrun.cli.sweep_code import failures, joined, open_sweep_code, record_of, refreshed
+import rlrun
 from rlrun.config.compose import Loader, config_errors
 from rlrun.config.overrides import parse, quoted
+from rlrun.config.saved import fixed_differences
 from rlrun.config.trust import outside_code
 from rlrun.errors import InputError, RunError, TooLittleMemory
 from rlrun.files import TEMPORARY, typed_path
 from rlrun.importer import UserCode
 from rlrun.run.code import SWEEP, CodeStore, RunCode, whereabouts
 from rlrun.run.directory import RunDirectory, new_folder, writable
-from rlrun.run.messages import showing_messages
+from rlrun.run.history import marks_of
+from rlrun.run.job import Job
+from rlrun.run.messages import as_argument, program, resume_command, showing_messages
 from rlrun.secrets import read_variables, redacted
+from rlrun.sweep.code import failures, joined, open_sweep_code, record_of, refreshed
 from rlrun.sweep.job import Naming, Outcome, SweepTask, has_finished
 from rlrun.sweep.launchers import SweepLauncher, runs_elsewhere
 from rlrun.sweep.process import in_own_process
@@ -44,9 +39,10 @@ MOST_JOBS = 10_000
 _CHECKED_JOBS = 50  # are built in advance, spread over the sweep, to find bad input early
 
 
-def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
-    loader, sweeper = hydra.config_loader, config.hydra.sweeper
-    assert isinstance(loader, Loader)
+def sweep(record: SweepRecord) -> Path:
+    loader = Loader(record.config_dir)
+    config = loader.compose(record.config_name, record.overrides, sweep=True)
+    sweeper = config.hydra.sweeper
     is_grid = sweeper._target_.endswith(".BasicSweeper")
     with config_errors():
         run_dir, objective = config.get("run_dir"), str(config.get("objective"))
@@ -63,7 +59,7 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
         elsewhere = runs_elsewhere(config.hydra.launcher)
         code = _check_jobs(loader, record, plan, naming, folder, elsewhere, is_grid=is_grid)
         folder = _prepare(folder)
-        warn_of_earlier_jobs(folder)
+        _warn_of_earlier_jobs(folder)
         batch = len(plan) if is_grid else sweeper.get("n_jobs") or MOST_JOBS
         launcher = SweepLauncher.of(config.hydra.launcher, folder, batch)
         names = list(dict.fromkeys(map(naming.name, plan))) if is_grid else None
@@ -75,12 +71,12 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
                 log.info("Writing the sweep to %s", folder)
                 task = SweepTask(folder, naming, loader, launcher, record.import_path)
                 try:
-                    outcomes = _run(hydra, record, task)
+                    outcomes = _run(record, task)
                 finally:
                     _redact(folder / _HYDRAS_RECORD)
-                    standings = _standings(folder, names, outcomes, objective)
-                    log.info("\n%s\n", table(standings, objective))
-            _check_ending(folder, standings)
+                    statuses = _statuses(folder, names, outcomes, objective)
+                    log.info("\n%s\n", table(statuses, objective))
+            _check_ending(folder, statuses)
         except (KeyboardInterrupt, RunError) as error:
             command = resume_command(folder, needs_trust=bool(record.outside_code()))
             error.add_note(f"To go on with the whole sweep:\n  {command}")
@@ -92,27 +88,27 @@ def sweep(hydra: Hydra, record: SweepRecord, config: DictConfig) -> Path:
 
 def _plan(loader: Loader, overrides: list[Override], *, is_grid: bool) -> list[list[str]]:
     """Each job's words. A search chooses its own as it goes, so for that these are its corners."""
-    count, grid = 1, []
+    grid: list[list[str]] = []
     for override in overrides:
+        key, override.config_loader = override.get_key_element(), loader
         if isinstance(ends := override.value(), IntervalSweep):
             if is_grid:
                 raise InputError(f"{override.input_line} needs hydra/sweeper=optuna.")
-            (override,) = parse([f"{override.get_key_element()}={ends.start},{ends.end}"])
-        override.config_loader = loader
-        if override.is_discrete_sweep():
-            values = list(itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1))
+            values = [str(ends.start), str(ends.end)]
+        elif override.is_discrete_sweep():
+            with config_errors():
+                values = list(itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1))
             if not values:
                 raise InputError(f"{override.input_line} gives no values.")
-            if not is_grid:  # few enough for any number of keys
-                kept = dict.fromkeys([values[0], values[-1]] if count < 4 else values[:1])
-                (override,) = parse([f"{override.get_key_element()}={','.join(kept)}"])
-            count *= len(values if is_grid else kept)
-        grid.append(override)
-    if count > MOST_JOBS:
+        else:
+            values = [override.get_value_element_as_str()]
+        if not is_grid:  # few enough for any number of keys
+            few = math.prod(map(len, grid)) < 4
+            values = list(dict.fromkeys([values[0], values[-1]] if few else values[:1]))
+        grid.append([f"{key}={value}" for value in values])
+    if math.prod(map(len, grid)) > MOST_JOBS:
         raise InputError(f"A sweep may have at most {MOST_JOBS:,} jobs. Split it into several.")
-    with config_errors():
-        (jobs,) = BasicSweeper.split_arguments(grid, None)
-    return jobs
+    return [list(words) for words in itertools.product(*grid)]
 
 
 def _check_jobs(
@@ -129,10 +125,9 @@ def _check_jobs(
     first: RunCode | None = None
     parts = []
     for words in plan[:: math.ceil(len(plan) / _CHECKED_JOBS)]:
-        config = loader.load_configuration(record.config_name, words, RunMode.RUN)
-        HydraConfig.instance().set_config(config)
+        composed = loader.compose_job(words, record.config_name)
         run = RunDirectory(folder / naming.name(words)) if folder and is_grid else None
-        job = Job.composed(config, words, loader, record.import_path, run.path if run else None)
+        job = Job.composed(composed, words, record.import_path, run.path if run else None)
         if run and _is_done(run, job):
             continue
         run = run if run and run.exists() else None
@@ -165,10 +160,10 @@ def _check_job(
         read_variables(job.config)
         code = first or job.open_code(run)
         code.code.import_path += job.import_path * bool(outside_code(job.config))
-        copies = job.copies(run and RunDirectory(code.code.reach(run.path)))
+        assets = job.assets(run and RunDirectory(code.code.reach(run.path)))
         with code.code.active():
             try:
-                with assemble(job.config, copies):
+                with assemble(job.config, assets):
                     code.settle()
             except TooLittleMemory:
                 if not elsewhere:
@@ -204,11 +199,11 @@ def _is_done(run: RunDirectory, job: Job) -> bool:
     try:
         if not run.exists():
             return False
-        differences = fixed_differences(run.config(), job.config)
+        differences = fixed_differences(run.config(), job.config, marks_of(run))
     except (InputError, OSError):
         return False  # damaged, which that job will report in its turn
     if differences:
-        raise holds_another_run(run, differences)
+        raise run.holds_another(differences)
     return has_finished(run, job.config)
 
 
@@ -223,9 +218,22 @@ def _prepare(folder: Path | None) -> Path:
     return folder
 
 
-def _run(hydra: Hydra, record: SweepRecord, task: SweepTask) -> list[Outcome]:
+def _warn_of_earlier_jobs(folder: Path) -> None:
+    """A job that has not begun has no saved defaults to keep."""
+    releases = {record_of(path.parent).get("first_release") for path in folder.glob("*/run.json")}
+    if earlier := sorted(map(str, releases - {rlrun.__version__, None})):
+        log.warning(
+            "The jobs here that rlrun %s began keep its defaults and tuned settings. New jobs take "
+            "those of %s, so their scores may not be comparable.",
+            " and ".join(earlier),
+            rlrun.__version__,
+        )
+
+
+def _run(record: SweepRecord, task: SweepTask) -> list[Outcome]:
     """Empty for a search, whose sweeper keeps the outcomes to itself."""
     place = [f"hydra.sweep.dir={quoted(str(task.folder))}", "hydra.sweep.subdir=."]
+    hydra = task.loader.hydra
     try:
         with config_errors():
             batches: Any = hydra.multirun(record.config_name, task, record.overrides + place)
@@ -236,7 +244,7 @@ def _run(hydra: Hydra, record: SweepRecord, task: SweepTask) -> list[Outcome]:
     return [job.return_value for batch in batches or [] for job in batch]
 
 
-def _standings(
+def _statuses(
     folder: Path, names: list[str] | None, outcomes: list[Outcome], objective: str
 ) -> list[JobStatus]:
     """In the order of `names`, or else every job in the folder, with the best first."""
@@ -245,19 +253,19 @@ def _standings(
         name: cause for name in found if (cause := RunDirectory(folder / name).early_failure())
     }
     errors |= {outcome.folder.name: outcome.error for outcome in outcomes if outcome.error}
-    standings = [JobStatus.of(folder / name, objective) for name in found]
+    statuses = [JobStatus.of(folder / name, objective) for name in found]
     if not names:
-        standings.sort(key=lambda s: math.inf if s.score is None else -s.score)
+        statuses.sort(key=lambda s: math.inf if s.score is None else -s.score)
     return [
         replace(s, status="failed", error=errors[s.name]) if s.name in errors else s
-        for s in standings
+        for s in statuses
     ]
 
 
-def _check_ending(folder: Path, standings: list[JobStatus]) -> None:
-    if standings and all(record_of(folder / s.name).get("refused") for s in standings):
-        causes = "".join(dict.fromkeys(f"\n  {s.error}" for s in standings))
+def _check_ending(folder: Path, statuses: list[JobStatus]) -> None:
+    if statuses and all(record_of(folder / s.name).get("refused") for s in statuses):
+        causes = "".join(dict.fromkeys(f"\n  {s.error}" for s in statuses))
         raise InputError(f"Every job was refused, so nothing was trained:{causes}")
-    unfinished = [standing for standing in standings if standing.status != "finished"]
+    unfinished = [job for job in statuses if job.status != "finished"]
     if faults := [f"\n  {s.name}: {s.error or s.status}" for s in unfinished]:
-        raise RunError(f"{len(faults)} of {len(standings)} jobs failed:{''.join(faults)}")
+        raise RunError(f"{len(faults)} of {len(statuses)} jobs failed:{''.join(faults)}")

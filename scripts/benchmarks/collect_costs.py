@@ -10,12 +10,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
-from hydra.types import RunMode
 
-from rlrun.config.compose import make_hydra, resolved
+from rlrun.config.compose import Loader
 from rlrun.config.schema import build
+from rlrun.config.settings import read_settings
 from rlrun.run.assets import RunAssets
-from rlrun.run.build import numerics, read_settings
+from rlrun.run.build import numerics
+from rlrun.run.job import Job
 from rlrun.run.policies import make_policy
 from rlrun.types import BatchSize
 
@@ -34,10 +35,7 @@ def cpu_seconds() -> tuple[float, float]:
 
 
 def main() -> None:
-    loader = make_hydra(None).config_loader
-    config = resolved(loader.load_configuration("config", [*JOB, *sys.argv[1:]], RunMode.RUN))
-    for key in ("resume", "trust", "run_dir"):
-        del config[key]
+    config = Job.composed(Loader().compose_job([*JOB, *sys.argv[1:]]), []).config
     with numerics(read_settings(config)):
         policy, env = make_policy(config, 0, RunAssets())
         offered = {"env": env, "spaces": policy.spaces, "seed": 0}

@@ -8,7 +8,7 @@ import yaml
 from hydra.types import RunMode
 
 from rlrun import parts
-from rlrun.config.compose import make_hydra, resolved
+from rlrun.config.compose import Loader, resolved
 from rlrun.config.keys import GROUPS
 from tests.run.helpers import small
 from tests.support import ROOT, assert_same_run, choices, cli, evaluate, refused, train
@@ -52,11 +52,11 @@ def built_in_files():
 
 @pytest.mark.parametrize("command", list(built_in_files()))
 def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
-    loader = make_hydra(None).config_loader
+    loader = Loader()
     config = resolved(loader.load_configuration("config", command.split(), RunMode.RUN))
     # An algorithm's settings for its own baseline rightly go when an environment chooses another.
     own = command.startswith("env=swimmer ~tuned algo=")
-    assert [key for key in loader.dropped if own or not key.startswith("algo/")] == []
+    assert [key for key in loader.skipped if own or not key.startswith("algo/")] == []
     for group in GROUPS:
         assert config[group]["_target_"].removeprefix("rlrun.parts.") in parts.MODULES
 
@@ -86,23 +86,21 @@ def test_null_and_plus_mean_what_they_seem_to():
 
 
 def test_a_recipes_keys_do_not_break_another_choice():
-    loader = make_hydra(None).config_loader
+    loader = Loader()
     words = ["experiment=ppo2_mujoco", "algo=trpo", "baseline=zero"]
     config = loader.load_configuration("config", words, RunMode.RUN)
-    assert loader.dropped
+    assert loader.skipped
     assert list(config.baseline) == ["_target_"]
     assert "lr" not in config.algo
 
 
-def test_a_ridge_chooses_the_baseline_that_has_one():
+def test_no_key_chooses_a_group():
+    assert "no key baseline.ridge" in refused(*small("baseline.ridge=0.5", algo="trpo"))
     linear = {"_target_": "rlrun.parts.LinearFeatureBaseline", "ridge": 0.5}
-    write("mine.yaml", "defaults: [config, _self_]\nbaseline: {ridge: 0.5}\n")
-    for word in ("baseline.ridge=0.5", "--config-name=conf/mine.yaml"):
-        assert shown("algo=trpo", "env=hopper", word)["baseline"] == linear
-    assert "no key baseline.ridge" in refused(*small("baseline=mlp", "baseline.ridge=0.5"))
-    assert "no key baseline.ridge" in refused(*small("baseline.ridge=0.5", algo="ppo"))
-    write("both.yaml", "defaults: [config, _self_, override baseline: mlp]\nbaseline: {ridge: 1}\n")
-    assert "no key baseline.ridge" in refused("--config-name=conf/both.yaml", *small())
+    words = ["algo=trpo", "env=hopper", "baseline=linear_feature", "baseline.ridge=0.5"]
+    assert shown(*words)["baseline"] == linear
+    write("mine.yaml", "defaults: [config, _self_]\nbaseline: {ridge: 1}\n")
+    assert "no key baseline.ridge" in refused("--config-name=conf/mine.yaml", *small())
 
 
 @pytest.mark.parametrize(
@@ -111,9 +109,11 @@ def test_a_ridge_chooses_the_baseline_that_has_one():
         ("algo=trpo env=hopper", "Mlp", True),
         ("algo=trpo env=hopper baseline=linear_feature", "LinearFeature", False),
         ("experiment=trpo_swimmer", "LinearFeature", False),
-        ("experiment=trpo_swimmer algo=ppo baseline.lr=0.01", "Mlp", True),
+        ("experiment=trpo_swimmer baseline=mlp", "Mlp", True),
+        ("experiment=trpo_swimmer algo=ppo", "LinearFeature", True),
+        ("experiment=trpo_swimmer algo=ppo baseline=mlp baseline.lr=0.01", "Mlp", True),
         ("experiment=trpo_swimmer algo=sac", "", False),
-        ("experiment=trpo_swimmer env=atari env.id=Any-v0", "Shared", False),
+        ("algo=trpo env=atari env.id=Any-v0", "Shared", False),
     ],
 )
 def test_trpos_baseline_and_rewards_yield_to_other_choices(words, baseline, normalised):

@@ -1,11 +1,12 @@
-"""A tuned overlay gives way where it would spoil a command."""
+"""A tuned overlay is a file like any other: it beats the defaults, and yields to what is typed."""
 
 import shutil
 
 import pytest
+import torch
 import yaml
 
-from tests.support import cli, refused, train
+from tests.support import checkpoints, cli, refused, train
 
 QUICK = ["algo=ppo", "env=half_cheetah", "batch_size=32", "n_epochs=1"]
 
@@ -14,11 +15,16 @@ def saved(run):
     return yaml.safe_load((run / "config.yaml").read_text())
 
 
-def test_a_tuned_value_that_is_ruled_out_takes_its_default():
-    config = saved(train(*QUICK, "algo.entropy_method=none", "policy.min_std=0.5"))
-    assert (config["algo"]["entropy_coeff"], config["policy"]["init_std"]) == (0, 1)
-    assert config["algo"]["gae_lambda"] == 0.9
-    assert saved(train(*QUICK, "policy.min_std=0.1"))["policy"]["init_std"] == 0.4
+def log_std(checkpoint):
+    return torch.load(checkpoint / "networks.pt")["policy"]["head.raw_std"]
+
+
+def test_a_tuned_value_stays_until_it_is_overridden_or_turned_off():
+    assert "algo.entropy_coeff" in refused(*QUICK, "algo.entropy_method=none")
+    assert "policy.init_std" in refused(*QUICK, "policy.min_std=0.5")
+    config = saved(train(*QUICK, "algo.entropy_method=none", "algo.entropy_coeff=0"))
+    assert (config["algo"]["gae_lambda"], config["policy"]["init_std"]) == (0.9, 0.4)
+    assert saved(train(*QUICK, "policy.min_std=0.5", "~tuned"))["policy"]["init_std"] == 1
 
 
 def test_the_same_values_are_refused_if_they_were_typed():
@@ -28,20 +34,22 @@ def test_the_same_values_are_refused_if_they_were_typed():
 
 
 @pytest.mark.parametrize(("there", "here"), [(["~tuned"], []), ([], ["~tuned"])])
-@pytest.mark.parametrize("std_source", ["vector", "shared"])
-def test_init_from_keeps_the_spread_and_the_baseline(there, here, std_source):
-    words = [*QUICK, f"policy.std_source={std_source}"]
-    source = train(*words, *there)
-    words += [*here, f"init_from={source}", "run_dir=next"]
-    result = cli(*words)
+def test_init_from_keeps_a_learned_standard_deviation_unless_one_is_typed(there, here):
+    source = train(*QUICK, *there)
+    words = [*QUICK, *here, f"init_from={source}", "checkpoint.keep=all"]
+    result = cli(*words, "run_dir=next")
     assert result.status == 0, result.err
-    assert "Starting from the networks" in result.out
-    assert "again at" not in result.out
-    assert "afresh" not in result.out
+    assert "starts again" not in result.out
+    assert log_std(checkpoints("next")[0]).equal(log_std(checkpoints(source)[-1]))
+
+    assert "starts again" in cli(*words, "policy.init_std=0.25", "run_dir=typed").out
+    assert log_std(checkpoints("typed")[0]).exp().tolist() == pytest.approx([0.25] * 6, rel=1e-3)
     shutil.rmtree(source)
-    assert "has finished" in cli(*words).out
+    assert "has finished" in cli(*words, "run_dir=next").out
 
 
-def test_init_from_still_takes_a_spread_that_was_typed():
-    source = train(*QUICK, "~tuned")
-    assert "starts again at 0.4" in cli(*QUICK, f"init_from={source}", "policy.init_std=0.4").out
+def test_init_from_names_a_tuned_value_that_is_part_of_the_network():
+    words = [*QUICK, "policy.std_source=shared"]
+    words.append(f"init_from={train(*words, '~tuned')}")
+    assert "Add: policy.init_std=1.0" in refused(*words)
+    assert cli(*words, "policy.init_std=1.0").status == 0

@@ -110,7 +110,7 @@ def test_a_function_is_not_needed_again():
         (["algo.expert=gone.py:act"], "algo.expert: there is no file gone.py"),
         (["algo.expert=minari:absent/data-v0"], "downloads nothing"),
         (["algo.expert=rlrun.experts:point"], "env=point"),
-        ([expert("absent")], "has no function absent"),
+        ([expert("greedy").replace(":greedy", ":absent")], "has no function absent"),
         ([expert("greedy")], "may take info and env"),
         ([expert("half")], "gave [0.5], which is no action in Discrete(2)"),
         ([expert("left")], "gave -1"),

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rlrun.cli.resume import fixed_differences
+from rlrun.config.meanings import Marks
+from rlrun.config.saved import fixed_differences
 from tests.run.helpers import small
 from tests.support import (
     assert_resumes_exactly,
@@ -100,8 +101,9 @@ def test_a_run_moves_among_the_samplers_that_only_carry_it():
 
     workers = config("Process", n_workers=2)
     for other in (config("Local"), config("Ray", n_workers=3, address="auto")):
-        assert fixed_differences(workers, other) == fixed_differences(other, workers) == ""
-    assert "sampler._target_" in fixed_differences(config("Importance"), workers)
+        assert fixed_differences(workers, other, Marks()) == ""
+        assert fixed_differences(other, workers, Marks()) == ""
+    assert "sampler._target_" in fixed_differences(config("Importance"), workers, Marks())
 
 
 @pytest.mark.long

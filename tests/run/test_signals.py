@@ -88,7 +88,11 @@ def test_a_process_stopped_in_mid_episode_resumes_exactly(algo, env, number):
             marks=pytest.mark.long,
         ),
         pytest.param(
-            "rlrun.run.journal.Journal.write_row", 2, [3], id="last row", marks=pytest.mark.long
+            "rlrun.run.loggers.metrics.MetricsLogger.write_row",
+            2,
+            [3],
+            id="last row",
+            marks=pytest.mark.long,
         ),
         pytest.param("yaml.safe_dump", 1, [], id="writing the config", marks=pytest.mark.long),
     ],

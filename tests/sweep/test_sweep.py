@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams import metadata
 
 from rlrun.config import plugins
-from rlrun.run.display import number
+from rlrun.run.messages import number
 from rlrun.sweep.record import SweepRecord, resumed_sweep
 from tests.run.helpers import SERIAL_STEP, STEPS, before_call, small
 from tests.support import ROOT, assert_same_run, cli, column, files, refused, train

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from benchmarks.measure import PEER_PYTHON, PEERS, Finding, execute
-from hydra.types import RunMode
 
-from rlrun.config.compose import make_hydra, resolved
+from rlrun.config.compose import Loader
 from rlrun.nets.baselines import Points, squared_error
 from rlrun.run.build import assemble
+from rlrun.run.job import Job
 from rlrun.types import Batch
 
 WORDS = [
@@ -37,9 +37,8 @@ def run(repeats: int) -> Iterator[Finding]:
         valid=np.ones(shape, bool),
         info={},
     )
-    config = make_hydra(None).config_loader.load_configuration("config", WORDS, RunMode.RUN)
-    plain = {k: v for k, v in resolved(config).items() if k not in ("resume", "trust", "run_dir")}
-    with assemble(plain) as loop, torch.no_grad():
+    config = Job.composed(Loader().compose_job(WORDS), []).config
+    with assemble(config) as loop, torch.no_grad():
         ppo = loop.algorithm
         _load(ppo, theirs, "old")
         samples, _, target = ppo.estimate(batch, np.ones(shape), 0.0)

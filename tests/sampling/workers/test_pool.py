@@ -93,7 +93,7 @@ def test_a_run_resumes_on_another_sampler_and_worker_count(monkeypatch):
     for epochs, (cores, words, workers) in enumerate(changes, start=4):
         monkeypatch.setattr(pool, "usable_cores", partial(range, cores))
         result = cli(f"resume={run}", "trust=true", f"n_epochs={epochs}", *words)
-        assert result.status == 0 and "not with the same bits" in result.err
+        assert result.status == 0 and "not bit for bit" in result.err
         assert f"Workers: {workers} for 4 environments." in result.out
     assert column(run, "steps") == [80, 160, 240, 320, 400, 480]
 

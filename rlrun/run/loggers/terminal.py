@@ -3,9 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
 from datetime import timedelta
-from typing import Self
 
 import numpy as np
 from rich.console import Console, Group, RenderableType
@@ -14,6 +12,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from rlrun.config.settings import RunSettings
+from rlrun.run.loggers.metrics import Logger, MetricsLogger
+from rlrun.run.messages import number
 from rlrun.sampling.episodes import STEP_REWARD, TASK
 from rlrun.types import Metrics
 
@@ -29,10 +30,6 @@ _SHOWN = {
 }
 
 
-def number(value: float) -> str:
-    return f"{value:,.1f}" if 10 <= abs(value) < 99_999 else f"{value:.3g}"
-
-
 def status_line(row: Metrics) -> str:
     parts = [f"epoch {row['epoch']:,}", f"steps {row['steps']:,}"]
     for label, name in _SHOWN.items():
@@ -45,14 +42,14 @@ def status_line(row: Metrics) -> str:
     return "  ".join([*parts, f"{row['time/steps_per_second']:,.0f} steps/s"])
 
 
-def task_lines(figures: Metrics) -> list[str]:
-    """A table of the tasks in `figures`, one to a line."""
+def task_lines(metrics: Metrics) -> list[str]:
+    """A table of the tasks in `metrics`, one to a line."""
     ending = "/return_mean"
-    tasks = [key.removesuffix(ending) for key in figures if key.startswith(TASK) and ending in key]
+    tasks = [key.removesuffix(ending) for key in metrics if key.startswith(TASK) and ending in key]
     width = max(map(len, tasks), default=0) - len(TASK)
     return [
-        f"  {task.removeprefix(TASK):<{width}}  return {number(figures[task + ending]):>9}"
-        + (f"  success {figures[key]:>4.0%}" if (key := f"{task}/success_rate") in figures else "")
+        f"  {task.removeprefix(TASK):<{width}}  return {number(metrics[task + ending]):>9}"
+        + (f"  success {metrics[key]:>4.0%}" if (key := f"{task}/success_rate") in metrics else "")
         for task in tasks
     ]
 
@@ -70,12 +67,12 @@ def curve(values: list[float], width: int) -> list[str]:
     ]
 
 
-class Display:
-    def __init__(self, returns: Iterable[float], progress: float, *, live: bool = True) -> None:
-        """`returns` and `progress` are those of the run so far. `live` needs the whole screen."""
-        self._returns = list(returns)
-        self._start = (time.monotonic(), progress)
-        self._progress, self._line, self._left = progress, "", ""
+class TerminalLogger(Logger):
+    def __init__(self, settings: RunSettings, live: bool) -> None:
+        """`live` needs the whole screen."""
+        self._settings, self._line, self._left = settings, "", ""
+        self._returns: list[float] = []
+        self._progress = 0.0
         self._latest: Metrics = {}
         self._last_line = -math.inf
         self._console = Console()
@@ -85,17 +82,21 @@ class Display:
                 console=self._console, get_renderable=self._view, refresh_per_second=2
             )
 
-    def __enter__(self) -> Self:
+    def open(self, source: MetricsLogger) -> None:
+        rows = source.progress.rows()
+        self._returns = [float(cell) for row in rows if (cell := row["return_recent"])]
+        self._progress = self._settings.progress(source.first_epoch, source.stats.steps)
+        self._start = (time.monotonic(), self._progress)
         if self._live:
             self._live.start()
-        return self
 
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         if self._live:
             self._live.stop()
 
-    def show(self, row: Metrics, progress: float, most_seconds: float = math.inf) -> None:
-        """`most_seconds` is the time that is left, where the clock limits the run."""
+    def write(self, row: Metrics) -> None:
+        progress = self._settings.progress(int(row["epoch"]), int(row["steps"]))
+        most_seconds = max(0, 60 * (self._settings.stop.minutes or math.inf) - row["time/elapsed"])
         now, (then, done_then) = time.monotonic(), self._start
         self._progress = min(progress, 1.0)
         if "return_recent" in row:

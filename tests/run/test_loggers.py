@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlrun.run.display import curve
+from rlrun.run.loggers.terminal import curve
 from rlrun.run.messages import printable
 from tests.run.helpers import small
 from tests.support import assert_same_run, cli, column, start, table, train

@@ -1,7 +1,6 @@
 """TensorBoard events, by environment step."""
 
 import time
-from collections.abc import Iterable
 from pathlib import Path
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -9,17 +8,23 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rlrun.run.tables import Row
+from rlrun.run.loggers.csv_files import Row
+from rlrun.run.loggers.metrics import Logger, MetricsLogger
+from rlrun.secrets import masked, redacted
 
 
-class Board:
+class TensorBoardLogger(Logger):
     """Each start of a run writes a new event file, which takes the place of those before it."""
 
-    def __init__(self, folder: Path, rows: Iterable[Row], elapsed: float, kept: int) -> None:
-        """Start again from `rows`, the last of which came `elapsed` seconds into training.
+    def __init__(self, swept: Row) -> None:
+        """`swept` holds the settings that set this run apart, for the hyperparameter view."""
+        self._swept = {
+            k: redacted(v) if isinstance(v, str) else v for k, v in masked(swept).items()
+        }
 
-        Up to step `kept`, some rows have been lost, and so the earlier events stand.
-        """
+    def open(self, source: MetricsLogger) -> None:
+        """Where progress.csv has lost rows, the earlier events stand."""
+        folder, kept = source.folder, source.lost_until
         earlier = list(folder.glob("events.out.tfevents.[0-9]*.rlrun"))
         self._first_step = kept + 1 if kept and earlier else 0
         if not self._first_step:
@@ -28,7 +33,7 @@ class Board:
                 path.unlink()
                 path.touch()
         now = time.time()
-        self._start = now - elapsed
+        self._start = now - source.elapsed
         # It moves on only to a later name, even within a second or under another machine's clock.
         stamp = max([int(now), *(int(path.name.split(".")[3]) + 1 for path in earlier)])
         self._writer = RecordWriter((folder / f"events.out.tfevents.{stamp}.rlrun").open("wb"))
@@ -38,19 +43,18 @@ class Board:
             restart = SessionLog(status=SessionLog.START)
             for _ in range(2):
                 self._write(Event(wall_time=now, step=self._first_step, session_log=restart))
-        for row in rows:
-            self.append({name: float(cell) for name, cell in row.items() if cell})
+        for row in source.progress.rows():
+            self.write({name: float(cell) for name, cell in row.items() if cell})
+        if self._swept:
+            name = redacted("/".join(folder.resolve().parts[-2:]))
+            self._add(hparams_pb(self._swept, name, self._start), 0, self._start)
 
-    def append(self, row: Row) -> None:
-        values = [Summary.Value(tag=name, simple_value=figure) for name, figure in row.items()]
+    def write(self, row: Row) -> None:
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in row.items()]
         when = self._start + row.get("time/elapsed", 0)
         self._add(Summary(value=values), int(row["steps"]), when)
 
-    def add_settings(self, settings: Row, name: str) -> None:
-        """For the hyperparameter view."""
-        self._add(hparams_pb(settings, name, self._start), 0, self._start)
-
-    def add_video(self, gif: Path, steps: int) -> None:
+    def write_video(self, gif: Path, steps: int) -> None:
         image = Summary.Image(encoded_image_string=gif.read_bytes())
         self._add(Summary(value=[Summary.Value(tag="video", image=image)]), steps, time.time())
 

@@ -4,12 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.job import Job
-from rlrun.config.trust import outside_code
 from rlrun.errors import InputError
 from rlrun.importer import UserCode
 from rlrun.run.code import ANY_FILE, SWEEP, CodeStore, RunCode
 from rlrun.run.directory import RunDirectory
+from rlrun.run.job import Job
 from rlrun.run.messages import showing_messages
 from rlrun.source import read
 from rlrun.sweep.record import SweepRecord
@@ -23,20 +22,12 @@ def open_sweep_code(folder: Path | None, job: Job, failed_in: list[str]) -> RunC
         record = None
     if not (folder and record):
         return job.open_code(None)
-    names_code = bool(outside_code(job.config))
     fields = {
         "code": SWEEP if CodeStore(folder).holds(SWEEP) else None,
         "import_path": record.import_path,
         "failed_in": failed_in,
     }
-    return RunCode.open(
-        folder,
-        record.whereabouts | fields,
-        job.code,
-        trusted=job.trusted,
-        names_code=names_code,
-        import_path=job.import_path * names_code,
-    )
+    return job.open_code_in(folder, record.whereabouts | fields)
 
 
 def refreshed(folder: Path, job: Job) -> UserCode | None:

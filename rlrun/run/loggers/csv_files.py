@@ -11,12 +11,14 @@ import logging
 import math
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rlrun.files import TEMPORARY, replacing, sync
+from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
 from rlrun.run.spreadsheet import delimiter, have_decimal_commas, opened, plain_number
 from rlrun.types import State
 
@@ -33,8 +35,20 @@ def original(path: Path) -> Path:
     return path.parent / ORIGINALS / f"{path.stem}.rows"
 
 
-class Table:
-    """A CSV file that gains a column whenever a row brings a new figure."""
+def copy_logs(source: Path, fork: Path) -> None:
+    """From one run's folder to that of a run that goes on from one of its checkpoints."""
+    (fork / ORIGINALS).mkdir(exist_ok=True)
+    for name in (PROGRESS, EPISODES):
+        log = original(Path(name)) if original(source / name).exists() else name
+        with suppress(FileNotFoundError):  # the logger says so when it rolls them back
+            shutil.copyfile(source / log, fork / log)
+    if (source / VIDEOS).is_dir():
+        shutil.copytree(source / VIDEOS, fork / VIDEOS, copy_function=shutil.copyfile)
+        (fork / VIDEOS).chmod(fork.stat().st_mode)  # the source may be read-only
+
+
+class CsvLogger:
+    """A CSV file that gains a column whenever a row brings a new metric."""
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         self._name, self._columns, self._count = name, list(columns), 0
@@ -57,7 +71,7 @@ class Table:
     def _rows(self) -> Iterator[list[str]]:
         return _sound_rows(_cells(self._original), self._columns)
 
-    def append(self, rows: Sequence[Row]) -> None:
+    def write(self, rows: Sequence[Row]) -> None:
         self._repair()
         names = dict.fromkeys(name for row in rows for name in row)
         if new := [name for name in names if name not in self._columns]:
@@ -105,7 +119,7 @@ class Table:
         steps = (float(row[_STEPS]) for row in read())
         in_order = all(a <= b for a, b in itertools.pairwise(steps))
         rows = read() if in_order else iter(sorted(read(), key=lambda row: float(row[_STEPS])))
-        # Figures that the checkpoint does not know came after it, or else are the user's.
+        # Metrics that the checkpoint does not know came after it, or else are the user's.
         blanks, known = [""] * len(later), len(self._columns)
         saved = (row[:known] + blanks for row in itertools.islice(rows, self._count))
         with replacing(self._original) as file:
@@ -187,11 +201,11 @@ def _sound_rows(
     if not set(columns) <= set(header := next(lines, [])):
         return
     places = [header.index(name) for name in (*columns, *others)]
-    figures = [header.index(name) for name in columns if name not in _TEXT]
+    numeric = [header.index(name) for name in columns if name not in _TEXT]
     for line in lines:
         if len(line) == len(header) and line[places[_STEPS]]:
             try:
-                for place in figures:
+                for place in numeric:
                     float(line[place] or 0)
             except ValueError:
                 continue

@@ -1,0 +1,1 @@
+"""Where a run's metrics go: CSV files, TensorBoard and the terminal."""
