@@ -7,10 +7,13 @@ from pathlib import Path
 
 import yaml
 
+from rlrun.config.meanings import Marks
+
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs"
 PAGE = ROOT / "docs/reference.md"
 MINIBATCHES = ("algo.minibatch_size", "algo.n_minibatches")  # setting one clears the other
+OF_THE_COMMAND = ("run_dir", "resume", "trust", "code")  # given anew each time, and never saved
 
 INTRODUCTION = """\
 <!-- Written by scripts/reference from the files in configs/. Edit those, and run it again. -->
@@ -23,6 +26,8 @@ files apply.
 
 - An algorithm, an environment, a tuned overlay or a recipe may change a default. Add `--cfg job` to
   a command to print the values that it would use.
+- The Resume column says whether a [resume](checkpoints.md#overrides-on-a-resume) may change
+  the key.
 - A default of `???` means that you must give the key.
 - Each part also has a `_target_`, which names its class. See [extending](extending.md).
 
@@ -127,8 +132,9 @@ def key_table(entries: Iterable[Entry]) -> str:
     for entry in entries:
         if not entry.comment:
             raise ValueError(f"configs/{entry.file}.yaml: give {entry.key} a comment on its line.")
-        rows.append([f"`{entry.key}`", f"`{entry.value}`", entry.comment])
-    return table(["Key", "Default", "Meaning"], rows)
+        resume = "yes" if entry.key in OF_THE_COMMAND or Marks().may_change(entry.key) else "no"
+        rows.append([f"`{entry.key}`", f"`{entry.value}`", resume, entry.comment])
+    return table(["Key", "Default", "Resume", "Meaning"], rows)
 
 
 def settings(file: File, leave_out: Iterable[Entry] = ()) -> str:

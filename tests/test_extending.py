@@ -110,6 +110,15 @@ def test_a_users_keys_are_checked_like_built_in_ones(word, fix):
     assert fix in refused(*OWN, "env=cartpole", "policy=fourier", word)
 
 
+def test_a_resume_changes_a_users_key_only_if_its_mark_allows_that():
+    run = train(*OWN, "env=cartpole", "algo=vpg", "baseline=by_step", *TINY, "n_epochs=1")
+    resume = [f"resume={run}", "trust=true", "n_epochs=2"]
+    assert "baseline.horizon" in refused(*resume, "baseline.horizon=500")
+    train(*resume, "baseline.rate=0")
+    first, second = column(run, "first_value")
+    assert second == first != 0
+
+
 def test_a_file_that_only_changes_settings_needs_no_trust():
     Path("docs/examples/policy/wide_gru.yaml").write_text(PAGE.split("```yaml\n")[-1].strip("`\n"))
     run = train(*OWN, "env=cartpole", "algo=vpg", "policy=wide_gru", *TINY, "n_epochs=1")

@@ -1,3 +1,5 @@
+from typing import Annotated
+
 import torch
 
 import rlrun
@@ -8,7 +10,7 @@ class ByStepBaseline(rlrun.Baseline):
 
     sees_clock = True
 
-    def __init__(self, *, horizon: int, rate: float):
+    def __init__(self, *, horizon: int, rate: Annotated[float, rlrun.Key.ADJUSTABLE]):
         super().__init__()
         self.horizon, self.rate = horizon, rate
         self.network.register_buffer("values", torch.zeros(horizon))
