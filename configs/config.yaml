@@ -68,7 +68,7 @@ env:
   normalize_reward: false  # divide clipped rewards by the return's running standard deviation
   reward_scale: 1.0  # multiply rewards for learning by this, after clipping and normalising
   batched: true  # step the built-in MuJoCo tasks as one threaded batch, where possible
-  replay_on_resume: true  # false skips the environment check, and resumes with new episodes
+  replay_on_resume: true  # false skips the start-up check, and resumes with new episodes
 
 hydra:
   output_subdir: null
