@@ -68,20 +68,17 @@ def read(name: str, package: str | None = None) -> File:
     if package is None:
         package = "_global_" if "@package _global_" in lines[0] or not group else group
     first = next(line for line in lines if "@package" not in line)
-    defaults = (yaml.safe_load(text) or {}).get("defaults", []) if group else []
-    options = {key: item[key] for item in defaults if isinstance(item, dict) for key in item}
-    selects = {key.split("/")[1]: options[key] or "null" for key in options if "override /" in key}
-    includes = [item for item in defaults if isinstance(item, str) and item != "_self_"]
-    for key, value in options.items():
-        if key.startswith("optional "):  # such as `optional _folder@_global_: ${baseline}`
-            folder, at, into = key.removeprefix("optional ").partition("@")
-            includes.append(f"{folder}/{selects[value.strip('${}')]}{at}{into}")
-    entries = []
-    for item in includes:
-        included, _, into = item.partition("@")
-        parent = read(f"{group}/{included}", into or None)
-        entries += parent.entries
-        selects = parent.selects | selects
+    entries, selects = [], {}
+    for item in (yaml.safe_load(text) or {}).get("defaults", []) if group else []:
+        if isinstance(item, dict):
+            selects |= {key.removeprefix("override /"): item[key] or "null" for key in item}
+        elif item != "_self_":
+            included, _, into = item.partition("@")
+            parent = read(f"{group}/{included}", into or None)
+            entries += parent.entries
+            selects = parent.selects | selects
+    if selects.pop("_for_baseline", None):  # settings that come with the baseline chosen here
+        entries += read(f"_for_baseline/{selects['baseline']}").entries
     prefix = "" if package == "_global_" else f"{package}."
     for key, node in leaves(yaml.compose(text), prefix):
         value = text[node.start_mark.index : node.end_mark.index].strip()

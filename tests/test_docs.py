@@ -101,8 +101,9 @@ def test_the_keys_and_files_that_the_pages_name_exist():
     text = "".join(page.read_text() for page in PAGES if page.name != "architecture.md")
     known = set(re.findall(r"^\| `(\w+\.\w+)", (DOCS / "reference.md").read_text(), re.MULTILINE))
     named = set(re.findall(r"`((?:algo|env|policy|baseline|sampler|eval|log|stop)\.\w+)[`=]", text))
-    lookalikes = {"policy.features", "policy.inputs", "sampler.pt", "sampler.seed"}
-    assert named - known - lookalikes == set()
+    of_the_examples = {"policy.features", "baseline.horizon", "baseline.rate"}
+    lookalikes = {"policy.inputs", "sampler.pt", "sampler.seed"}
+    assert named - known - of_the_examples - lookalikes == set()
     paths = re.findall(r"`((?:rlrun|configs|scripts|tests)/[a-z_./-]+)[` ]", text)
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
