@@ -43,13 +43,14 @@ class Distribution(Protocol):
 
 def map_tensors(function: Callable[..., Tensor], *trees: Any) -> Any:
     """Of dataclasses with one structure: another, with `function` of the tensors in each place."""
-    first = trees[0]
-    if isinstance(first, Tensor):
-        return function(*trees)
-    if not is_dataclass(first):
-        return first
-    fields = zip(*(vars(tree).values() for tree in trees), strict=True)
-    return type(trees[0])(*(map_tensors(function, *field) for field in fields))
+    fields = []
+    for same in zip(*[vars(tree).values() for tree in trees], strict=True):
+        if isinstance(field := same[0], Tensor):
+            field = function(*same)
+        elif is_dataclass(field):
+            field = map_tensors(function, *same)
+        fields.append(field)
+    return type(trees[0])(*fields)
 
 
 @dataclass(frozen=True)
