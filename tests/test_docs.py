@@ -144,3 +144,18 @@ def test_the_python_example_of_the_evaluation_page_works():
     (example,) = blocks((DOCS / "evaluation.md").read_text(), "python")
     exec(example, names := {})
     assert names["action"] in names["env"].action_space
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["checkpoints", "imitation", "maml", "embedded"])
+def test_a_command_accepts_the_run_that_its_page_trained_before(name):
+    uses = ("init_from=", "algo.expert=", "env.policy=")
+    chained = [
+        [word for word in command if not word.startswith(("total_steps=", "n_epochs="))]
+        for command in composable((DOCS / f"{name}.md").read_text())
+        if any(word.startswith(("run_dir=", *uses)) for word in command)
+    ]
+    assert len(chained) > 1
+    for command in chained:
+        result = cli(*command, "n_epochs=1", "batch_size=64", "sampler.n_envs=4")
+        assert result.status == 0, (command, result.err)
