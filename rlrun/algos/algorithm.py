@@ -81,10 +81,9 @@ class Algorithm:
         self.rng.bit_generator.state = state["rng"]
         for key, part in self._stateful_fields():
             part.load_state_dict(state[key] if key else state)
-        # Checkpoints from before 0.3.0 have neither of these.
-        for outliers, saved in zip(self.policy.inputs.outliers, state.get("outliers", ())):  # noqa: B905
+        for outliers, saved in zip(self.policy.inputs.outliers, state["outliers"], strict=False):
             outliers.load_state_dict(saved)
-        self._outlier_log.steps = state.get("steps_seen")
+        self._outlier_log.steps = state["steps_seen"]
 
     def _stateful_fields(self) -> Iterator[tuple[str | None, Stateful]]:
         for field in fields(self):

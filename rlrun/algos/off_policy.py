@@ -135,5 +135,5 @@ class OffPolicy(Algorithm):
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
         self.steps, self.updates, self._owed = state["counts"]
-        if "outliers" not in state:  # before 0.3.0; a few new rewards must not set the scale
+        if "outliers" not in state["rewards"]:  # format 1; a few new rewards must not set the scale
             self.rewards.screen(self.replay.state_dict()["reward"].ravel())

@@ -79,7 +79,7 @@ def _eval(words: list[str]) -> None:
     add("--checkpoint", metavar="last|best|N", help="the default is last")
     add("--episodes", metavar="N", help="the default is the run's eval.episodes")
     add("--seed", metavar="N", help="play other episodes than the run's own seed gives")
-    add("--stochastic", action="store_true", help="sample actions, in place of the likeliest")
+    add("--stochastic", action="store_true", help="sample actions; the default is deterministic")
     add("--json", dest="as_json", action="store_true", help="print the result as JSON")
     add("--video", metavar="FILE", type=_path, help="record the episodes, as .mp4 or .gif")
     add("--render", action="store_true", help="show the episodes in a window")
@@ -107,7 +107,7 @@ def _report(words: list[str]) -> None:
         default="return_recent",
         help="a column of progress.csv; the default is return_recent",
     )
-    add("--lowest-first", action="store_true", help="for a figure that is better when lower")
+    add("--lowest-first", action="store_true", help="for a metric that is better when lower")
     add(
         "--out",
         metavar="FILE",

@@ -22,13 +22,13 @@ from rlrun.sweep.record import RECORD, SweepRecord, resumed_sweep
 
 
 def train(overrides: Sequence[str]) -> Path:
-    """Do what `rlrun` does with these command-line words, and return the folder of the results.
+    """Do what `rlrun` does with these command-line arguments, and return the folder of the results.
 
     Raises `InputError` for bad input, `RunError` or the environment's own exception for a failure,
     and `KeyboardInterrupt` once a signal has stopped the run.
     """
     if isinstance(overrides, str):
-        raise InputError(f"Give the words as a list: rlrun.train({overrides.split()}).")
+        raise InputError(f"Give the overrides as a list: rlrun.train({overrides.split()}).")
     with redacting_errors():
         folder = command(list(map(str, overrides)))
     if folder is None:

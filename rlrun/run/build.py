@@ -122,8 +122,7 @@ def try_environment(loop: Loop, code: str | None) -> None:
     known = profile.instances >= instances and profile.code == code and env.replay_on_resume
     if profile.saves != "nothing" and not known:
         warm_up = getattr(loop.sampler, "warm_up", lambda: None)  # if it has workers
-        with exit_as_failure():
-            run_trial(env, loop.algorithm.policy.spaces, instances, warm_up())
+        run_trial(env, loop.algorithm.policy.spaces, instances, warm_up())
         profile.code = code
 
 

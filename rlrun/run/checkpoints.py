@@ -46,11 +46,13 @@ class Checkpoint:
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise Damaged(f"its {MANIFEST} cannot be read") from None
 
-    def verify(self, names: Iterable[str]) -> None:
+    def damage(self, names: Iterable[str]) -> str | None:
+        """What is wrong with the first of these parts that is not whole."""
         for name in names:
             file = self.path / f"{name}.pt"
             if not file.is_file() or _checksum(file) != self.checksums.get(name):
-                raise Damaged(f"{file.name} is missing or fails its checksum")
+                return f"{file.name} is missing or fails its checksum"
+        return None
 
     def read(self, name: str) -> State:
         upgrade_state(name, state := serialization.load(self.path / f"{name}.pt"))
@@ -132,7 +134,9 @@ class Checkpoints:
         checkpoint = Checkpoint.at(self.path(epoch))
         if checkpoint.epoch != epoch:
             raise Damaged(f"it holds epoch {checkpoint.epoch}")
-        checkpoint.verify(["networks"] if self._networks_only else checkpoint.checksums)
+        needed = ["networks"] if self._networks_only else checkpoint.checksums
+        if cause := checkpoint.damage(needed):
+            raise Damaged(cause)
         return checkpoint
 
     def save(

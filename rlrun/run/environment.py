@@ -7,9 +7,8 @@ import pydantic
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.profile import EnvProfile
-from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
-from rlrun.run.checkpoints import Checkpoint, Damaged
+from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.directory import RunDirectory
 from rlrun.sampling.evaluation import carried_in
 
@@ -25,25 +24,11 @@ def profile_of(run: RunDirectory | None) -> EnvProfile:
         raise InputError(f"{run.path / 'run.json'} is damaged. Restore it from a copy.") from None
 
 
-def hides_its_masks(checkpoint: Checkpoint, env: EnvFactory, spaces: Spaces) -> bool:
-    """A run of format 1 may have had masks from its steps alone. Only its rows' size tells."""
-    if env.profile.adapts or env.profile.masks != "none" or not spaces.action.categories:
-        return False
-    try:
-        checkpoint.verify(["sampler"])
-    except Damaged:
-        return False
-    saved = checkpoint.read("sampler").get("envs", ())
-    return any(len(each["observation"]) > spaces.observation.size for each in saved)
-
-
 def as_left_by(checkpoint: Checkpoint, env: EnvFactory) -> EnvFactory:
     """Environments that begin with the curriculum, statistics and so on of that checkpoint."""
     if env.profile.saves == "nothing":
         return replace(env, carried=[])
-    try:
-        checkpoint.verify(["sampler"])
-    except Damaged as cause:
+    if cause := checkpoint.damage(["sampler"]):
         log.warning(
             "In %s, %s. Without it, the environment starts as new, and not as training left it.",
             checkpoint.path,

@@ -15,9 +15,10 @@ from rlrun.run.assets import RunAssets
 from rlrun.run.build import numerics
 from rlrun.run.checkpoints import Checkpoint, Checkpoints, Which
 from rlrun.run.directory import RunDirectory
-from rlrun.run.environment import as_left_by, hides_its_masks
+from rlrun.run.environment import as_left_by
 from rlrun.run.history import config_for_acting
 from rlrun.run.policies import count_envs, make_policy
+from rlrun.run.upgrade import hides_its_masks
 
 
 @dataclass(frozen=True)

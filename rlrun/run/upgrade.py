@@ -16,6 +16,8 @@ from rlrun.errors import InputError
 
 if TYPE_CHECKING:  # these read their files through this module
     from rlrun.config.compose import Composed
+    from rlrun.envs.factory import EnvFactory
+    from rlrun.envs.spaces import Spaces
     from rlrun.run.checkpoints import Checkpoint
     from rlrun.run.directory import RunDirectory
 
@@ -25,16 +27,20 @@ class Added(NamedTuple):
 
     key: str  # dotted
     value: Any  # the one that behaves as those releases did, whatever the default is now
-    parts: tuple[str, ...] = ()  # if only some `_target_`s take it, their names in `rlrun.parts`
+    # If only some parts take it, an older key of the same class. So a user's subclass gets it too.
+    beside: str | None = None
 
 
 # Each new key of the config gets a line.
 ADDED = [
     Added("fused", True),  # which changes only the rounding
-    Added("algo.max_kl_step_schedule", "constant", ("TRPO", "GAIL")),
+    Added("algo.max_kl_step_schedule", "constant", beside="kl_constraint"),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [
+    Added("algorithm.outliers", [], beside="rng"),
+    Added("algorithm.steps_seen", None, beside="rng"),
+    Added("sampler.generators", [], beside="envs"),
     Added("journal.lost_until", 0),
     Added("journal.tally.longest", 0),
     Added("journal.tally.unended", (0.0, 0)),
@@ -43,9 +49,7 @@ ADDED_STATE = [
 
 def upgrade_config(config: Config) -> None:
     for added in ADDED:
-        targets = [f"rlrun.parts.{part}" for part in added.parts]
-        if not targets or config[added.key.partition(".")[0]].get("_target_") in targets:
-            _add(config, added)
+        _add(config, added)
 
 
 def upgrade_state(name: str, state: dict[str, Any]) -> None:
@@ -58,7 +62,8 @@ def _add(section: dict[str, Any], added: Added) -> None:
     *parents, name = added.key.split(".")
     for parent in parents:
         section = section.setdefault(parent, {})
-    section.setdefault(name, copy.deepcopy(added.value))
+    if added.beside is None or added.beside in section:
+        section.setdefault(name, copy.deepcopy(added.value))
 
 
 def upgrade_record(record: dict[str, Any]) -> None:
@@ -76,6 +81,14 @@ def seed_in(log: bytes) -> int | None:
 def n_envs_in(checkpoint: "Checkpoint") -> int:
     """And the environments in its checkpoints can be counted."""
     return len(checkpoint.read("sampler").get("envs", ()))
+
+
+def hides_its_masks(checkpoint: "Checkpoint", env: "EnvFactory", spaces: "Spaces") -> bool:
+    """A run of format 1 may have had masks from its steps alone. Only its rows' size tells."""
+    if env.profile.adapts or env.profile.masks != "none" or not spaces.action.categories:
+        return False
+    saved = () if checkpoint.damage(["sampler"]) else checkpoint.read("sampler").get("envs", ())
+    return any(len(each["observation"]) > spaces.observation.size for each in saved)
 
 
 def with_earlier_defaults(

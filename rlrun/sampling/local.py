@@ -67,7 +67,7 @@ class LocalSampler:
         return {"envs": self._collector.snapshots(), "generators": list(self._inherited)}
 
     def load_state_dict(self, state: State) -> None:
-        self._inherited = state.get("generators", [])[:1]
+        self._inherited = state["generators"][:1]
         self.close()
         self._saved = state["envs"]
 

@@ -172,11 +172,17 @@ def _record_failure(
 
 
 def has_finished(run: RunDirectory, config: Config) -> bool:
-    """Whether that is plain without a checkpoint. If its end has moved, `launch` decides."""
-    if not run.exists() or (record := run.record()).get("status") != "finished":
-        return False
-    saved, marks = run.config(), marks_of(run)
-    if fixed_differences(saved, config, marks) or learning_differences(saved, config, marks):
+    """Whether that is plain without a checkpoint. If its end has moved, `launch` decides.
+
+    Refuses a folder that holds another sweep's job of the same name.
+    """
+    try:
+        saved, record, marks = run.config(), run.record(), marks_of(run)
+    except InputError:
+        return False  # it has not begun, or is damaged and will say so in its turn
+    if differences := fixed_differences(saved, config, marks):
+        raise run.holds_another(differences)
+    if record.get("status") != "finished" or learning_differences(saved, config, marks):
         return False
     ends = {"n_epochs", "total_steps", str(record.get("stopped_by")).partition("=")[0]}
     return ends.isdisjoint(keys.differences(saved, config))

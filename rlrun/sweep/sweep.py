@@ -14,14 +14,12 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 import rlrun
 from rlrun.config.compose import Loader, config_errors
 from rlrun.config.overrides import parse, quoted
-from rlrun.config.saved import fixed_differences
 from rlrun.config.trust import outside_code
 from rlrun.errors import InputError, RunError, TooLittleMemory
 from rlrun.files import TEMPORARY, typed_path
 from rlrun.importer import UserCode
 from rlrun.run.code import SWEEP, CodeStore, RunCode, whereabouts
 from rlrun.run.directory import RunDirectory, new_folder, writable
-from rlrun.run.history import marks_of
 from rlrun.run.job import Job
 from rlrun.run.messages import as_argument, program, resume_command, showing_messages
 from rlrun.secrets import read_variables, redacted
@@ -128,7 +126,7 @@ def _check_jobs(
         composed = loader.compose_job(words, record.config_name)
         run = RunDirectory(folder / naming.name(words)) if folder and is_grid else None
         job = Job.composed(composed, words, record.import_path, run.path if run else None)
-        if run and _is_done(run, job):
+        if run and has_finished(run, job.config):
             continue
         run = run if run and run.exists() else None
         try:
@@ -192,19 +190,6 @@ def _redact(path: Path) -> None:
     with suppress(OSError):
         if (text := redacted(whole := path.read_text(encoding="utf-8"))) != whole:
             path.write_text(text, encoding="utf-8")
-
-
-def _is_done(run: RunDirectory, job: Job) -> bool:
-    """Refuses a folder that holds another sweep's job of the same name."""
-    try:
-        if not run.exists():
-            return False
-        differences = fixed_differences(run.config(), job.config, marks_of(run))
-    except (InputError, OSError):
-        return False  # damaged, which that job will report in its turn
-    if differences:
-        raise run.holds_another(differences)
-    return has_finished(run, job.config)
 
 
 def _prepare(folder: Path | None) -> Path:

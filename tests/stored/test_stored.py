@@ -164,14 +164,24 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
     assert "env.frame_stack is 1 there, not unset" in refused("eval", run)
 
     added = [
-        Added("policy.squash", False, ("NetworkPolicy",)),
+        Added("policy.squash", False, beside="std_source"),
         Added("env.frame_stack", 1),
         Added("log.every", 1),
         Added("log.video_every", None),
-        Added("algo.clip_range", 0.2, ("PPO",)),  # not for this run's algorithm
+        Added("algo.clip_range", 0.2, beside="update_epochs"),  # not for this run's algorithm
         Added("seed", 5),  # which this run has
     ]
     monkeypatch.setattr(upgrade, "ADDED", [*upgrade.ADDED, *added])
     assert evaluate(run)["epoch"] == 2
     assert "has finished" in cli(*words, f"run_dir={run}").out
     assert_same_run(train(f"resume={run}", "n_epochs=3"), train(*words, "n_epochs=3"))
+
+
+def test_a_users_subclass_gains_the_keys_that_its_base_has_gained():
+    Path("timid.py").write_text("from rlrun.parts import TRPO\nclass Timid(TRPO): pass\n")
+    words = small("algo._target_=timid.Timid", env="cartpole")
+    run = train(*words)
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    del config["algo"]["max_kl_step_schedule"]
+    (run / "config.yaml").write_text(yaml.safe_dump(config))
+    assert_same_run(train(f"resume={run}", "n_epochs=3", "trust=true"), train(*words, "n_epochs=3"))

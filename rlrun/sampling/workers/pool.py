@@ -154,7 +154,7 @@ class ProcessSampler:
                 *(self._count, before),
             )
         envs = [*state["envs"], *state.get("spare_envs", [])]
-        generators = dict(enumerate(state.get("generators", []) if before == self._count else []))
+        generators = dict(enumerate(state["generators"] if before == self._count else []))
         self._saved = [
             pickle.dumps({"envs": envs[share.start : share.stop], "generators": generators.get(i)})
             if share.stop <= len(envs)
