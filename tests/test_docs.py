@@ -4,12 +4,14 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.support import ROOT, choices, cli, evaluate
+from tests.support import ROOT, choices, cli, evaluate, needs_batch
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -159,3 +161,32 @@ def test_a_command_accepts_the_run_that_its_page_trained_before(name):
     for command in chained:
         result = cli(*command, "n_epochs=1", "batch_size=64", "sampler.n_envs=4")
         assert result.status == 0, (command, result.err)
+
+
+TRACE = """
+import inspect, os, sys
+import rlrun
+from rlrun.cli.main import main
+
+root, ran = os.path.dirname(rlrun.__file__) + "/", set()
+
+def note(frame, event, _):
+    code = frame.f_code
+    ours = code.co_filename.startswith(root) and code.co_flags & inspect.CO_NEWLOCALS
+    if ours and code.co_name[0] != "<" and frame.f_back.f_code.co_name != "<module>":
+        ran.add(code.co_filename.removeprefix(root))
+        if event == "return" and code.co_name == "line_search":
+            print(*ran, flush=True)
+            os._exit(0)
+
+sys.setprofile(note)
+main(["algo=trpo", "env=swimmer", "batch_size=400"])
+"""
+
+
+@pytest.mark.long
+@needs_batch
+def test_the_architecture_page_lists_the_files_that_run_before_a_gradient_step():
+    printed = subprocess.check_output([sys.executable, "-c", TRACE], text=True)
+    section = (DOCS / "architecture.md").read_text().split("## From the command")[1].split("\n#")[0]
+    assert set(printed.splitlines()[-1].split()) == set(re.findall(r"`([\w/]+\.py)`", section))
