@@ -22,6 +22,12 @@ def install_command(extra: str) -> str:
     return shlex.join([*installer, *packages])
 
 
+def require_extra(module: str, user: str, extra: str) -> None:
+    """`user` is what needs the module, which is not imported here."""
+    if not importlib.util.find_spec(module):
+        raise InputError(f"{user} needs {module}. To install it:\n  {install_command(extra)}")
+
+
 def require(module: str, extra: str) -> ModuleType:
     try:
         with warnings.catch_warnings():

@@ -14,7 +14,6 @@ from rlrun.config.schema import check
 from rlrun.config.settings import Episodes, Version
 from rlrun.data.demonstrations import save_demonstrations
 from rlrun.errors import InputError, counted
-from rlrun.run.checkpoints import Which
 from rlrun.run.load import open_saved
 from rlrun.run.loggers.terminal import task_lines
 from rlrun.run.messages import number, printable, showing_messages
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 def evaluate(
     path: Path,
     *,
-    checkpoint: Which | None,
+    checkpoint: str | None,
     episodes: str | None,
     seed: str | None,
     stochastic: bool,

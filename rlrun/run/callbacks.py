@@ -8,10 +8,11 @@ from rlrun.config.settings import RunSettings, StopSettings
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import RunError
+from rlrun.extras import require_extra
 from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.loop import Callback, Loop
 from rlrun.run.plot import Plot
-from rlrun.run.video import Video, require_extra
+from rlrun.run.video import Video
 from rlrun.run.window import check_window
 from rlrun.sampling.camera import Camera
 from rlrun.sampling.evaluation import Evaluator
@@ -27,7 +28,7 @@ def make_callbacks(settings: RunSettings, evaluator: Evaluator, spaces: Spaces) 
         check_window("plot=true", "plot=false, and log.video_every=N for videos")
         callbacks.append(Plot(evaluator))
     if settings.log.video_every:
-        require_extra("imageio_ffmpeg", "log.video_every")
+        require_extra("imageio_ffmpeg", "log.video_every", "video")
     if settings.plot or settings.log.video_every:
         with GlobalGenerators().borrowed(0):
             camera = Camera(evaluator.env, spaces)  # refuses an environment that cannot be drawn

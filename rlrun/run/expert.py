@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rlrun.algos.go_explore import BEST_TRAJECTORY
-from rlrun.config.keys import Config
 from rlrun.config.settings import ExpertSettings
 from rlrun.config.trust import for_acting
 from rlrun.data.demonstrations import Demonstrations, ExpertSteps, load_demonstrations
@@ -104,27 +103,21 @@ class Expert(ExpertSettings):
                 f"The policy in {run.path} does not act alone. Save its episodes with rlrun eval "
                 "--save-episodes, and give algo.expert that file."
             )
-        epoch = self._checkpoints(run, epoch)[0].epoch
-        config = config_for_acting(run, epoch)
-        code = self.copies.code_of(run, epoch, for_acting(config), self.copies.code or "saved").code
-        folder = RunDirectory(code.reach(run.path))
-        with code.active():
-            return self._from_policy(folder, epoch, config, str(run.path))
-
-    def _from_policy(
-        self, run: RunDirectory, epoch: int, config: Config, name: str
-    ) -> Demonstrations:
         checkpoints = self._checkpoints(run, epoch)
-        policy, env = make_policy(config, self.seed, replace(self.copies, run=run))
-        n_envs = count_envs(config)
-        stochastic = self.expert_stochastic or not policy.has_deterministic_action
+        config = config_for_acting(run, epoch := checkpoints[0].epoch)
+        code = self.copies.code_of(run, epoch, for_acting(config), self.copies.code or "saved").code
+        checkpoints = [replace(each, path=code.reach(each.path)) for each in checkpoints]
+        copies = replace(self.copies, run=RunDirectory(code.reach(run.path)))
         shares, batches = BatchSize(episodes=self.expert_episodes), []
-        for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
-            checkpoints[turn].load_networks({"policy": policy})
-            left = as_left_by(checkpoints[turn], env)
-            with closing(left.make_vector(min(n_envs, episodes), policy.spaces)) as envs:
-                batches.append(self._play(policy.actor(), envs, episodes, turn, stochastic))
-        demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, name)
+        with code.active():
+            policy, env = make_policy(config, self.seed, copies)
+            sample = self.expert_stochastic or not policy.has_deterministic_action
+            for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
+                checkpoints[turn].load_networks({"policy": policy})
+                left, n_envs = as_left_by(checkpoints[turn], env), min(count_envs(config), episodes)
+                with closing(left.make_vector(n_envs, policy.spaces)) as envs:
+                    batches.append(self._play(policy.actor(), envs, episodes, turn, sample))
+        demonstrations = Demonstrations.of(Batch.join(batches, 0), policy.spaces, str(run.path))
         if env.id != self.env.id:
             demonstrations.as_rows(self.spaces)  # a refusal says more than the warning
             log.warning("The expert learned in %s, and this is %s.", env.id, self.env.id)

@@ -35,7 +35,7 @@ class Saved:
 
 
 def open_saved(
-    path: Path, which: Which | None, *, trusted: bool, remedy: str, code: Version | None = None
+    path: Path, which: int | str | None, *, trusted: bool, remedy: str, code: Version | None = None
 ) -> Saved:
     """Whatever then makes or steps its environments must do so with `Saved.code` active."""
     run, epoch = RunDirectory.find(path)

@@ -1,6 +1,6 @@
 """Writing frames to a video file."""
 
-import importlib.util
+import importlib
 import logging
 import subprocess
 import tempfile
@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from rlrun.errors import InputError, RunError
-from rlrun.extras import install_command
+from rlrun.extras import require_extra
 from rlrun.files import TEMPORARY
 from rlrun.types import Array
 
@@ -30,17 +30,12 @@ _ENCODING = {
 }
 
 
-def require_extra(module: str, user: str) -> None:
-    if not importlib.util.find_spec(module):
-        raise InputError(f"{user} needs {module}. To install it:\n  {install_command('video')}")
-
-
 def check_video(path: Path) -> None:
     if path.suffix.lower() not in _ENCODING:
         raise InputError(f"Cannot record to {path}: the name must end in .mp4 or .gif.")
     if path.is_dir():
         raise InputError(f"Cannot record to {path}: it is a folder. Name a file.")
-    require_extra("imageio_ffmpeg", "A video")
+    require_extra("imageio_ffmpeg", "A video", "video")
 
 
 class Video:

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from rlrun.errors import InputError
-from rlrun.run.video import require_extra
+from rlrun.extras import require_extra
 from rlrun.sampling.camera import has_display
 from rlrun.types import Array
 
@@ -17,7 +17,7 @@ class WindowClosed(Exception):
 def check_window(user: str, instead: str) -> None:
     if not has_display():
         raise InputError(f"{user} needs a display, and DISPLAY is not set. Use {instead}.")
-    require_extra("pygame", user)
+    require_extra("pygame", user, "video")
 
 
 class Window:
