@@ -489,3 +489,55 @@ def test_a_secret_inside_a_swept_list_reaches_neither_a_report_nor_tensorboard()
     events = [path.read_bytes() for path in Path("S").glob("*/events.*")]
     assert len(events) == 2
     assert "hunter2" not in str([cli("report", "S", "--json"), events])
+
+
+NOTED = """
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import rlrun
+
+Path("imported").touch()
+
+@dataclass(kw_only=True)
+class Noted(rlrun.Algorithm):
+    note: Annotated[str, rlrun.Key.NO_EFFECT]
+    rate: float
+
+    def epoch(self, sampler, progress):
+        sampler.collect(self.policy.actor(), self.batch_size)
+        return {}
+"""
+NOTED_YAML = """\
+# @package _global_
+defaults: [override /baseline: zero]
+algo: {_target_: noted.Noted, note: none, rate: 1.0}
+"""
+
+
+def test_a_users_key_with_no_effect_splits_no_group_and_the_report_imports_no_code():
+    Path("noted.py").write_text(NOTED)
+    Path("algo").mkdir()
+    Path("algo/noted.yaml").write_text(NOTED_YAML)
+    words = ["--config-dir=.", "algo=noted", "env=cartpole", *TINY]
+    for seed, own in enumerate(["algo.note=a", "algo.note=b", "algo.rate=2"]):
+        result = cli(*words, own, f"seed={seed}", f"run_dir=S/{seed}")
+        assert result.status == 0, result.err
+        train(f"resume=S/{seed}", f"algo.note=run{seed}", "n_epochs=3", "trust=true")
+    Path("imported").unlink()
+    longer = {"history": "n_epochs 2 -> 3"}
+    assert {group["seeds"]: group["settings"] for group in groups()} == {
+        2: {"algo.rate": 1} | longer,
+        1: {"algo.rate": 2} | longer,
+    }
+    for run in Path("S").iterdir():  # as before marks were recorded
+        noted(run, marks={})
+    assert [group["seeds"] for group in groups()] == [1, 1, 1]
+    assert not Path("imported").exists()
+
+
+def test_damaged_marks_are_named():
+    made("a", 1)
+    noted(made("b", 2, seed=1), marks=["no_effect"])
+    assert "Skipped S/b: the marks in its run.json are damaged." in cli("report", "S").err

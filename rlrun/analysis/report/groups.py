@@ -9,19 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.analysis.report.runs import BOOKKEEPING, CODE, HISTORY, OPERATIONAL, Run
+from rlrun.analysis.report.runs import CODE, HISTORY, Run
 from rlrun.analysis.report.statistics import Summary, summarize
 from rlrun.config.keys import Config
+from rlrun.config.meanings import AFFECTS_NO_RESULT
+from rlrun.marks import Key
 from rlrun.parts import INTERCHANGEABLE_SAMPLERS
 
 log = logging.getLogger(__name__)
 
-# These are the learner's business. Any other `env.` key changes the task, and so its returns.
-_LEARNER_SIDE = [
-    *("env.normalize_obs", "env.normalize_reward", "env.reward_clip", "env.reward_scale"),
-    *("env.action_scale", "env.frame_stack", "env.observation_keys", "env.batched"),
-    "env.replay_on_resume",
-]
 # A choice brings many keys with it, so it stands for them, and for the choices further down.
 _CHOICES = [("algo", "experiment"), ("policy", "baseline", "sampler"), ("tuned",)]
 
@@ -119,7 +115,9 @@ def _budget(run: Run) -> tuple[object, ...] | None:
 
 
 def _task(run: Run) -> Config:
-    return pick(run, (k for k in run.settings if k.startswith("env.") and k not in _LEARNER_SIDE))
+    """The settings that make the task, and so its returns, what they are."""
+    keys = (key for key in run.settings if key.startswith("env."))
+    return pick(run, (key for key in keys if Key.LEARNER_SIDE not in run.marks.of(key)))
 
 
 def _without_idle_settings(runs: list[Run]) -> Iterable[Run]:
@@ -130,15 +128,15 @@ def _without_idle_settings(runs: list[Run]) -> Iterable[Run]:
     alike = tuple(INTERCHANGEABLE_SAMPLERS)  # a dict would raise for a choice that is a list
     stand_in = next((r.settings["sampler"] for r in runs if r.settings["sampler"] in alike), None)
 
-    def counts(key: str, value: Any) -> bool:
-        if key.startswith(BOOKKEEPING):
+    def counts(key: str, value: Any, marks: set[str]) -> bool:
+        if Key.NO_EFFECT in marks:
             return False
         idle = key.startswith("stop.") and (key, value) not in fired
         unused = (key, value) == ("sampler.spare_workers", 0)
-        return key in swept or not (idle or unused or key in OPERATIONAL)
+        return key in swept or not (idle or unused or marks & AFFECTS_NO_RESULT)
 
     for run in runs:
-        settings = {key: value for key, value in run.settings.items() if counts(key, value)}
+        settings = {k: v for k, v in run.settings.items() if counts(k, v, run.marks.of(k))}
         if settings["sampler"] in alike and "sampler" not in swept:
             settings |= {"sampler": stand_in, "sampler._target_": None}
         yield replace(run, settings=settings)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config, flatten
+from rlrun.config.meanings import AFFECTS_NO_RESULT, Marks
 from rlrun.errors import InputError, suggest
 from rlrun.run.directory import CHECKPOINTS, COPIES, PROGRESS, RunDirectory, slug
 from rlrun.run.history import last_run_config
@@ -26,13 +27,6 @@ log = logging.getLogger(__name__)
 
 # Beside a run's settings: the fingerprint of the user's code, and what its resumes changed.
 CODE, HISTORY = "code", "history"
-# These do not change what is learned, or how it is measured.
-BOOKKEEPING = ("seed", "checkpoint.", "log.", "eval.every", "plot", "objective")
-# These say only where and how fast a run goes, and a resume may change them for some of the seeds.
-OPERATIONAL = [
-    *("threads", "device", "fused", "sampler.n_workers", "sampler.timeout"),
-    *("sampler.retries", "sampler.address", "sampler.send_files"),
-]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +34,7 @@ class Run:
     path: Path
     seed: int
     settings: Config  # by dotted key, with each group's choice under its name, `CODE` and `HISTORY`
+    marks: Marks  # what its keys mean
     overridden: set[str]  # the keys that its commands set
     swept: set[str]  # the keys that its sweep varied
     stopped_by: str  # the key under `stop` that ended it, if any
@@ -127,12 +122,19 @@ def _read_run(run: RunDirectory, shown: Path, metric: str) -> tuple[Run, list[st
     config = last_run_config(run) or config  # without any edit that is yet to run
     if not isinstance(choices := record.get("choices"), dict):
         raise InputError("its run.json has no choices.")
-    if not isinstance(config.get("seed"), int) or not isinstance(config["env"].get("id"), str):
+    if not isinstance(recorded := record.get("marks", {}), dict):
+        raise InputError("the marks in its run.json are damaged.")
+    # Importing rlrun's parts, and so torch, is worth it only if the record may lack some marks.
+    legacy = record.get("first_release") in (None, "0.1.0", "0.2.0")
+    marks = Marks(recorded, built_in=legacy or not recorded)
+    seed = config.pop("seed", None)
+    if not isinstance(seed, int) or not isinstance(config["env"].get("id"), str):
         raise InputError("its config.yaml lacks seed or env.id.")
     settings = {group: choices.get(group) for group in (*GROUPS, *OPTIONAL_GROUPS)}
     settings |= _without_secrets(flatten(config)) | {CODE: record.get("code")}
     try:
-        settings[HISTORY] = "; ".join(filter(None, _history(record))) or None
+        history = _history(record, config, legacy)
+        settings[HISTORY] = "; ".join(filter(None, (_describe(e, marks) for e in history))) or None
     except (AttributeError, LookupError, TypeError, ValueError):
         raise InputError("the history in its run.json is damaged.") from None
     commands = str([record.get("command"), record.get("resumed_by")])
@@ -149,8 +151,8 @@ def _read_run(run: RunDirectory, shown: Path, metric: str) -> tuple[Run, list[st
     if metric in progress.names:
         rows = progress.columns(["steps", "time/elapsed", metric])
     curve = rows[np.isfinite(rows).all(axis=1)].T
-    shown = shown.parent / redacted(shown.name)  # now that its config has made its secrets known
-    found = Run(shown, config["seed"], settings, overridden, swept, stopped_by, finished, *curve)
+    path = shown.parent / redacted(shown.name)  # now that its config has made its secrets known
+    found = Run(path, seed, settings, marks, overridden, swept, stopped_by, finished, *curve)
     return found, progress.names
 
 
@@ -174,43 +176,43 @@ def _masked_path(folder: Path) -> Path:
     return folder.parent / name
 
 
-def _history(record: dict[str, Any]) -> Iterator[str]:
-    """What each resume or fork changed, oldest first."""
-    entries, resumes = record.get("history") or [], record.get("resumed_by")
-    if resumes and record.get("first_release", "0.1.0") in ("0.1.0", "0.2.0"):
-        # Those releases kept only the commands, which say neither when nor what a default was.
+def _history(record: Config, config: Config, legacy: bool) -> Iterator[Config]:
+    """An entry for each resume or fork, oldest first."""
+    entries = record.get("history") or []
+    if legacy and (resumes := record.get("resumed_by")):
+        # Before 0.3.0 a run kept only its commands, which give no epochs and no defaults.
         recorded = {key for entry in entries for key in entry["changes"]}
-        given = _overrides(record.get("command", ""))
+        given = _overrides(record.get("command", ""), config)
         for command in resumes:
-            new = {key: value for key, value in _overrides(command).items() if key not in recorded}
-            yield _describe({key: given.get(key, "default") for key in new}, new)
+            new = {k: v for k, v in _overrides(command, config).items() if k not in recorded}
+            yield {"epoch": None, "changes": {k: (given.get(k, "default"), new[k]) for k in new}}
             given |= new
-    for entry in entries:
-        old, new = ({key: pair[i] for key, pair in entry["changes"].items()} for i in (0, 1))
-        yield _describe(old, new, int(entry["epoch"]), int(entry["steps"]))
+    yield from entries
 
 
-def _describe(old: Config, new: Config, epoch: int | None = None, steps: int = 0) -> str:
+def _describe(entry: Config, marks: Marks) -> str:
     """In words that are the same for each seed of a sweep that was changed as one."""
+    pairs = entry["changes"]
+    old, new = (_without_secrets({key: pairs[key][side] for key in pairs}) for side in (0, 1))
     # A rule under `stop` only ends a run, and workers give the same batches however many they are.
-    idle = (*BOOKKEEPING, *OPERATIONAL, "stop.", "sampler._target_", "sampler.spare_workers")
-    old, new = _without_secrets(old), _without_secrets(new)
+    idle = ("seed", "sampler", "sampler._target_", "sampler.spare_workers")
     keys = [key for key in sorted(old | new) if old.get(key) != new.get(key)]
-    keys = [key for key in keys if not key.startswith(idle) and key != "sampler"]
+    keys = [key for key in keys if key not in idle and not key.startswith("stop.")]
+    keys = [key for key in keys if not marks.of(key) & AFFECTS_NO_RESULT]
     changes = ", ".join(f"{key} {_text(old.get(key))} -> {_text(new.get(key))}" for key in keys)
-    if set(keys) <= {"n_epochs", "total_steps"} or epoch is None:
+    if set(keys) <= {"n_epochs", "total_steps"} or entry["epoch"] is None:
         return changes
-    if isinstance(budget := old.get("total_steps"), int | float) and budget <= steps:
+    if isinstance(budget := old.get("total_steps"), int | float) and budget <= entry["steps"]:
         return f"{changes} at step {budget:.0f}"  # which each seed reached in an epoch of its own
-    return f"{changes} at epoch {epoch}"
+    return f"{changes} at epoch {int(entry['epoch'])}"
 
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def _overrides(command: str) -> Config:
-    """The settings that a command gave."""
+def _overrides(command: str, config: Config) -> Config:
+    """The values that a command gave to keys of `config`, without its choices of groups."""
     from rlrun.config.overrides import parse  # only now is Hydra worth waiting for
 
     given = {}
@@ -218,9 +220,5 @@ def _overrides(command: str) -> Config:
         with suppress(InputError):  # the program's name, a flag, or a path
             (override,) = parse([word])
             given[override.key_or_group] = override.value()
-    not_settings = ("resume", "run_dir", "trust", "code", *GROUPS, *OPTIONAL_GROUPS)
-    return {
-        key: value
-        for key, value in flatten(given).items()
-        if key not in not_settings and not key.startswith(("hydra.", "hydra/"))
-    }
+    values = {key: value for key, value in flatten(given).items() if key not in GROUPS}
+    return {key: value for key, value in values.items() if key.partition(".")[0] in config}
