@@ -72,6 +72,17 @@ def upgrade_record(record: dict[str, Any]) -> None:
         record.setdefault("environment", {"adapts": False})  # it sees it as it always has
 
 
+def upgrade_sweep(overrides: list[str]) -> list[str]:
+    """In format 1, these overrides implied another."""
+    given = dict(word.lstrip("+").partition("=")[::2] for word in overrides)
+    implied = {}
+    if "baseline.ridge" in given:
+        implied["baseline"] = "linear_feature"
+    if given.get("algo.entropy_method") == "none":
+        implied["algo.entropy_coeff"] = "0"
+    return overrides + [f"{key}={value}" for key, value in implied.items() if key not in given]
+
+
 def seed_in(log: bytes) -> int | None:
     """Format 1 kept no config beside config.yaml, which may be edited. Its log names the seed."""
     seeds = re.findall(rb"Training .*, with seed (\d+)\.\n", log)

@@ -13,6 +13,7 @@ from rlrun.config.overrides import parse, quoted
 from rlrun.errors import InputError
 from rlrun.files import replacing
 from rlrun.run.directory import FORMAT_VERSION, check_format
+from rlrun.run.upgrade import upgrade_sweep
 from rlrun.secrets import as_config, remember
 
 RECORD = "sweep.json"
@@ -68,6 +69,8 @@ class SweepRecord:
             ) from None
         check_format(record.format_version, folder)
         remember(as_config(record.overrides))
+        if record.format_version == 1:
+            return replace(record, overrides=upgrade_sweep(record.overrides))
         return record
 
     def outside_code(self) -> list[str]:

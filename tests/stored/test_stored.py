@@ -144,6 +144,21 @@ def test_a_sweep_goes_on_with_the_defaults_that_its_jobs_began_with():
     assert column("sweep/seed-0", "epoch") == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("words", "section", "key", "value"),
+    [
+        ("algo=trpo env=cartpole baseline.ridge=0.5", "baseline", "ridge", 0.5),
+        ("algo=ppo env=half_cheetah algo.entropy_method=none", "algo", "entropy_coeff", 0),
+    ],
+)
+def test_a_sweep_of_format_1_keeps_what_its_command_implied(words, section, key, value):
+    overrides = [*words.split(), "n_epochs=1", "batch_size=32", "seed=choice(0)"]
+    Path("sweep").mkdir()
+    SweepRecord("config", None, overrides, format_version=1).write(Path("sweep"))
+    train("resume=sweep")
+    assert yaml.safe_load(Path("sweep/seed-0/config.yaml").read_text())[section][key] == value
+
+
 @pytest.mark.long
 def test_the_runs_to_be_stored_are_small_and_open_and_hold_no_path():
     make(Path("new").resolve())

@@ -79,7 +79,8 @@ def test_a_key_of_every_swept_choice_may_be_set():
 
 
 def test_a_choice_that_the_command_implies_is_not_in_a_jobs_name():
-    folder = train("-m", *small("baseline.ridge=0.1", "n_epochs=1", "seed=0,1"))
+    words = small("experiment=trpo_cartpole", "n_epochs=1", "seed=0,1", algo="nop", env="cartpole")
+    folder = train("-m", *words)  # with no baseline, though the recipe chooses one
     assert jobs(folder) == ["seed-0", "seed-1"]
 
 
