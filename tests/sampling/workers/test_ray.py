@@ -39,10 +39,14 @@ def test_the_recipe_gives_the_same_bits_as_process_and_resumes_there():
 
 @pytest.mark.ray
 def test_one_worker_equals_local_though_it_dies_and_then_hangs():
-    """Its steps also outlast the timeout between them, which is no hang."""
+    """Its steps also outlast the timeout between them, which is no hang.
+
+    The second worker hangs within one epoch's steps, since it may start from a saved state.
+    """
     Path("unlucky.py").write_text(
         "import os, time\nfrom tests.toys.walks import Troubled\n"
         "class Unlucky(Troubled):\n"
+        "    def moment(self): return 70 if os.path.islink('trouble-0') else self.at\n"
         "    def both(self): self.hang() if os.path.islink('trouble-1') else self.die()\n"
         "    def info(self): return time.sleep(0.1 * os.path.islink('trouble-1')) or {}\n"
     )
