@@ -5,21 +5,76 @@ import signal
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from pydantic import NonNegativeInt
+
+from rlrun.analysis.output import check_output
 from rlrun.config.keys import Config
-from rlrun.errors import InputError, Stopped
+from rlrun.config.schema import check
+from rlrun.config.settings import Episodes, Version
+from rlrun.data.demonstrations import save_demonstrations
+from rlrun.errors import InputError, Stopped, counted
 from rlrun.run.build import make_algorithm, numerics
-from rlrun.run.load import Saved
-from rlrun.run.video import Video
-from rlrun.run.window import Window, WindowClosed
-from rlrun.sampling.camera import Camera, Screen
-from rlrun.sampling.evaluation import Evaluator
+from rlrun.run.load import Saved, open_saved
+from rlrun.run.messages import number
+from rlrun.run.video import Video, check_video
+from rlrun.run.window import Window, WindowClosed, check_window
+from rlrun.sampling.camera import Camera, Screen, prepare_drawing
+from rlrun.sampling.episodes import TASK
+from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
 
 
-def play(saved: Saved, evaluator: Evaluator, *, video: Path | None, render: bool) -> Metrics:
-    """The evaluation's metrics, with the number of `episodes` that it played."""
+def evaluate(
+    path: Path,
+    *,
+    checkpoint: str | None,
+    episodes: str | None,
+    seed: str | None,
+    stochastic: bool,
+    trust: bool,
+    code: Version | None,
+    video: Path | None,
+    render: bool,
+    save_episodes: Path | None,
+) -> tuple[Saved, Metrics]:
+    """The metrics come with the number of `episodes` that were played."""
+    count = None if episodes is None else check("--episodes", episodes, Episodes)
+    if save_episodes:
+        check_output(save_episodes, [".npz"], "--save-episodes")
+    if video:
+        check_video(video)
+    if render:
+        check_window("--render", "--video FILE")
+    if video or render:
+        count = count or 1
+        prepare_drawing()
+    saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust", code=code)
+    if save_episodes and saved.env.trial_episodes:
+        raise InputError(
+            "--save-episodes cannot hold trials of several episodes, and this run has "
+            f"env.trial_episodes={saved.env.trial_episodes}. Drop the flag."
+        )
+    recording = Recording()
+    count = count or saved.settings.eval.episodes
+    evaluator = Evaluator(
+        env=saved.env,
+        seed=saved.settings.seed if seed is None else check("--seed", seed, NonNegativeInt),
+        n_envs=saved.n_envs,
+        episodes=count if video or render else saved.env.profile.round_up_episodes(count),
+        stochastic=stochastic or saved.settings.eval.stochastic,
+        recording=recording if save_episodes else None,
+    )
+    result = _play(saved, evaluator, video=video, render=render)
+    if save_episodes:
+        batch, seeds = recording.batch(), recording.seeds or None
+        save_demonstrations(save_episodes, batch, saved.policy.spaces, seeds)
+        log.info("Wrote %s to %s", counted(int(result["episodes"]), "episode"), save_episodes)
+    return saved, result
+
+
+def _play(saved: Saved, evaluator: Evaluator, *, video: Path | None, render: bool) -> Metrics:
     video = video and saved.code.reach(video)
     algorithm, copies = None, saved.copies
     with saved.code.active(), numerics(saved.settings), ExitStack() as stack:
@@ -45,3 +100,29 @@ def play(saved: Saved, evaluator: Evaluator, *, video: Path | None, render: bool
     if not result:
         raise InputError(f"{saved.checkpoint.path} has found nothing to play yet. Train on.")
     return {"episodes": evaluator.episodes} | result
+
+
+def as_lines(result: Metrics) -> list[str]:
+    """Each metric under a plain name, as `return` for `return_mean`. The tasks' come last."""
+    rows = {
+        name.removesuffix("_mean").removesuffix("_rate").replace("_", " "): (
+            f"{value:.0%}" if name.endswith("_rate") else number(value)
+        )
+        for name, value in result.items()
+        if not name.startswith(TASK)
+    }
+    rows["return"] += f" +/- {rows.pop('return std')}"
+    width = max(len("success"), *map(len, rows))
+    return [f"{name:<{width}} {text}" for name, text in rows.items()] + _task_lines(result)
+
+
+def _task_lines(metrics: Metrics) -> list[str]:
+    """A table of the tasks in `metrics`, one to a line."""
+    ending = "/return_mean"
+    tasks = [key.removesuffix(ending) for key in metrics if key.startswith(TASK) and ending in key]
+    width = max(map(len, tasks), default=0) - len(TASK)
+    return [
+        f"  {task.removeprefix(TASK):<{width}}  return {number(metrics[task + ending]):>9}"
+        + (f"  success {metrics[key]:>4.0%}" if (key := f"{task}/success_rate") in metrics else "")
+        for task in tasks
+    ]

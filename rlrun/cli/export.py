@@ -1,19 +1,23 @@
 """`rlrun export`: a trained policy as one ONNX file."""
 
-from pathlib import Path
-
 from rlrun.analysis.output import check_output
-from rlrun.config.settings import Version
+from rlrun.cli.parser import Parser, path
 from rlrun.extras import require_extra
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import showing_messages
+from rlrun.run.signals import exit_as_failure
 
 
-def export(
-    path: Path, *, out: Path, checkpoint: str | None, trust: bool, code: Version | None
-) -> None:
-    RunDirectory.find(path)
-    check_output(out, [".onnx"])
+def main(words: list[str]) -> None:
+    parser = Parser("rlrun export", description="Write a trained policy as one ONNX file.")
+    add = parser.add_argument
+    add("path", metavar="DIR", type=path, help="a run, or one of its checkpoints")
+    add("--out", metavar="FILE", type=path, required=True, help="such as policy.onnx")
+    add("--checkpoint", metavar="last|best|N", help="the default is last")
+    parser.add_code_flags()
+    options = parser.options(words)
+    RunDirectory.find(options.path)
+    check_output(options.out, [".onnx"])
     for module in ("onnx", "onnxscript", "onnxruntime"):
         require_extra(module, "Exporting", "export")
 
@@ -21,5 +25,7 @@ def export(
     from rlrun.analysis.export import export_onnx
     from rlrun.run.load import open_saved
 
-    with showing_messages():
-        export_onnx(open_saved(path, checkpoint, trusted=trust, remedy="--trust", code=code), out)
+    with exit_as_failure(), showing_messages():
+        which, trust, code = options.checkpoint, options.trust, options.code
+        saved = open_saved(options.path, which, trusted=trust, remedy="--trust", code=code)
+        export_onnx(saved, options.out)

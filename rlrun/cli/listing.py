@@ -5,8 +5,8 @@ import sys
 import textwrap
 from importlib import resources
 from importlib.resources.abc import Traversable
-from pathlib import Path
 
+from rlrun.cli.parser import Parser, path
 from rlrun.config.keys import GROUPS
 from rlrun.errors import InputError, suggest
 from rlrun.run.messages import printable
@@ -14,7 +14,12 @@ from rlrun.run.messages import printable
 _LISTED = (*GROUPS, "experiment")
 
 
-def list_choices(group: str | None, config_dir: Path | None) -> None:
+def main(words: list[str]) -> None:
+    parser = Parser("rlrun list", description="Show the choices in each group.")
+    parser.add_argument("group", metavar="GROUP", nargs="?")
+    parser.add_argument("--config-dir", metavar="DIR", type=path, help="include your own files")
+    options = parser.options(words)
+    group, config_dir = options.group, options.config_dir
     if group is not None and group not in _LISTED:
         raise InputError(f"There is no group {group}. {suggest(group, _LISTED)}")
     if config_dir and not config_dir.is_dir():

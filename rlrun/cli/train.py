@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import yaml
 
-from rlrun.cli.flags import refuse_repeats
+from rlrun.cli.parser import refuse_repeats
 from rlrun.config.compose import Loader, is_sweep
 from rlrun.config.hydra_internals import get_args_parser
 from rlrun.config.overrides import parse, quote_paths

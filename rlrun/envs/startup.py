@@ -101,7 +101,7 @@ def _run_in_subprocess(
     except ProcessLost as loss:
         if tries == 1:
             raise
-        log.warning("%s It was in its trial, which begins again.", loss)
+        log.warning("%s It was in its start-up check, which begins again.", loss)
     return _run_in_subprocess(env, spaces, timeout, tries - 1)
 
 

@@ -30,7 +30,10 @@ class StdConfig(Settings):
 
     def __post_init__(self) -> None:
         if not self.min_std <= self.init_std <= (self.max_std or math.inf):
-            raise InputError("policy.init_std must lie between policy.min_std and policy.max_std.")
+            raise InputError(
+                "policy.init_std must lie between policy.min_std and policy.max_std, and it is "
+                f"{self.init_std:g}. Set it too."
+            )
         if not self.learn_std and self.std_source != "vector":
             raise InputError("policy.learn_std=false needs policy.std_source=vector.")
 

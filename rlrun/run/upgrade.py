@@ -68,7 +68,7 @@ def _add(section: dict[str, Any], added: Added) -> None:
 
 def upgrade_record(record: dict[str, Any]) -> None:
     if record["format_version"] == 1:
-        record.setdefault("first_release", record.get("versions", {}).get("rlrun"))
+        record.setdefault("first_release", record.get("versions", {}).get("rlrun", "0.1.0"))
         record.setdefault("environment", {"adapts": False})  # it sees it as it always has
 
 

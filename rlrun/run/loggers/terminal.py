@@ -15,7 +15,7 @@ from rich.text import Text
 from rlrun.config.settings import RunSettings
 from rlrun.run.loggers.metrics import Logger, MetricsLogger
 from rlrun.run.messages import number
-from rlrun.sampling.episodes import STEP_REWARD, TASK
+from rlrun.sampling.episodes import STEP_REWARD
 from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
@@ -40,18 +40,6 @@ def status_line(row: Metrics) -> str:
     if "success_rate" in row:
         parts.append(f"success {row['success_rate']:.0%}")
     return "  ".join([*parts, f"{row['time/steps_per_second']:,.0f} steps/s"])
-
-
-def task_lines(metrics: Metrics) -> list[str]:
-    """A table of the tasks in `metrics`, one to a line."""
-    ending = "/return_mean"
-    tasks = [key.removesuffix(ending) for key in metrics if key.startswith(TASK) and ending in key]
-    width = max(map(len, tasks), default=0) - len(TASK)
-    return [
-        f"  {task.removeprefix(TASK):<{width}}  return {number(metrics[task + ending]):>9}"
-        + (f"  success {metrics[key]:>4.0%}" if (key := f"{task}/success_rate") in metrics else "")
-        for task in tasks
-    ]
 
 
 def curve(values: list[float], width: int) -> list[str]:

@@ -150,7 +150,7 @@ class ProcessSampler:
         before = state.get("n_workers", 1)
         if "n_workers" in state and before != self._count and self.settings.n_workers is None:
             log.warning(
-                "With %d workers in place of %d, the run goes on, but not with the same bits.",
+                "With %d workers in place of %d, the run goes on, but not bit for bit.",
                 *(self._count, before),
             )
         envs = [*state["envs"], *state.get("spare_envs", [])]

@@ -269,4 +269,4 @@ def test_a_shared_world_is_found_where_no_seed_fixes_an_episode(monkeypatch):
 def test_a_run_on_workers_outlives_a_crash_in_its_trial():
     result = cli(*toy(carrying.CrashesOnce), *SMALL, "sampler=process")
     assert result.status == 0
-    assert "in its trial, which begins again" in result.err
+    assert "in its start-up check, which begins again" in result.err
