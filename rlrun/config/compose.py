@@ -233,11 +233,19 @@ class Loader(HookedLoader):
             return "An overlay is named ALGO/ENV, and ~tuned takes none."
         return suggest(choice, self._choices(group), f"{group}=")
 
+    def _unknown_key(self, key: str) -> InputError:
+        error = keys.unknown_key(key, [*self._seen, *ALL_GROUPS])
+        group, _, name = key.partition(".")
+        for choice in self._choices(group) if group in ("baseline", "sampler") else ():
+            if name in self.defaults_of(group, choice):
+                return InputError(f"{error} {group}={choice} has that key.")
+        return error
+
     def _explain(self, error: HydraException, overrides: list[Override]) -> Exception:
         if extra := plugins.missing_extra(getattr(error, "missing_cfg_file", "")):
             return extra
         if unknown := re.match(r"Could not override '([^']*)'\.\nTo append", str(error)):
-            return keys.unknown_key(unknown[1], [*self._seen, *ALL_GROUPS])
+            return self._unknown_key(unknown[1])
         if absent := re.match(r"Could not override '(\w+)'\. No match in the defaults", str(error)):
             return InputError(f"The config has no {absent[1]} group. {_BEGIN_WITH_DEFAULTS}")
         if missing := re.match(r"You must specify '(\w+)'", str(error)):

@@ -28,7 +28,7 @@ SWEEP = "sweep"  # in place of a fingerprint, which each of its jobs takes of wh
 # A crash, a refusal, or a bad value from a step, has no line to name. To be killed is not to crash.
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 _UNPLACED = re.compile(
-    rf"died of signal ({'|'.join(map(str, _FAULTS))}) |exited (early, )?with status"
+    rf"died of signal ({'|'.join(map(str, _FAULTS))}) |exited with status"
     r"|at step [\d,]+ of environment"
 )
 ANY_FILE = "*"

@@ -6,6 +6,7 @@ Format 1 is that of 0.1.0 and 0.2.0. Nothing here is ever removed.
 import copy
 import re
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -81,6 +82,34 @@ def upgrade_sweep(overrides: list[str]) -> list[str]:
     if given.get("algo.entropy_method") == "none":
         implied["algo.entropy_coeff"] = "0"
     return overrides + [f"{key}={value}" for key, value in implied.items() if key not in given]
+
+
+def began_in_format_1(record: Config) -> bool:
+    return record.get("first_release") in (None, "0.1.0", "0.2.0")
+
+
+def changes_in_commands(record: Config, config: Config) -> Iterator[Config]:
+    """The history of a run of format 1. It kept only its commands, with no epochs or defaults."""
+    if began_in_format_1(record) and (resumes := record.get("resumed_by")):
+        recorded = {key for entry in record.get("history") or [] for key in entry["changes"]}
+        given = _overrides(record.get("command", ""), config)
+        for command in resumes:
+            new = {k: v for k, v in _overrides(command, config).items() if k not in recorded}
+            yield {"epoch": None, "changes": {k: (given.get(k, "default"), new[k]) for k in new}}
+            given |= new
+
+
+def _overrides(command: str, config: Config) -> Config:
+    """The values that a command gave to keys of `config`, without its choices of groups."""
+    from rlrun.config.overrides import parse  # only now is Hydra worth waiting for
+
+    given = {}
+    for word in shlex.split(command):
+        with suppress(InputError):  # the program's name, a flag, or a path
+            (override,) = parse([word])
+            given[override.key_or_group] = override.value()
+    values = {key: value for key, value in keys.flatten(given).items() if key not in keys.GROUPS}
+    return {key: value for key, value in values.items() if key.partition(".")[0] in config}
 
 
 def seed_in(log: bytes) -> int | None:

@@ -95,7 +95,9 @@ def test_a_recipes_keys_do_not_break_another_choice():
 
 
 def test_no_key_chooses_a_group():
-    assert "no key baseline.ridge" in refused(*small("baseline.ridge=0.5", algo="trpo"))
+    message = refused(*small("baseline.ridge=0.5", algo="trpo"))
+    assert "no key baseline.ridge" in message
+    assert "baseline=linear_feature has that key" in message
     linear = {"_target_": "rlrun.parts.LinearFeatureBaseline", "ridge": 0.5}
     words = ["algo=trpo", "env=hopper", "baseline=linear_feature", "baseline.ridge=0.5"]
     assert shown(*words)["baseline"] == linear

@@ -217,6 +217,6 @@ def test_an_environment_that_calls_exit_fails_its_run(fault):
 
 
 def test_a_segmentation_fault_shows_where_it_happened():
-    crashed = signalled("rlrun.cli.main._dispatch", 1, signal.SIGSEGV, "--version")
+    crashed = signalled("rlrun.cli.main.handling", 1, signal.SIGSEGV, "--version")
     assert crashed.returncode == -signal.SIGSEGV
     assert "helpers.py" in crashed.stderr

@@ -1,25 +1,23 @@
 """Finding runs, and reading what a report needs of each. No checkpoint is loaded."""
 
 import filecmp
-import json
 import logging
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config, flatten
+from rlrun.config.keys import GROUPS, OPTIONAL_GROUPS, Config, as_text, flatten
 from rlrun.config.meanings import AFFECTS_NO_RESULT, Marks
 from rlrun.errors import InputError, suggest
 from rlrun.run.directory import CHECKPOINTS, COPIES, PROGRESS, RunDirectory, slug
 from rlrun.run.history import last_run_config
 from rlrun.run.progress import read_progress
+from rlrun.run.upgrade import began_in_format_1, changes_in_commands
 from rlrun.secrets import MASK, masked, redacted
 from rlrun.types import Array
 
@@ -125,15 +123,14 @@ def _read_run(run: RunDirectory, shown: Path, metric: str) -> tuple[Run, list[st
     if not isinstance(recorded := record.get("marks", {}), dict):
         raise InputError("the marks in its run.json are damaged.")
     # Importing rlrun's parts, and so torch, is worth it only if the record may lack some marks.
-    legacy = record.get("first_release") in (None, "0.1.0", "0.2.0")
-    marks = Marks(recorded, built_in=legacy or not recorded)
+    marks = Marks(recorded, built_in=began_in_format_1(record) or not recorded)
     seed = config.pop("seed", None)
     if not isinstance(seed, int) or not isinstance(config["env"].get("id"), str):
         raise InputError("its config.yaml lacks seed or env.id.")
     settings = {group: choices.get(group) for group in (*GROUPS, *OPTIONAL_GROUPS)}
     settings |= _without_secrets(flatten(config)) | {CODE: record.get("code")}
     try:
-        history = _history(record, config, legacy)
+        history = [*changes_in_commands(record, config), *(record.get("history") or [])]
         settings[HISTORY] = "; ".join(filter(None, (_describe(e, marks) for e in history))) or None
     except (AttributeError, LookupError, TypeError, ValueError):
         raise InputError("the history in its run.json is damaged.") from None
@@ -176,20 +173,6 @@ def _masked_path(folder: Path) -> Path:
     return folder.parent / name
 
 
-def _history(record: Config, config: Config, legacy: bool) -> Iterator[Config]:
-    """An entry for each resume or fork, oldest first."""
-    entries = record.get("history") or []
-    if legacy and (resumes := record.get("resumed_by")):
-        # Before 0.3.0 a run kept only its commands, which give no epochs and no defaults.
-        recorded = {key for entry in entries for key in entry["changes"]}
-        given = _overrides(record.get("command", ""), config)
-        for command in resumes:
-            new = {k: v for k, v in _overrides(command, config).items() if k not in recorded}
-            yield {"epoch": None, "changes": {k: (given.get(k, "default"), new[k]) for k in new}}
-            given |= new
-    yield from entries
-
-
 def _describe(entry: Config, marks: Marks) -> str:
     """In words that are the same for each seed of a sweep that was changed as one."""
     pairs = entry["changes"]
@@ -199,26 +182,9 @@ def _describe(entry: Config, marks: Marks) -> str:
     keys = [key for key in sorted(old | new) if old.get(key) != new.get(key)]
     keys = [key for key in keys if key not in idle and not key.startswith("stop.")]
     keys = [key for key in keys if not marks.of(key) & AFFECTS_NO_RESULT]
-    changes = ", ".join(f"{key} {_text(old.get(key))} -> {_text(new.get(key))}" for key in keys)
+    changes = ", ".join(f"{key} {as_text(old.get(key))} -> {as_text(new.get(key))}" for key in keys)
     if set(keys) <= {"n_epochs", "total_steps"} or entry["epoch"] is None:
         return changes
     if isinstance(budget := old.get("total_steps"), int | float) and budget <= entry["steps"]:
         return f"{changes} at step {budget:.0f}"  # which each seed reached in an epoch of its own
     return f"{changes} at epoch {int(entry['epoch'])}"
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=str)
-
-
-def _overrides(command: str, config: Config) -> Config:
-    """The values that a command gave to keys of `config`, without its choices of groups."""
-    from rlrun.config.overrides import parse  # only now is Hydra worth waiting for
-
-    given = {}
-    for word in shlex.split(command):
-        with suppress(InputError):  # the program's name, a flag, or a path
-            (override,) = parse([word])
-            given[override.key_or_group] = override.value()
-    values = {key: value for key, value in flatten(given).items() if key not in GROUPS}
-    return {key: value for key, value in values.items() if key.partition(".")[0] in config}
