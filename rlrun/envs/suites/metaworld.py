@@ -25,7 +25,8 @@ GOALS, HORIZON = 50, 500  # of each task, as the benchmark has them
 _VERSION = "-v3"
 
 # Shared by all the environments of a process, so that none keeps a simulator for every task.
-_idle: dict[tuple[str, str], Any] = {}  # by task and arguments
+# The package fails if a simulator's goal is hidden and shown in turn with no step between.
+_idle: dict[tuple[str, str, bool], Any] = {}  # by task, arguments and whether the goal is hidden
 _placements: dict[tuple[str, int, int], Array] = {}  # by task, seed and goal
 
 
@@ -108,7 +109,7 @@ class Benchmark(gym.Env[Array, Array]):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         if self._simulator is None:
-            idle = _idle.pop((self._name, repr(self._arguments)), None)
+            idle = _idle.pop((self._name, repr(self._arguments), self._meta), None)
             self._simulator = idle or self._build(self._name, self._arguments)
         data = {
             "env_cls": type(self._simulator),
@@ -143,5 +144,5 @@ class Benchmark(gym.Env[Array, Array]):
         if self._simulator is not None and self.render_mode:
             self._simulator.close()
         elif self._simulator is not None:
-            _idle[self._name, repr(self._arguments)] = self._simulator
+            _idle[self._name, repr(self._arguments), self._meta] = self._simulator
         self._simulator = None

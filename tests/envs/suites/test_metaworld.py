@@ -88,8 +88,9 @@ def test_ml1_resumes_exactly_and_evaluates_before_and_after_adapting():
 def test_a_recipe_trains_and_evaluates(recipe, has_test_tasks):
     words = ["n_epochs=1", "batch_episodes=1", "sampler.n_envs=1", "eval.every=1"]
     [row] = table(train(recipe, *BRIEF, *words, "eval.episodes=1"))
-    [trained], [tested] = tasks_in(row), tasks_in(row, "eval/task/")
-    assert (trained != tested) == has_test_tasks
+    [trained], tested = tasks_in(row), tasks_in(row, "eval/task/")
+    assert len(tested) == (5 if has_test_tasks else 50)  # an evaluation plays each of them
+    assert (trained not in tested) == has_test_tasks
 
 
 @pytest.mark.parametrize(
