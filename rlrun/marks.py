@@ -22,7 +22,7 @@ class Key(StrEnum):
     LEARNER_SIDE = auto()  # an `env` key that leaves the task, and so its returns, as they are
     TEST_CONDITION = auto()  # an `env` key that may differ when a trained policy plays
 
-    PATH = auto()  # on the command line it is text, whatever characters it has
+    PATH = auto()  # text that may begin with `~`; a built-in key needs no quotes for it
     CODE = auto()  # any value names code, so a saved one needs trust
     CODE_WITH_COLON = auto()  # a value such as `file.py:name` does, and a plain name does not
 

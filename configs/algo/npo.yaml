@@ -3,6 +3,7 @@
 defaults:
   - _policy_gradient@algo
   - _updater@algo
+  - _clipped@algo
   - _self_
 
 algo:
@@ -11,5 +12,3 @@ algo:
   lr: 1.0e-3
   update_epochs: 4
   n_minibatches: 2
-  clip_range: 0.2  # with pg_loss=surrogate_clip: PPO's clip range
-  clip_range_schedule: constant  # constant, or linear or cosine decay to zero over the budget

@@ -3,6 +3,7 @@
 defaults:
   - _policy_gradient@algo
   - _updater@algo
+  - _clipped@algo
   - _self_
   - override /baseline: mlp
 
@@ -13,5 +14,3 @@ algo:
   _target_: rlrun.parts.PPO
   update_epochs: 10
   minibatch_size: 128
-  clip_range: 0.2  # clip the probability ratio to 1 plus or minus this
-  clip_range_schedule: constant  # constant, or linear or cosine decay to zero over the budget

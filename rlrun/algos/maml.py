@@ -296,17 +296,15 @@ class Maml(Algorithm):
 
 
 @dataclass(kw_only=True)
-class MamlTRPO(Maml):
+class MamlTRPO(TrustRegion, Maml):
     """The limit is on the KL of the adapted policies."""
-
-    region: TrustRegion
 
     def objective(self, new: Distribution, samples: Samples) -> Tensor:
         return samples.surrogate(new)
 
     def improve(self, tasks: Sequence[TaskSamples], progress: float) -> Metrics:
-        region, max_kl = self.region, self.region.max_kl_step
-        fisher = self.fisher_product([tasks[i] for i in region.subsample(len(tasks), self.rng)])
+        max_kl, chosen = self.max_kl_step, self.fisher_subsample(len(tasks), self.rng)
+        fisher = self.fisher_product([tasks[i] for i in chosen])
         before = fmean(self.task_objective(query.old, query) for _, query in tasks)
         kl = 0.0
 
@@ -315,8 +313,10 @@ class MamlTRPO(Maml):
             objective, kl = self.objective_and_kl(tasks)
             return objective > before and kl <= max_kl
 
-        metrics = region.step(self.policy, self.meta_gradient(tasks), fisher, max_kl, accept)
-        if not (metrics["line_search_scale"] and region.max_backtracks):  # so `kl` is of no step
+        metrics = self.constrained_step(
+            self.policy, self.meta_gradient(tasks), fisher, max_kl, accept
+        )
+        if not (metrics["line_search_scale"] and self.max_backtracks):  # so `kl` is of no step
             kl = self.objective_and_kl(tasks)[1]
         return {"kl": kl} | metrics
 

@@ -29,11 +29,11 @@ from rlrun.maths.optimization import (
 )
 from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.nets.policy import Policy
-from rlrun.types import Array, Metrics, Settings
+from rlrun.types import Array, Metrics
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrustRegion(Settings):
+@dataclass(kw_only=True)
+class TrustRegion:
     """A natural gradient step, cut back by a line search. MAML takes it too."""
 
     max_kl_step: PositiveFloat
@@ -43,11 +43,11 @@ class TrustRegion(Settings):
     backtrack_ratio: Annotated[float, Field(gt=0, lt=1)]
     max_backtracks: NonNegativeInt
 
-    def subsample(self, count: int, rng: np.random.Generator) -> Array:
+    def fisher_subsample(self, count: int, rng: np.random.Generator) -> Array:
         """Which of `count` items estimate the Fisher matrix."""
         return rng.permutation(count)[: math.ceil(self.fisher_fraction * count)]
 
-    def step(
+    def constrained_step(
         self, policy: Policy, gradient: Tensor, fisher: Product, max_kl: float, accept: Accept
     ) -> Metrics:
         """Move the policy as far along the natural gradient as `accept` allows."""
@@ -60,8 +60,7 @@ class TrustRegion(Settings):
 
 
 @dataclass(kw_only=True)
-class TRPO(PolicyGradient):
-    region: TrustRegion
+class TRPO(TrustRegion, PolicyGradient):
     max_kl_step_schedule: Schedule
     kl_constraint: Literal["hard", "soft"]
     lbfgs_iterations: PositiveInt
@@ -69,7 +68,7 @@ class TRPO(PolicyGradient):
     penalty: AdaptiveFactor = field(init=False, default_factory=lambda: AdaptiveFactor(0.01, 1e6))
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        max_kl = scheduled(self.region.max_kl_step, self.max_kl_step_schedule, progress)
+        max_kl = scheduled(self.max_kl_step, self.max_kl_step_schedule, progress)
         before, _ = self._objective_and_kl(samples, progress)
         gradient = flat_gradient(before, self.policy.trainable())
         if self.kl_constraint == "soft":
@@ -81,11 +80,12 @@ class TRPO(PolicyGradient):
             objective, kl = self._objective_and_kl(samples, progress)
             return bool(objective > before and kl <= max_kl)
 
-        return self.region.step(self.policy, gradient, self.fisher_product(samples), max_kl, accept)
+        fisher = self.fisher_product(samples)
+        return self.constrained_step(self.policy, gradient, fisher, max_kl, accept)
 
     def fisher_product(self, samples: Samples) -> Product:
         """v -> F v, where F is the Hessian of the KL on a share of the samples."""
-        chosen = self.region.subsample(len(samples), self.rng)
+        chosen = self.fisher_subsample(len(samples), self.rng)
         subset = samples.select(self.policy.inputs.tensor(chosen))
         if fusable_simple_mlp(self.policy):
             return fused_fisher_product(self.policy, subset)

@@ -1,7 +1,8 @@
 """All that rlrun uses of Hydra's private interface.
 
-The public one has no hook between the files that Hydra merges, and can start a sweep or print a
-config only from `@hydra.main`, which owns the process and its exit status.
+The public one has no hook between the files that Hydra merges, and no way to replace its reader of
+files. It parses flags, starts a sweep or prints a config only from `@hydra.main`, which owns the
+process and its exit status.
 """
 
 import copy

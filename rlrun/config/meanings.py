@@ -7,7 +7,7 @@ from typing import Any
 
 from rlrun import parts
 from rlrun.config.keys import GROUPS, Config
-from rlrun.config.schema import annotations_of, locate, marks_in
+from rlrun.config.schema import annotations_of, check, locate, marks_in
 from rlrun.config.settings import (
     EnvInputs,
     ExpertSettings,
@@ -16,6 +16,7 @@ from rlrun.config.settings import (
     StartSettings,
 )
 from rlrun.marks import Key
+from rlrun.secrets import references
 
 Table = dict[str, set[Any]]  # the marks of each key that has any
 
@@ -53,11 +54,27 @@ def marks_to_record(config: Config) -> dict[str, str]:
 
 
 def part_marks(config: Config, group: str) -> Table:
-    """A user's part with no mark on a parameter takes that of its built-in namesake."""
-    name = str(config[group].get("_target_"))
-    if is_built_in(name):
-        return _beside(group) | _table(locate(name, group), group)
-    return _built_in(group) | _table(locate(name, group), group)
+    """A user's part with no mark on a parameter takes the `Key` marks of its built-in namesake."""
+    table = _table(parameters_of(config, group))
+    if is_built_in(config[group].get("_target_")):
+        return table
+    return {key: marks.intersection(Key) for key, marks in _built_in(group).items()} | table
+
+
+def parameters_of(config: Config, group: str) -> dict[str, Any]:
+    """The annotation of each key that the group takes. It imports the group's part."""
+    part = locate(config[group].get("_target_"), f"{group}._target_")
+    return _annotations(group, *_beside(group), part)
+
+
+def coerce_numbers(config: Config) -> None:
+    """Write the parts' numbers as building them would, so that `"1e-3"` equals a saved 0.001."""
+    for group in GROUPS:
+        for key, kind in parameters_of(config, group).items():
+            value = config[group].get(name := key.partition(".")[2])
+            is_text = type(value) is str and not (references(value) or Key.PATH in marks_in(kind))
+            if is_text and isinstance(number := check(key, value, kind), int | float):
+                config[group][name] = number
 
 
 def is_built_in(target: object) -> bool:
@@ -67,20 +84,24 @@ def is_built_in(target: object) -> bool:
 
 @cache
 def _top_level() -> Table:
-    table = _table(StartSettings) | _table(RunSettings)
+    table = _table(annotations_of(StartSettings) | annotations_of(RunSettings))
     for heading, kind in annotations_of(RunSettings).items():
         if isinstance(kind, type) and is_dataclass(kind):
-            table |= _table(kind, heading)
+            table |= _table(_annotations(heading, kind))
     return table
 
 
 @cache
 def _built_in(group: str) -> Table:
-    return _beside(group) | _merged([getattr(parts, name) for name in parts.BY_GROUP[group]], group)
+    table: Table = {}
+    for target in (*_beside(group), *(getattr(parts, name) for name in parts.BY_GROUP[group])):
+        own = _table(_annotations(group, target))
+        table |= {key: table.get(key, set()) | marks for key, marks in own.items()}
+    return table
 
 
-def _beside(group: str) -> Table:
-    """The keys of a group that the run reads, and its part does not."""
+def _beside(group: str) -> list[Any]:
+    """What takes the keys of a group that its part does not."""
     from rlrun.nets.normalizers import RewardScaler  # not before torch is needed
 
     beside: dict[str, list[Any]] = {
@@ -88,17 +109,13 @@ def _beside(group: str) -> Table:
         "policy": [PolicyInputs],
         "algo": [ExpertSettings],
     }
-    return _merged(beside.get(group, []), group)
+    return beside.get(group, [])
 
 
-def _merged(targets: list[Any], heading: str) -> Table:
-    table: Table = {}
-    for target in targets:
-        table |= {key: table.get(key, set()) | new for key, new in _table(target, heading).items()}
-    return table
+def _annotations(heading: str, *targets: Callable[..., Any]) -> dict[str, Any]:
+    pairs = (pair for target in targets for pair in annotations_of(target).items())
+    return {f"{heading}.{name}": kind for name, kind in pairs}
 
 
-def _table(target: Callable[..., Any], heading: str = "") -> Table:
-    prefix = f"{heading}." * bool(heading)
-    table = {prefix + name: marks_in(kind) for name, kind in annotations_of(target).items()}
-    return {key: marks for key, marks in table.items() if marks}
+def _table(annotations: dict[str, Any]) -> Table:
+    return {key: marks for key, kind in annotations.items() if (marks := marks_in(kind))}

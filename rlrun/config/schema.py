@@ -65,6 +65,7 @@ def construct(
 ) -> T:
     """Each parameter comes from the run (`offered`) or else from the config.
 
+    What is offered under a dotted key is a last resort, for a parameter that has no other value.
     Numbers are written back to `config` as they were understood, so that 1e6 is saved as 1000000.
     """
     prefix = f"{section}." * bool(section)
@@ -91,7 +92,7 @@ def annotations_of(target: Callable[..., Any]) -> dict[str, Any]:
     """Of each parameter, with those of any shared `Settings` in their place."""
     found: dict[str, Any] = {}
     for name, parameter in _parameters(target).items():
-        kind = parameter.annotation
+        kind = Any if parameter.annotation is parameter.empty else parameter.annotation
         found |= annotations_of(kind) if _is_shared(kind) else {name: kind}
     return found
 
@@ -143,7 +144,9 @@ def _arguments(
             if isinstance(arguments[name], int | float) and given is config[name]:
                 config[name] = arguments[name]
         elif parameter.default is parameter.empty:
-            raise InputError(f"{prefix}{name} needs a value: add +{prefix}{name}=...")
+            if (key := prefix + name) not in offered:
+                raise InputError(f"{key} needs a value: add +{key}=...")
+            arguments[name] = offered[key]
     return arguments
 
 

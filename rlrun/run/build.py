@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from rlrun.algos.algorithm import Algorithm
 from rlrun.config.keys import Config
-from rlrun.config.schema import build, construct, construct_from_part_of, without_keys_of
+from rlrun.config.schema import construct, construct_from_part_of, without_keys_of
 from rlrun.config.settings import ExpertSettings, RunSettings, read_settings
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
@@ -25,6 +25,7 @@ from rlrun.run.expert import Expert
 from rlrun.run.loop import Loop
 from rlrun.run.policies import make_policy
 from rlrun.run.signals import exit_as_failure
+from rlrun.run.upgrade import build_upgraded
 from rlrun.sampling.camera import prepare_drawing
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Sampler
@@ -63,7 +64,7 @@ def make_algorithm(
     """An untrained algorithm, with its baseline."""
     rng = derive_rng(settings.seed, Stream.LEARNER)
     offered: dict[str, object] = {"policy": policy, "rng": rng}
-    baseline = build("baseline", config["baseline"], offered)
+    baseline = build_upgraded("baseline", config["baseline"], offered)
     if policy.inputs.device.type != "cpu":
         baseline.network.to(policy.inputs.device)
     offered |= {
@@ -79,7 +80,7 @@ def make_algorithm(
         expert = {key: value for key, value in config["algo"].items() if key not in own}
         offered["demonstrations"] = construct(Expert, "algo", expert, run).shown()
         config["algo"] |= expert
-    algorithm: Algorithm = build("algo", own, offered)
+    algorithm: Algorithm = build_upgraded("algo", own, offered)
     config["algo"] |= own
     algorithm.check()
     if algorithm.refuses_baseline and not baseline.is_zero:
@@ -99,7 +100,7 @@ def assemble(config: Config, assets: RunAssets | None = None) -> Iterator[Loop]:
         algorithm = make_algorithm(config, settings, policy.to(device), env, assets)
         offered = {"policy": policy, "spaces": policy.spaces, "seed": settings.seed}
         offered["env"] = algorithm.sampled_env(env)
-        with closing(build("sampler", config["sampler"], offered)) as sampler:
+        with closing(build_upgraded("sampler", config["sampler"], offered)) as sampler:
             _check_memory(settings, policy, sampler.n_envs if algorithm.batch_is_per_env else 1)
             _check_sampler(settings, algorithm, sampler)
             evaluator = Evaluator(

@@ -154,9 +154,9 @@ class RunDirectory:
             lock.release()
 
     def config(self) -> dict[str, Any]:
-        self.record()  # a later release's config could mean anything
+        record = self.record()  # first, since a later release's config could mean anything
         config = self._read("config.yaml", GROUPS)
-        upgrade_config(config)
+        upgrade_config(config, record.get("upgrades", 0))
         remember(config)
         return config
 

@@ -15,7 +15,7 @@ from rlrun.config.saved import fixed_differences, listing
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.run.directory import LOG, MANIFEST, RunDirectory
-from rlrun.run.upgrade import seed_in, upgrade_config
+from rlrun.run.upgrade import ADDED, seed_in, upgrade_config
 from rlrun.secrets import masked
 from rlrun.source import read
 
@@ -31,7 +31,7 @@ class Origin:
     def as_json(self) -> dict[str, Any]:
         """The config goes as YAML, which holds all that config.yaml can, such as numeric keys."""
         text = yaml.safe_dump(masked(self.config), sort_keys=False, allow_unicode=True)
-        return {"code": self.code, "history": self.history, "config": text}
+        return {"code": self.code, "history": self.history, "config": text, "upgrades": len(ADDED)}
 
 
 def origin_of(run: RunDirectory, epoch: int | None) -> Origin | None:
@@ -39,21 +39,22 @@ def origin_of(run: RunDirectory, epoch: int | None) -> Origin | None:
     for folder in map(run.checkpoint, run.epochs()[::-1] if epoch is None else [epoch]):
         with suppress(OSError, ValueError, LookupError, TypeError):  # for its loader to report
             origin = json.loads((folder / MANIFEST).read_bytes())["origin"]
-            if config := _config(origin["config"]):
+            if config := _config(origin):
                 return Origin(config, origin["code"], list(origin["history"]))
     return None
 
 
 def last_run_config(run: RunDirectory) -> dict[str, Any] | None:
     """What rlrun last wrote to config.yaml, masked. Earlier releases kept no record of it."""
-    return _config(run.record().get("config"))
+    return _config(run.record())
 
 
-def _config(text: object) -> dict[str, Any] | None:
+def _config(origin: dict[str, Any]) -> dict[str, Any] | None:
     with suppress(LookupError, TypeError, ValueError, yaml.YAMLError):
+        text = origin["config"]
         config: dict[str, Any] = yaml.load(str(text), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         if all(isinstance(config[section], dict) for section in GROUPS):
-            upgrade_config(config)
+            upgrade_config(config, origin.get("upgrades", 0))
             return config
     return None
 

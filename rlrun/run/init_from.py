@@ -50,7 +50,7 @@ class InitFrom:
             names = [n for n in self._networks["policy"] if n.split(".")[-1] == mark.parameter]
             if not names:  # so the value is a constant of the network
                 differing.append(key)
-            elif key in own_keys:
+            elif key in own_keys and self._networks["policy"][names[0]].numel():
                 given = keys.as_override(key, self._here[key])
                 self._restarts[names[0]] = f"The {mark.description} starts again, with {given}."
         if fix := " ".join(keys.as_override(key, self._there[key]) for key in differing):
@@ -64,7 +64,7 @@ class InitFrom:
             raise InputError(
                 f"init_from: the policy in {self._run.path} ({self._there.get('env.id')}) has "
                 f"other shapes than one for {self._here.get('env.id')}. The observation and "
-                "action spaces must match."
+                "action spaces must match, and so must the sizes of its layers."
             )
         own, restarted = networks["policy"].state_dict(), list(self._restarts)
         for message in self._restarts.values():

@@ -8,7 +8,7 @@ import torch
 from pydantic import PositiveFloat
 
 from rlrun.config.keys import Config, as_override
-from rlrun.config.schema import build, check, without_keys_of
+from rlrun.config.schema import check, without_keys_of
 from rlrun.config.settings import EnvInputs, PolicyInputs
 from rlrun.config.trust import outside_code
 from rlrun.envs.factory import EnvFactory
@@ -25,6 +25,7 @@ from rlrun.run.code import CodeStore
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import profile_of
 from rlrun.run.history import config_for_acting
+from rlrun.run.upgrade import build_upgraded
 from rlrun.sampling.local import EnvCount
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,9 @@ def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, E
     """An untrained policy, and the environments that it is for."""
     own = without_keys_of(config["env"], RewardScaler, EnvInputs)
     profile = copies.profile or profile_of(copies.run)
-    env = build("env", own, {"frozen": None, "profile": profile, "carried": None, "specs": {}})
+    env = build_upgraded(
+        "env", own, {"frozen": None, "profile": profile, "carried": None, "specs": {}}
+    )
     if isinstance(env, Embedded):
         env = replace(env, frozen=_frozen(env, copies))
     spaces = env.probe(previous_action=_sees_previous_action(config))
@@ -57,7 +60,7 @@ def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = without_keys_of(config["policy"], PolicyInputs)
     inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
-    policy: Policy = build("policy", own, {"spaces": spaces, "inputs": inputs})
+    policy: Policy = build_upgraded("policy", own, {"spaces": spaces, "inputs": inputs})
     policy.allow_fused_paths = config.get("fused", True)
     return policy
 

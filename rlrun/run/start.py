@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rlrun.config import keys
 from rlrun.config.keys import Config
+from rlrun.config.meanings import coerce_numbers
 from rlrun.config.saved import first_few, fixed_differences, learning_differences
 from rlrun.config.settings import read_settings
 from rlrun.errors import InputError
@@ -70,6 +71,7 @@ def decide(job: Job, first_code: Callable[[], RunCode] | None) -> Iterator[Start
             saved = Checkpoints(source)
             checkpoint = saved.last() if epoch is None else saved.find(epoch)
         if source and checkpoint:
+            coerce_numbers(job.config)
             _check_n_envs(job, source, checkpoint)
             if (ended := _ended(job.config, checkpoint)) and not in_place:
                 raise InputError(ended)

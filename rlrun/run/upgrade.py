@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import rlrun
 from rlrun.config import keys
 from rlrun.config.keys import Choices, Config
+from rlrun.config.meanings import is_built_in, parameters_of
+from rlrun.config.schema import build
 from rlrun.errors import InputError
 
 if TYPE_CHECKING:  # these read their files through this module
@@ -28,14 +30,13 @@ class Added(NamedTuple):
 
     key: str  # dotted
     value: Any  # the one that behaves as those releases did, whatever the default is now
-    # If only some parts take it, an older key of the same class. So a user's subclass gets it too.
-    beside: str | None = None
+    beside: str | None = None  # in a checkpoint, an older key; a user's own state may have neither
 
 
-# Each new key of the config gets a line.
+# Each new key of the config gets a line, at the end. A run records how many there were.
 ADDED = [
     Added("fused", True),  # which changes only the rounding
-    Added("algo.max_kl_step_schedule", "constant", beside="kl_constraint"),
+    Added("algo.max_kl_step_schedule", "constant"),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [
@@ -48,9 +49,20 @@ ADDED_STATE = [
 ]
 
 
-def upgrade_config(config: Config) -> None:
-    for added in ADDED:
-        _add(config, added)
+def upgrade_config(config: Config, known: int) -> None:
+    """`known` is the length that `ADDED` had when the config was saved."""
+    for added in ADDED[known:]:
+        group = added.key.partition(".")[0]
+        if group not in keys.GROUPS or (
+            is_built_in(config[group].get("_target_")) and added.key in parameters_of(config, group)
+        ):
+            _add(config, added)
+
+
+def build_upgraded(group: str, section: Config, offered: dict[str, Any]) -> Any:
+    """A user's part is not imported as its config is read, so it gets its base's new keys here."""
+    own = not is_built_in(section.get("_target_"))
+    return build(group, section, offered | {added.key: added.value for added in ADDED if own})
 
 
 def upgrade_state(name: str, state: dict[str, Any]) -> None:

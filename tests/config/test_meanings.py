@@ -71,3 +71,17 @@ def test_recorded_marks_cannot_lift_the_need_for_trust():
     record["marks"]["env.id"] = "no_effect"
     (run / "run.json").write_text(json.dumps(record))
     assert "names code outside rlrun" in refused(f"resume={run}", "n_epochs=3")
+
+
+def test_init_from_takes_a_users_policy_whose_key_has_a_built_in_name():
+    Path("conf/policy").mkdir()
+    Path("conf/policy/wide.yaml").write_text("_target_: wide.Wide\ninit_std: 1\n")
+    Path("conf/wide.py").write_text(
+        "from rlrun.parts import RandomPolicy\n"
+        "class Wide(RandomPolicy):\n"
+        "    def __init__(self, *, spaces, inputs, init_std: float):\n"
+        "        super().__init__(spaces=spaces, inputs=inputs)\n"
+    )
+    words = ["--config-dir=conf", *small("policy=wide", algo="nop", env="pendulum")]
+    result = cli(*words, f"init_from={train(*words)}", "policy.init_std=0.5")
+    assert "Starting from the networks" in result.out, result.err

@@ -161,3 +161,14 @@ def test_an_environment_that_cannot_resume_exactly_gets_a_warning():
 def test_an_argument_that_is_nan_is_not_taken_for_a_change():
     run = train(*small("env.kwargs.length=nan", env="Counting"))
     assert "env.kwargs" not in resume(run, "n_epochs=3").out
+
+
+def test_a_finished_command_may_be_repeated_with_numbers_that_came_as_text(monkeypatch):
+    monkeypatch.setenv("LR", "1e-3")
+    words = small("algo.lr=${oc.env:LR}", "algo.center_adv=no", algo="ppo")
+    for command in ([*words, "run_dir=run"], ["-m", *words, "seed=0,1", "run_dir=sweep"]):
+        train(*command)
+        again = cli(*command)
+        assert again.status == 0, again.err
+        assert "has finished" in again.out
+    assert "should be a number" in refused("resume=run", "trust=true", "algo.lr=abc")

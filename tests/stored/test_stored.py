@@ -11,11 +11,13 @@ import yaml
 import rlrun
 from rlrun.envs.factory import mujoco_version
 from rlrun.run import upgrade
+from rlrun.run.directory import RunDirectory
 from rlrun.run.upgrade import Added
 from rlrun.sweep.record import SweepRecord
 from tests.run.helpers import small
 from tests.stored.make import OWN_CODE, RUNS, behaviour, make, printed
 from tests.support import ROOT, assert_same_run, cli, column, evaluate, files, refused, table, train
+from tests.toys import needs
 
 STORED = sorted(path.parent for path in Path(__file__).parent.glob("*/*/run.json"))
 EXPECTED = {
@@ -179,11 +181,11 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
     assert "env.frame_stack is 1 there, not unset" in refused("eval", run)
 
     added = [
-        Added("policy.squash", False, beside="std_source"),
+        Added("policy.squash", False),
         Added("env.frame_stack", 1),
         Added("log.every", 1),
         Added("log.video_every", None),
-        Added("algo.clip_range", 0.2, beside="update_epochs"),  # not for this run's algorithm
+        Added("algo.clip_range", 0.2),  # not for this run's algorithm
         Added("seed", 5),  # which this run has
     ]
     monkeypatch.setattr(upgrade, "ADDED", [*upgrade.ADDED, *added])
@@ -193,10 +195,26 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
 
 
 def test_a_users_subclass_gains_the_keys_that_its_base_has_gained():
-    Path("timid.py").write_text("from rlrun.parts import TRPO\nclass Timid(TRPO): pass\n")
+    Path("timid.py").write_text(
+        "from rlrun.parts import TRPO\n"
+        "class Timid(TRPO):\n"
+        "    def improve(self, *given):\n"
+        "        return super().improve(*given) | {'limit': self.max_kl_step}\n"
+    )
     words = small("algo._target_=timid.Timid", env="cartpole")
     run = train(*words)
     config = yaml.safe_load((run / "config.yaml").read_text())
     del config["algo"]["max_kl_step_schedule"]
     (run / "config.yaml").write_text(yaml.safe_dump(config))
     assert_same_run(train(f"resume={run}", "n_epochs=3", "trust=true"), train(*words, "n_epochs=3"))
+
+
+@pytest.mark.parametrize("algo", ["ppo", "npo", "trpo", "maml_ppo"])
+def test_a_new_key_goes_to_the_parts_that_take_it_and_to_no_other(algo, monkeypatch):
+    run = train(*small("n_epochs=1", *needs(algo), algo=algo, env="pendulum"))
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    takes_it = config["algo"].pop("entropy_softplus", None) is not None
+    (run / "config.yaml").write_text(yaml.safe_dump(config))
+    monkeypatch.setattr(upgrade, "ADDED", [*upgrade.ADDED, Added("algo.entropy_softplus", False)])
+    assert ("entropy_softplus" in RunDirectory(run).config()["algo"]) == takes_it
+    assert takes_it == (algo != "maml_ppo")
