@@ -189,4 +189,7 @@ main(["algo=trpo", "env=swimmer", "batch_size=400"])
 def test_the_architecture_page_lists_the_files_that_run_before_a_gradient_step():
     printed = subprocess.check_output([sys.executable, "-c", TRACE], text=True)
     section = (DOCS / "architecture.md").read_text().split("## From the command")[1].split("\n#")[0]
-    assert set(printed.splitlines()[-1].split()) == set(re.findall(r"`([\w/]+\.py)`", section))
+    listed = set(re.findall(r"`([\w/]+\.py)`", section))
+    assert "algos/trpo.py" in (ran := set(printed.splitlines()[-1].split()))
+    assert ran - listed == set()  # which of the fast paths run may depend on the machine
+    assert [name for name in listed if not (ROOT / "rlrun" / name).exists()] == []
