@@ -89,6 +89,7 @@ def test_the_examples_learn(words):
     assert returns[-1] > 0.9
 
 
+@pytest.mark.long
 def test_a_new_process_in_another_folder_finds_the_code_but_only_with_trust():
     run = train(*OWN, "env=cartpole", *TINY, "policy=fourier", "baseline=by_step", "algo=trpo")
     assert "fourier.FourierPolicy" in refused(f"resume={run}", "n_epochs=3")

@@ -174,12 +174,13 @@ def test_it_trains_on_training_tasks_and_is_evaluated_on_test_tasks():
     assert "\npre adaptation return " in cli("eval", run, "--trust", "--episodes=1").out
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "words",
     [
         "algo=maml_trpo algo.max_kl_step=0.03 algo.cg_iterations=3",
-        pytest.param("algo=maml_ppo algo.lr=0.01 algo.update_epochs=3", marks=long),
-        pytest.param("algo=maml_vpg algo.lr=0.03 n_epochs=50", marks=long),
+        "algo=maml_ppo algo.lr=0.01 algo.update_epochs=3",
+        "algo=maml_vpg algo.lr=0.03 n_epochs=50",
     ],
 )
 def test_it_learns_weights_from_which_one_small_step_goes_far(words):

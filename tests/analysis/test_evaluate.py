@@ -6,6 +6,7 @@ from tests.run.helpers import small
 from tests.support import checkpoints, cli, column, evaluate, files, refused, start, train
 
 
+@pytest.mark.long
 def test_a_new_process_scores_an_early_checkpoint_as_the_run_did():
     # Far from zero, so that any other statistics than that checkpoint's would show.
     run = train(*small("env.kwargs.offset=1000", "eval.every=1", "checkpoint.every=1"))

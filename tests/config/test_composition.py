@@ -50,6 +50,7 @@ def built_in_files():
         yield f"experiment={recipe}"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", list(built_in_files()))
 def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
     loader = Loader()

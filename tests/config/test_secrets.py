@@ -78,6 +78,7 @@ def test_a_sweep_shows_no_secret(monkeypatch):
     assert sorted(column(job, "return_mean") for job in Path("run").glob("token*")) == [[29], [33]]
 
 
+@pytest.mark.long
 def test_a_secret_inside_a_swept_value_names_no_job():
     pay("len(self.kwargs['login'][0]['password'])")
     logins = ",".join(f"[{{password:{SECRET}{end}}}]" for end in ("", "-too"))

@@ -91,6 +91,7 @@ def test_too_many_linear_features_are_refused():
     assert "baseline=mlp" in refused(*words)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", LEARNING)
 @pytest.mark.parametrize("source", ["pixels", "memory"])
 def test_a_baseline_learns_what_only_pixels_or_memory_show(name, source):
@@ -110,12 +111,10 @@ def test_a_baseline_learns_what_only_pixels_or_memory_show(name, source):
         assert error(algorithm.baseline, points, side) < 0.15
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("policy", "algo", "name"),
-    [
-        pytest.param(*case, marks=() if case[:2] == ("cnn_lstm", "ppo") else pytest.mark.long)
-        for case in product(["cnn_lstm", "mlp"], ["ppo", "trpo"], [*LEARNING, "zero"])
-    ],
+    list(product(["cnn_lstm", "mlp"], ["ppo", "trpo"], [*LEARNING, "zero"])),
 )
 def test_a_baseline_trains_on_images_and_resumes_exactly(policy, algo, name):
     words = [*toy("varied", pixels=True), f"policy={policy}", f"algo={algo}", f"baseline={name}"]

@@ -45,6 +45,7 @@ def matrix():
         yield pytest.param(policy, algo, marks=() if i % 3 == j else pytest.mark.long)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("policy", "algo"), list(matrix()))
 def test_trains_under_a_mask_and_resumes_exactly(policy, algo):
     words = [*suited(policy), f"algo={algo}", *TINY, "batch_size=30", "policy.sequence_length=4"]

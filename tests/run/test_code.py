@@ -285,6 +285,7 @@ def test_jobs_that_begin_after_an_edit_use_the_sweeps_copy():
     assert [record(job)["code"] == record(jobs[0])["code"] for job in jobs[1:]] == [1, 1, 0]
 
 
+@pytest.mark.long
 def test_a_sweep_whose_every_job_is_refused_says_so_and_takes_the_mended_file():
     pay(1, step="return np.zeros(1, np.float32), 1.0, {'left': True}, False, {}")
     result = cli(*SWEEP, "seed=0,1")

@@ -48,6 +48,7 @@ def test_the_name_stays_short_and_plain_whatever_the_command(monkeypatch):
     assert len(run.name) < 45
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "folder",
     ["a b/c=d,e", "naïve 走 (1)", "it's [x] {y} #z", "-dash", "007", "back\\slash\\", "*?"],
@@ -105,6 +106,7 @@ def test_an_empty_run_dir_is_used():
     assert train(*small("run_dir=run")) == Path("run").resolve()
 
 
+@pytest.mark.long
 def test_a_second_process_is_kept_out(monkeypatch):
     whole, seen = train(*small()), []
 

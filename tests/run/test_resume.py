@@ -163,6 +163,7 @@ def test_an_argument_that_is_nan_is_not_taken_for_a_change():
     assert "env.kwargs" not in resume(run, "n_epochs=3").out
 
 
+@pytest.mark.long
 def test_a_finished_command_may_be_repeated_with_numbers_that_came_as_text(monkeypatch):
     monkeypatch.setenv("LR", "1e-3")
     words = small("algo.lr=${oc.env:LR}", "algo.center_adv=no", algo="ppo")

@@ -52,6 +52,7 @@ def at_step(monkeypatch):
     return lambda call, action: before_call(SERIAL_STEP, call, action, monkeypatch.setattr)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("algo", "env", "number"), MATRIX)
 def test_a_process_stopped_in_mid_episode_resumes_exactly(algo, env, number):
     words = small("n_epochs=10", "checkpoint.every=5", "eval.episodes=2", env=env, algo=algo)

@@ -134,6 +134,7 @@ def test_what_a_user_set_then_or_sets_now_must_still_match():
     assert "sampler.n_envs is 2 there, not 8" in refused(*words)
 
 
+@pytest.mark.long
 def test_a_sweep_goes_on_with_the_defaults_that_its_jobs_began_with():
     run, words = stored_trpo()
     Path("sweep").mkdir()
@@ -146,6 +147,7 @@ def test_a_sweep_goes_on_with_the_defaults_that_its_jobs_began_with():
     assert column("sweep/seed-0", "epoch") == [1, 2, 3]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("words", "section", "key", "value"),
     [

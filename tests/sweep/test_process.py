@@ -66,6 +66,7 @@ def record(run):
     return json.loads(Path(run, "run.json").read_text())
 
 
+@pytest.mark.long
 def test_a_job_that_ends_its_process_has_failed_and_the_others_run():
     causes = {"at_once": "signal 11", "segfault": "signal 11", "exit": "status 0"}
     causes |= {"kill": "signal 9", "term": "signal 15", "abort": "signal 6"}
@@ -184,6 +185,7 @@ def test_no_process_outlives_the_sweep(number):
     assert not Path("S/seed-1").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "need", ["device=cuda", "batch_size=3_000_000_000_000", "algo.buffer_size=1_000_000_000_000"]
 )

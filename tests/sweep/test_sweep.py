@@ -64,6 +64,7 @@ def test_values_that_clean_to_the_same_name_get_short_separate_folders():
     assert sorted(column(folder / name, "length_mean") for name in jobs(folder)) == [[3], [4]]
 
 
+@pytest.mark.long
 def test_a_sweep_over_environments_gives_each_its_overlay():
     folder = train("-m", "algo=trpo", "env=swimmer,point", "n_epochs=1", "batch_size=16")
     assert jobs(folder) == ["point", "swimmer"]
@@ -72,12 +73,14 @@ def test_a_sweep_over_environments_gives_each_its_overlay():
     assert "Choose env=NAME" in refused("-m", "seed=0,1")
 
 
+@pytest.mark.long
 def test_a_key_of_every_swept_choice_may_be_set():
     words = small("algo.cg_iterations=2", "n_epochs=1")
     assert jobs(train("-m", *words, "algo=trpo,tnpg")) == ["tnpg", "trpo"]
     assert "no key algo.cg_iterations" in refused("-m", *words, "algo=trpo,ppo")
 
 
+@pytest.mark.long
 def test_a_choice_that_the_command_implies_is_not_in_a_jobs_name():
     words = small("experiment=trpo_cartpole", "n_epochs=1", "seed=0,1", algo="nop", env="cartpole")
     folder = train("-m", *words)  # with no baseline, though the recipe chooses one
@@ -142,6 +145,7 @@ def test_a_damaged_record_is_named():
     assert "sweep.json is damaged" in refused("resume=sweep")
 
 
+@pytest.mark.long
 def test_the_settings_that_vary_reach_tensorboard_and_outlast_a_resume():
     words = ["policy.hidden_sizes=[4],[4,4]", "algo.discount=choice(0.9)", "n_epochs=1"]
     folder = train("-m", *small(*words, env="cartpole"))
@@ -211,6 +215,7 @@ def test_a_job_that_a_rule_ended_goes_on_only_once_the_rule_allows():
     assert column("S/seed-0", "epoch") == [1, 2]
 
 
+@pytest.mark.long
 def test_an_environment_that_calls_exit_fails_only_its_own_job():
     result = cli("-m", *small("env.kwargs.fault=exit_at_once,exit,no", "run_dir=S", env="Faulty"))
     assert result.status == 1

@@ -164,6 +164,7 @@ def test_what_it_does_not_cover_keeps_to_autograd(word):
         assert not covers(ppo.updater)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["sac", "td3", "cnn"])
 def test_two_threads_give_the_results_of_one_and_resume_exactly(name, monkeypatch):
     monkeypatch.setattr(actor_critic, "WORTH_A_THREAD", 0)

@@ -114,6 +114,7 @@ def test_training_gives_the_same_returns_on_either_path():
     assert column(batched, "return_mean") == pytest.approx(column(plain, "return_mean"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("env_id", TASKS)
 def test_a_batched_task_resumes_exactly(env_id):
     assert_resumes_exactly("algo=trpo", "env=gym", f"env.id={env_id}", *TINY, stop=1, end=2)

@@ -99,6 +99,7 @@ NESTED = spaces.Dict(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=12)
 @given(any_space, any_space, PAIRS)
 @example(ODD, ODD, ("ppo", "mlp"))

@@ -118,6 +118,7 @@ def test_a_worker_that_is_replaced_after_an_edit_has_the_first_version(edited):
     assert Path(edited).read_text().endswith("1 / 0")
 
 
+@pytest.mark.long
 def test_an_exception_is_shown_with_the_users_traceback_and_not_retried():
     result = troubled("fail", *JOB)
     assert result.status == 1 and "retry" not in result.err
@@ -132,6 +133,7 @@ def test_nan_in_a_worker_is_named_without_a_traceback():
     assert "observation is NaN or infinite at step 50 of environment" in result.err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("replay", ["true", "false"])
 def test_where_the_work_cannot_be_repeated_the_run_says_so_and_goes_on(replay):
     result = troubled("die", *JOB, f"env.replay_on_resume={replay}", repeatable=False)

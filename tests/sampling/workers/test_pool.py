@@ -84,6 +84,7 @@ def test_workers_collect_what_local_does_and_take_over_each_others_state(size):
             assert not batch.done[~batch.valid].any() and not batch.reward[~batch.valid].any()
 
 
+@pytest.mark.long
 def test_a_run_resumes_on_another_sampler_and_worker_count(monkeypatch):
     run = train(*SMALL, *WALK, "n_epochs=1")
     for epochs, words in enumerate([ONE, ["sampler=local"]], start=2):
@@ -210,6 +211,7 @@ def test_success_stays_with_an_environment_when_workers_change_columns():
     assert {(end.length, end.success) for end in tally.take_episodes()} == {(7, 0), (12, 1)}
 
 
+@pytest.mark.long
 def test_a_run_with_spares_resumes_with_or_without_them():
     run = train(*SMALL, *WALK, *TWO, "sampler.spare_workers=2", "n_epochs=1")
     for epochs, word in enumerate(["sampler.spare_workers=1", "sampler=local"], start=2):
@@ -217,6 +219,7 @@ def test_a_run_with_spares_resumes_with_or_without_them():
     assert column(run, "steps") == [80, 160, 240] and checkpoints(run)
 
 
+@pytest.mark.long
 def test_spares_do_not_favour_short_episodes():
     words = ["algo=vpg", *WALK, *TWO, "batch_episodes=8", "n_epochs=2"]
     result = cli(*words, "sampler.spare_workers=1", "run_dir=spared")

@@ -20,10 +20,8 @@ from tests.support import ROOT, assert_same_run, train
 from tests.toys import toy
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [pytest.param(end, marks=[pytest.mark.long] * (end != "SIGKILL")) for end in ENDINGS],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_no_worker_outlives_the_run(ending):
     assert_nothing_outlives(ending, "sampler=process")
 
