@@ -27,7 +27,7 @@ code: null  # on a resume: saved runs the run's copy of your code, current runs 
 
 device: auto  # cpu, or cuda for a GPU; auto is the CPU
 threads: 1  # threads for torch and BLAS
-fused: true  # update small networks in NumPy, which is faster; false always uses autograd
+fused: auto  # compile the updates: auto where that repays the build, true always, false never
 
 checkpoint:
   every: null  # epochs between checkpoints; null saves by time

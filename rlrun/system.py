@@ -4,6 +4,7 @@ A child is a plain subprocess, since `multiprocessing` would run the user's scri
 no daemonic worker have children.
 """
 
+import math
 import os
 import pickle
 import signal
@@ -12,9 +13,10 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import cloudpickle
 
@@ -85,6 +87,28 @@ def describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"
     return f"died of signal {-status} ({signal.strsignal(-status)})"
+
+
+def busy_cores() -> int:
+    """How many cores may be kept busy at once. A container's CPU quota may allow fewer."""
+    return max(1, int(min(len(usable_cores()), cpu_quota(Path("/")))))
+
+
+@cache
+def cpu_quota(root: Path) -> float:
+    """In cores: the tightest limit of this process's control group and those above it."""
+    limits, top = [math.inf], root / "sys/fs/cgroup"
+    with suppress(OSError):  # not Linux
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            own = PurePath(group.lstrip("/"))
+            for folder in own, *own.parents:
+                with suppress(OSError, ValueError):  # it has no such files, or the quota is "max"
+                    text = " ".join((top / controllers / folder / n).read_text() for n in names)
+                    quota, period = map(int, text.split())
+                    limits += [quota / period] * (quota > 0)
+    return min(limits)
 
 
 def usable_cores() -> list[int]:

@@ -96,7 +96,10 @@ class Batch:
         }
         info = {
             key: np.concatenate(
-                [batch.info.get(key, np.full(batch.reward.shape, np.nan)) for batch in batches],
+                [
+                    b.info[key] if key in b.info else np.full(b.reward.shape, np.nan)
+                    for b in batches
+                ],
                 axis,
             )
             for key in dict.fromkeys(key for batch in batches for key in batch.info)

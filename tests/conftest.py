@@ -21,6 +21,13 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks all of torch again
 
 
+@pytest.fixture(autouse=True, scope="session")
+def with_an_empty_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -14,6 +14,8 @@ import torch
 
 import rlrun
 from rlrun.cli.main import main
+from rlrun.compile import Compiler, compiling
+from rlrun.compile.cache import find_compiler
 from rlrun.config.compose import Loader
 from rlrun.envs.factory import mujoco_version
 from rlrun.run.build import assemble, try_environment
@@ -65,7 +67,9 @@ def assembled(*words, tried=False):
     with assemble(composed(*words)) as loop:
         if tried:
             try_environment(loop, None)
-        yield loop.algorithm, loop.sampler, loop.env
+        compiler = Compiler(required=True, native=find_compiler() is not None)
+        with compiling(compiler if loop.settings.fused is True else None):
+            yield loop.algorithm, loop.sampler, loop.env
 
 
 def choices(group):

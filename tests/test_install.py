@@ -58,7 +58,7 @@ def test_from_a_wheel_that_holds_every_file(source):
         f"{'rlrun/' * (folder == 'configs')}{path.relative_to(source)}"
         for folder in ("rlrun", "configs")
         for path in (source / folder).rglob("*")
-        if path.suffix in (".py", ".yaml", ".typed")
+        if path.suffix in (".py", ".yaml", ".typed", ".cpp", ".h")
     }
     call(sys.executable, "-m", "build", "--no-isolation", "--outdir=dist", source)  # via the sdist
     (wheel,) = Path("dist").glob("*.whl")

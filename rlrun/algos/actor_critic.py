@@ -9,16 +9,18 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from rlrun.compile import Scalars
 from rlrun.data.replay import ReplayBatch
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.marks import Key
+from rlrun.maths.trees import map_tensors
 from rlrun.nets.critics import TwinCritics
-from rlrun.nets.distributions import Squashed, map_tensors
+from rlrun.nets.distributions import Squashed
 from rlrun.nets.encoders import Activation
 from rlrun.nets.optimizer import Optimizer
 from rlrun.nets.policy import Policy
-from rlrun.types import Fraction, Metrics, Settings, State, Width
+from rlrun.types import Fraction, Settings, State, Width
 
 
 @dataclass(kw_only=True)
@@ -47,28 +49,29 @@ class ActorCritic(Settings):
         self.critic_optimizer.schedule(progress)
         return self.policy_optimizer.schedule(progress)
 
-    def noise(self, like: Tensor) -> Tensor:
+    def noise(self, *shape: int) -> Tensor:
         """Standard normal."""
-        return self.policy.inputs.tensor(self.rng.standard_normal(like.shape, np.float32))
+        return self.policy.inputs.tensor(self.rng.standard_normal(shape, np.float32))
 
-    def update_critics(self, minibatch: ReplayBatch, next_value: Tensor) -> Metrics:
+    def update_critics(self, minibatch: ReplayBatch, next_value: Tensor) -> Scalars:
         """One step of both critics towards r + discount * `next_value` [N]."""
         target = minibatch.reward + minibatch.discount * next_value
         q = self.critics(self.policy.inputs(minibatch.observation), minibatch.action)
         loss = (q - target).square().mean()
         norm = self.critic_optimizer.step(loss)
-        return {"critic_loss": loss.item(), "critic_grad_norm": norm, "q_mean": q.mean().item()}
+        return {"critic_loss": loss, "critic_grad_norm": norm, "q_mean": q.mean()}
 
-    def update_policy(self, loss: Tensor) -> Metrics:
+    def update_policy(self, loss: Tensor) -> Scalars:
         """One step down `loss`, after which the target critics move too."""
         norm = self.policy_optimizer.step(loss)
         self.soft_update(self.target_critics, self.critics)
-        return {"policy_loss": loss.item(), "grad_norm": norm}
+        return {"policy_loss": loss, "grad_norm": norm}
 
     @torch.no_grad()
     def soft_update(self, target: nn.Module, online: nn.Module) -> None:
         """Move a target network a little way towards the one that is trained."""
-        torch._foreach_lerp_([*target.parameters()], [*online.parameters()], 1 - self.polyak)
+        for slow, fast in zip(target.parameters(), online.parameters(), strict=True):
+            slow.lerp_(fast, 1 - self.polyak)
 
     def networks(self) -> dict[str, nn.Module]:
         return {"critics": self.critics, "target_critics": self.target_critics}

@@ -59,6 +59,14 @@ class Algorithm:
         """The environments that its sampler is to run, given those of the config."""
         return env
 
+    def planned_updates(self, epochs: float, size: int) -> float:
+        """How many small gradient steps its updates are worth, in `epochs` of `size` steps.
+
+        `fused=auto` goes by this, so an update that is never compiled counts for nothing.
+        """
+        parts = (part for _, part in self._stateful_fields() if hasattr(part, "steps_on"))
+        return epochs * sum(part.steps_on(size) for part in parts)
+
     def write_results(self, folder: Path) -> None:
         """Leave in the run's folder whatever it makes besides networks. Runs at each save."""
 
@@ -115,6 +123,11 @@ class Algorithm:
         Statistics that have seen nothing yet get the batch beforehand.
         """
         self.rewards.screen(batch.reward[batch.valid])
+        with self._adding_afterwards(batch, discount):
+            yield
+
+    @contextmanager
+    def _adding_afterwards(self, batch: Batch, discount: float) -> Iterator[None]:
         inputs_primed = bool(self.policy.inputs.vector_moments.count)
         rewards_primed = bool(self.rewards.network.count)
         self._add(batch, discount, inputs=not inputs_primed, rewards=not rewards_primed)

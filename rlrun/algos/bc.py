@@ -5,19 +5,29 @@ The batch of each epoch only measures the clone: nothing is learned from it.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rlrun.algos.algorithm import Algorithm, mean_metrics
+from rlrun.compile import Scalars, compiled
 from rlrun.data.demonstrations import ExpertSteps
 from rlrun.errors import InputError
 from rlrun.nets.distributions import Distribution, draw_noise
 from rlrun.nets.normalizers import per_chunk
 from rlrun.nets.optimizer import MinibatchOptimizer
 from rlrun.types import Metrics, Sampler
+
+
+class Sequences(NamedTuple):
+    """M stretches of the expert's episodes, of L steps."""
+
+    steps: Tensor  # [L, M] indices into the demonstrations
+    state: Tensor  # [1, M, S] the recurrent state as each begins
+    noise: Tensor | None  # [L, M, A] to draw actions with
+    weight: Tensor  # [L, M] 0 for padding
 
 
 @dataclass(kw_only=True)
@@ -46,26 +56,36 @@ class BC(Algorithm):
             self.policy.inputs.update(self._observation)
         sampler.collect(self.policy.actor(), self.batch_size)
         lr, states = self.optimizer.schedule(progress), self._first_states()
-        rows = []
-        for chosen in self.optimizer.minibatches(len(states), len(self._index), self.rng):
-            distribution, _ = self._forward(chosen, states)
-            errors = self._errors(distribution, self._action[self._index[:, chosen]])
-            loss = errors[self._valid[:, chosen]].mean()
-            rows.append({"loss": loss.item(), "grad_norm": self.optimizer.step(loss)})
+        length, count = self._index.shape
+        rows: list[Metrics] = []
+        for _ in range(self.optimizer.update_epochs):
+            minibatches = self.optimizer.one_pass(count, length, self.rng)
+            sequences = Sequences(self._index, states[None], self._noise(), self._valid.float())
+            rows += compiled(self.gradient_step).over(sequences, minibatches)
         return mean_metrics(rows) | {"lr": lr, "updates": len(rows)}
 
-    def _errors(self, distribution: Distribution, action: Tensor) -> Tensor:
-        """[L, M] for the expert's actions [L, M, A]."""
+    def gradient_step(self, minibatch: Sequences) -> Scalars:
+        index, state, noise, weight = minibatch
+        distribution, _ = self._forward(index, state[0])
         if self.loss == "log_prob":
-            return -distribution.log_prob(action)
-        noise = draw_noise(self.policy.spaces.action, self.rng, action[..., 0].numel())
-        drawn = distribution.sample(self.policy.inputs.tensor(noise).view_as(action))
-        return (drawn - action).square().mean(-1)
+            errors = -distribution.log_prob(self._action[index])
+        else:
+            errors = (distribution.sample(noise) - self._action[index]).square().mean(-1)
+        loss = (errors * weight).sum() / weight.sum()
+        return {"loss": loss, "grad_norm": self.optimizer.step(loss)}
 
-    def _forward(self, chosen: Tensor, states: Tensor) -> tuple[Distribution, Tensor]:
-        index = self._index[:, chosen]
+    def planned_updates(self, epochs: float, size: int) -> float:
+        return epochs * self.optimizer.steps_on(self._index.numel())
+
+    def _noise(self) -> Tensor | None:
+        if self.loss == "log_prob":
+            return None
+        noise = draw_noise(self.policy.spaces.action, self.rng, self._index.numel())
+        return self.policy.inputs.tensor(noise).unflatten(0, self._index.shape)
+
+    def _forward(self, index: Tensor, state: Tensor) -> tuple[Distribution, Tensor]:
         reset = torch.zeros_like(index, dtype=torch.bool)  # no sequence crosses an episode's end
-        return self.policy(self._observation[index], states[chosen], reset)
+        return self.policy(self._observation[index], state, reset)
 
     @torch.no_grad()
     def _first_states(self) -> Tensor:
@@ -74,7 +94,7 @@ class BC(Algorithm):
         at_once = per_chunk(len(self._index) * self._observation.shape[1])
         for position in range(1, int(self._position.max()) + 1) if self.policy.state_size else ():
             for later in (self._position == position).nonzero()[:, 0].split(at_once):
-                states[later] = self._forward(later - 1, states)[1]
+                states[later] = self._forward(self._index[:, later - 1], states[later - 1])[1]
         return states
 
     def check(self) -> None:

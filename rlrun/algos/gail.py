@@ -22,11 +22,13 @@ from rlrun.algos.algorithm import mean_metrics
 from rlrun.algos.on_policy import PolicyGradient
 from rlrun.algos.ppo import PPO
 from rlrun.algos.trpo import TRPO
+from rlrun.compile import Scalars, compiled
 from rlrun.data.demonstrations import ExpertSteps
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.arrays import action_rows, actions_of
 from rlrun.errors import InputError
 from rlrun.marks import Key
+from rlrun.maths.optimization import flatten
 from rlrun.nets.encoders import Activation, Encoder, convolutions_to_match, initialised
 from rlrun.nets.normalizers import per_chunk
 from rlrun.nets.optimizer import Adam
@@ -131,18 +133,24 @@ class Adversarial(PolicyGradient):
             return metrics | self.learn(batch, progress)
 
     def _update_discriminator(self, own: Pairs) -> Metrics:
+        size, step = self.discriminator_minibatch_size, compiled(self.discriminator_step)
+        return mean_metrics(
+            step(self._expert.draw(size, self.rng), own.draw(size, self.rng))
+            for _ in range(self.discriminator_updates)
+        )
+
+    def discriminator_step(self, expert: Pairs, own: Pairs) -> Scalars:
         """Minimise the cross-entropy, with the expert's steps labelled 1."""
-        size, rows = self.discriminator_minibatch_size, []
-        sign = self.policy.inputs.tensor(np.repeat(np.array([1, -1], np.float32), size))
-        for _ in range(self.discriminator_updates):
-            drawn = [side.draw(size, self.rng) for side in (self._expert, own)]
-            margin = sign * self.discriminator(Pairs(*map(torch.cat, zip(*drawn, strict=True))))
-            loss = softplus(-margin).mean()
-            gradients = torch.autograd.grad(loss, [*self.discriminator.parameters()])
-            self._optimizer.step([gradient.contiguous() for gradient in gradients])
-            accuracy = float((margin > 0).float().mean())
-            rows.append({"discriminator_loss": loss.item(), "discriminator_accuracy": accuracy})
-        return mean_metrics(rows)
+        theirs, ours = self.discriminator(
+            Pairs(*map(torch.cat, zip(expert, own, strict=True)))
+        ).chunk(2)
+        margin = torch.cat([theirs, -ours])
+        loss = softplus(-margin).mean()
+        self._optimizer.step(flatten(torch.autograd.grad(loss, [*self.discriminator.parameters()])))
+        return {"discriminator_loss": loss, "discriminator_accuracy": (margin > 0).float().mean()}
+
+    def planned_updates(self, epochs: float, size: int) -> float:
+        return super().planned_updates(epochs, size) + epochs * self.discriminator_updates
 
     @torch.no_grad()
     def learned_reward(self, batch: Batch, own: Pairs) -> Array:

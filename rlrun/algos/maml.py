@@ -28,13 +28,12 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError, RunError
 from rlrun.maths.optimization import Product, flatten, shaped_like
 from rlrun.maths.returns import advantages, standardised
+from rlrun.nets.actors import StackedActor
 from rlrun.nets.baselines import Baseline, Points
 from rlrun.nets.distributions import Distribution
-from rlrun.nets.fused.actor import StackedActor
-from rlrun.nets.fused.coverage import stackable
 from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.optimizer import MinibatchOptimizer
-from rlrun.nets.policy import Policy
+from rlrun.nets.policy import NetworkPolicy, Policy, TorchActor
 from rlrun.sampling.episodes import ended_episodes
 from rlrun.sampling.evaluation import Evaluator, pre_adaptation
 from rlrun.types import Actor, Array, Batch, Fraction, Metrics, Sampler, Settings, Task
@@ -145,12 +144,16 @@ class Adapted(Policy):
 
 def adapted_actor(policy: Policy, weights: Tensor) -> Actor:
     """Acts in environment i with `weights[i]`."""
-    if stackable(policy):
+    if (
+        isinstance(policy, NetworkPolicy)
+        and policy.numpy_parts
+        and StackedActor.covers(*policy.numpy_parts)
+    ):
         parameters: Sequence[Tensor] = policy.trainable()
         views = dict(zip(parameters, shaped_like(parameters, weights), strict=True))
         return StackedActor(policy.inputs, policy.encoder, policy.head, views)
     # Each row is copied, since where it lies in memory can change the rounding.
-    return SeparateActors([Adapted(policy, row.clone()).actor() for row in weights])
+    return SeparateActors([TorchActor(Adapted(policy, row.clone())) for row in weights])
 
 
 @dataclass(frozen=True)
@@ -194,6 +197,9 @@ class Maml(Algorithm):
     env: EnvFactory
     adaptation: Adaptation
     entropy_coeff: NonNegativeFloat
+
+    def planned_updates(self, epochs: float, size: int) -> float:
+        return 0
 
     def objective(self, new: Distribution, samples: Samples) -> Tensor:
         """J, of one task's adapted policy."""
@@ -360,8 +366,7 @@ class MamlVPG(Maml):
         steps = tasks[0].query.weight.numel()
         for index in self.optimizer.minibatches(len(tasks), steps, self.rng):
             gradient = self.meta_gradient([tasks[i] for i in index.tolist()])
-            weights = torch.cat([parameter.reshape(-1) for parameter in self.policy.trainable()])
-            norms.append(self.optimizer.step(-gradient @ weights))  # a loss with that gradient
+            norms.append(float(self.optimizer.apply_gradient(-gradient)))
         return {"kl": self.objective_and_kl(tasks)[1], "grad_norm": fmean(norms), "lr": lr}
 
 

@@ -4,12 +4,11 @@ It knows nothing of what is learned, or of the kind of action.
 """
 
 import logging
-from collections.abc import Callable
+import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rlrun.algos.algorithm import Algorithm, mean_metrics
@@ -17,11 +16,11 @@ from rlrun.data.replay import ReplayBatch, ReplayBuffer
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.nets.policy import RandomActor
-from rlrun.types import Actor, BatchSize, Fraction, Metrics, Sampler, State
+from rlrun.types import Actor, Batch, BatchSize, Fraction, Metrics, Sampler, State
 
 log = logging.getLogger(__name__)
 
-Update = Callable[[ReplayBatch], Metrics]
+_LAG = 0.01  # the newest share of all steps, which the running statistics may not yet have seen
 
 
 @dataclass(kw_only=True)
@@ -43,7 +42,6 @@ class OffPolicy(Algorithm):
         self.replay = ReplayBuffer(self.policy.spaces, self.buffer_size)
         self.steps = self.updates = 0
         self._owed = 0.0  # the fraction of an update that is due
-        self._actor: Actor | None = None
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
         raise NotImplementedError
@@ -56,27 +54,32 @@ class OffPolicy(Algorithm):
         """What collects after the warm-up."""
         return self.policy.actor()
 
-    def fused_update(self) -> Update | None:
-        """A quicker equivalent of `update`, if one covers these networks."""
-        return None
-
-    @cached_property
-    def _fused(self) -> Update | None:
-        fused = self.fused_update()
-        return fused and np.errstate(all="ignore")(fused)  # the run reports a divergence itself
+    def planned_updates(self, epochs: float, size: int) -> float:
+        """Each has several networks, and so is worth several steps."""
+        return 4 * self.updates_per_step * max(0, epochs * size - self.warmup_steps)
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
-        lr, start = self.schedule(progress), self.steps
-        update, rows = self._fused or self.update, []
+        lr, start, rows = self.schedule(progress), self.steps, []
         if start == 0 < self.warmup_steps:
             log.info("The first %s steps are random, with no updates.", f"{self.warmup_steps:,}")
+        unseen: list[Batch] = []  # by the running statistics
+        seen = start
         while size := self._next_size(self.steps - start):
             batch = sampler.collect(self._next_actor(), size)
             self.replay.add(batch)
-            with self.normalising(batch, self.discount):
-                for _ in range(self._updates_due(int(batch.valid.sum()))):
+            self.rewards.screen(reward := batch.reward[batch.valid])
+            due = self._updates_due(len(reward))
+            unseen.append(batch)
+            statistics: AbstractContextManager[None] = nullcontext()
+            if self.steps - seen > _LAG * seen or not self._next_size(self.steps - start):
+                statistics = self._adding_afterwards(Batch.join(unseen, 0), self.discount)
+                unseen, seen = [], self.steps
+            with statistics:
+                for _ in range(due):
                     self.updates += 1
-                    rows.append(update(self.draw_minibatch()))
+                    rows.append(self.update(self.draw_minibatch()))
+            if due and not math.isfinite(sum(rows[-1].values())):
+                break  # it has diverged, which the run reports, and must not act again
         return mean_metrics(rows) | {"lr": lr, "updates": len(rows)}
 
     def _next_size(self, collected: int) -> BatchSize | None:
@@ -88,14 +91,9 @@ class OffPolicy(Algorithm):
         return BatchSize(steps) if steps > 0 else None
 
     def _next_actor(self) -> Actor:
-        """A fused actor views the weights in place, so it need not be made again at each step."""
         if self.steps < self.warmup_steps:
             return RandomActor(self.policy.spaces)
-        if not self._actor or not self._fused:
-            self._actor = self.exploration_actor()
-        elif self.policy.inputs.normalize:
-            self.policy.inputs.vector_moments.standardiser_arrays()  # refills those that it views
-        return self._actor
+        return self.exploration_actor()
 
     def _updates_due(self, new_steps: int) -> int:
         self.steps += new_steps

@@ -13,15 +13,16 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.compile import Scalar
 from rlrun.errors import InputError
 from rlrun.maths.optimization import Schedule, flatten, scheduled
 from rlrun.maths.returns import advantages, explained_variance, standardised
+from rlrun.maths.trees import map_tensors
 from rlrun.nets.baselines import Baseline, Points, SharedBaseline
-from rlrun.nets.distributions import Distribution, map_tensors
-from rlrun.nets.fused.coverage import fusable_cnn
-from rlrun.nets.fused.threads import in_two_threads
+from rlrun.nets.distributions import Distribution
 from rlrun.nets.normalizers import per_chunk
 from rlrun.nets.policy import Policy
+from rlrun.nets.threads import in_two_threads
 from rlrun.sampling.importance import with_reused
 from rlrun.types import Array, Batch, Fraction, Metrics, Sampler, Settings, State
 
@@ -82,7 +83,7 @@ class Samples:
             inputs = observation[:, i], state[0, i], reset[:, i]
             return shared.with_policy(*inputs) if shared else (policy(*inputs)[0], zero[:, i])
 
-        outputs = in_two_threads(forward, _chunks(observation), heavy=fusable_cnn(policy))
+        outputs = in_two_threads(forward, _chunks(observation), heavy=policy.splits_across_threads)
         parts, values = zip(*outputs, strict=True)
         old = map_tensors(lambda *pieces: torch.cat(pieces, 1), *parts)
         log_prob, value = old.log_prob(action), torch.cat(values, 1)
@@ -126,7 +127,7 @@ class Samples:
         totals = in_two_threads(
             lambda part: (part.old.kl(part.under(policy)) * part.weight).sum(),
             parts,
-            heavy=fusable_cnn(policy),
+            heavy=policy.splits_across_threads,
         )
         return float(sum(totals) / self.weight.sum())
 
@@ -160,7 +161,7 @@ class Entropy(Settings):
                 "algo.entropy_estimator=exact."
             )
 
-    def coeff(self, method: str, progress: float) -> float:
+    def coeff(self, method: str, progress: Scalar) -> Scalar:
         """The coefficient at this point of the run, or 0 if `method` is not the one in use."""
         if method != self.entropy_method:
             return 0.0
@@ -174,10 +175,11 @@ class Entropy(Settings):
             entropy = -distribution.log_prob(samples.action)
         return torch.nn.functional.softplus(entropy) if self.entropy_softplus else entropy
 
-    def bonus(self, new: Distribution, samples: Samples, progress: float) -> Tensor | float:
+    def bonus(self, new: Distribution, samples: Samples, progress: Scalar) -> Scalar:
         """The term to add to an objective."""
-        coeff = self.coeff("regularized", progress)
-        return coeff * samples.mean(self.of(new, samples)) if coeff else 0.0
+        if self.entropy_method != "regularized" or not self.entropy_coeff:
+            return 0.0
+        return self.coeff("regularized", progress) * samples.mean(self.of(new, samples))
 
 
 @dataclass(kw_only=True)

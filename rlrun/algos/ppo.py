@@ -4,14 +4,14 @@ Maximises E[min(r A, clip(r, 1 - e, 1 + e) A)], where r = pi(a|s) / pi_old(a|s).
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from rlrun.algos.fused import ppo as fused
 from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient, Samples
 from rlrun.algos.updater import PolicyUpdater
+from rlrun.compile import Scalar, Scalars
 from rlrun.maths.optimization import Schedule, scheduled
 from rlrun.nets.distributions import Distribution
 from rlrun.types import Metrics
@@ -24,24 +24,21 @@ class PPO(PolicyGradient):
     clip_range_schedule: Schedule
 
     def improve(self, samples: Samples, progress: float) -> Metrics:
-        if fused.covers(self.updater) and type(self).objective is PPO.objective:
-            steps = fused.steps(self.updater, samples, self.epsilon(progress), progress)
-            return self.updater.run(steps, samples, progress)
         return self.updater.maximise(self.objective, samples, progress)
 
     def objective(
-        self, new: Distribution, samples: Samples, progress: float
-    ) -> tuple[Tensor, Metrics]:
+        self, new: Distribution, samples: Samples, progress: Scalar
+    ) -> tuple[Tensor, Scalars]:
         epsilon = self.epsilon(progress)
         gain, clipped = clipped_surrogate(samples.ratio(new), samples.advantage, epsilon)
-        metrics = {"clip_fraction": samples.mean(clipped).item(), "clip_range": epsilon}
+        metrics = {"clip_fraction": samples.mean(clipped), "clip_range": epsilon}
         return samples.mean(gain), metrics
 
-    def epsilon(self, progress: float) -> float:
+    def epsilon(self, progress: Scalar) -> Scalar:
         return scheduled(self.clip_range, self.clip_range_schedule, progress)
 
 
-def clipped_surrogate(ratio: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+def clipped_surrogate(ratio: Tensor, advantage: Tensor, epsilon: Any) -> tuple[Tensor, Tensor]:
     """Its value for each step, and whether its ratio was clipped."""
     clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
     return (ratio * advantage).minimum(clipped * advantage), ratio != clipped
@@ -75,8 +72,8 @@ class PPOPenalty(PolicyGradient):
         return metrics
 
     def objective(
-        self, new: Distribution, samples: Samples, progress: float
-    ) -> tuple[Tensor, Metrics]:
+        self, new: Distribution, samples: Samples, progress: Scalar
+    ) -> tuple[Tensor, Scalars]:
         beta = self.penalty * self.multiplier.value
         return samples.surrogate(new) - beta * samples.kl(new), {"penalty": beta}
 
@@ -91,8 +88,8 @@ class NPO(PPO):
     pg_loss: Literal["vanilla", "surrogate", "surrogate_clip"]
 
     def objective(
-        self, new: Distribution, samples: Samples, progress: float
-    ) -> tuple[Tensor, Metrics]:
+        self, new: Distribution, samples: Samples, progress: Scalar
+    ) -> tuple[Tensor, Scalars]:
         match self.pg_loss:
             case "vanilla":
                 return samples.weighted_log_prob(new), {}

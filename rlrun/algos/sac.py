@@ -11,8 +11,8 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.algos.actor_critic import ActorCritic, distribution_of
-from rlrun.algos.fused.sac import FusedSAC
-from rlrun.algos.off_policy import OffPolicy, Update
+from rlrun.algos.off_policy import OffPolicy
+from rlrun.compile import Scalar, Scalars, compiled
 from rlrun.data.replay import ReplayBatch
 from rlrun.errors import InputError
 from rlrun.nets.optimizer import Optimizer
@@ -41,32 +41,34 @@ class SAC(OffPolicy):
         self.alpha_optimizer.attach([self._log_factor], "algo")
 
     @property
-    def alpha(self) -> float:
-        return self.temperature * (self._log_factor.exp().item() if self.learn_temperature else 1)
+    def alpha(self) -> Scalar:
+        return self.temperature * (self._log_factor.detach().exp() if self.learn_temperature else 1)
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
+        return compiled(self.gradient_step)(minibatch, self.agent.noise(2, *minibatch.action.shape))
+
+    def gradient_step(self, minibatch: ReplayBatch, noise: Tensor) -> Scalars:
+        """`noise` [2, N, A] draws the next actions, and then the present ones."""
         agent, alpha = self.agent, self.alpha
         with torch.no_grad():
-            q, log_prob = self._q_and_log_prob(agent.target_critics, minibatch.next_observation)
+            after = minibatch.next_observation
+            q, log_prob = self._q_and_log_prob(agent.target_critics, after, noise[0])
         metrics = agent.update_critics(minibatch, q - alpha * log_prob)
 
-        q, log_prob = self._q_and_log_prob(agent.critics, minibatch.observation)
+        q, log_prob = self._q_and_log_prob(agent.critics, minibatch.observation, noise[1])
         metrics |= agent.update_policy((alpha * log_prob - q).mean())
 
-        entropy = -log_prob.mean().item()
+        entropy = -log_prob.detach().mean()
         if self.learn_temperature:
             self.alpha_optimizer.step(self._log_factor * (entropy - self.entropy_target))
         return metrics | {"entropy": entropy, "temperature": alpha}
 
-    def _q_and_log_prob(self, critics: nn.Module, observation: Tensor) -> tuple[Tensor, Tensor]:
+    def _q_and_log_prob(
+        self, critics: nn.Module, observation: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The lower critic's value [N] and log pi [N], of actions drawn from the policy."""
-        distribution = distribution_of(self.policy, observation)
-        noise = self.agent.noise(distribution.base.mean)
-        action, log_prob = distribution.sample_with_log_prob(noise)
+        action, log_prob = distribution_of(self.policy, observation).sample_with_log_prob(noise)
         return critics(self.policy.inputs(observation), action).amin(0), log_prob
-
-    def fused_update(self) -> Update | None:
-        return FusedSAC(self) if FusedSAC.covers(self, SAC) else None
 
     def schedule(self, progress: float) -> float:
         self.alpha_optimizer.schedule(progress)

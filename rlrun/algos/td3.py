@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
-from torch import nn
+from torch import Tensor, nn
 
 from rlrun.algos.actor_critic import ActorCritic, distribution_of
-from rlrun.algos.fused.td3 import FusedTD3
-from rlrun.algos.off_policy import OffPolicy, Update
+from rlrun.algos.off_policy import OffPolicy
+from rlrun.compile import Scalars, compiled
 from rlrun.data.replay import ReplayBatch
 from rlrun.types import Actor, Array, Metrics
 
@@ -35,22 +35,23 @@ class TD3(OffPolicy):
         self.target_policy = deepcopy(self.policy, shared).requires_grad_(False)
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
+        noise = self.agent.noise(*minibatch.action.shape)
+        return compiled(self.gradient_step)(minibatch, noise, self.updates % self.policy_delay == 0)
+
+    def gradient_step(self, minibatch: ReplayBatch, noise: Tensor, with_policy: bool) -> Scalars:
         agent, inputs, limit = self.agent, self.policy.inputs, self.target_noise_clip
         with torch.no_grad():
             action = distribution_of(self.target_policy, minibatch.next_observation).sample(None)
-            action += (self.target_noise * agent.noise(action)).clamp(-limit, limit)
+            action += (self.target_noise * noise).clamp(-limit, limit)
             q = agent.target_critics(inputs(minibatch.next_observation), action.clamp(-1, 1))
         metrics = agent.update_critics(minibatch, q.amin(0))
 
-        if self.updates % self.policy_delay == 0:
+        if with_policy:
             action = distribution_of(self.policy, minibatch.observation).sample(None)
             q = agent.critics(inputs(minibatch.observation), action)
             metrics |= agent.update_policy(-q[0].mean())
             agent.soft_update(self.target_policy, self.policy)
         return metrics
-
-    def fused_update(self) -> Update | None:
-        return FusedTD3(self) if FusedTD3.covers(self, TD3) else None
 
     def exploration_actor(self) -> Actor:
         return NoisyActor(self.policy.actor(), self.policy.spaces.action.size, self.action_noise)

@@ -6,6 +6,7 @@ Without the line search, it is the truncated natural policy gradient (Duan et al
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -13,8 +14,8 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from rlrun.algos.fused.fisher import fused_fisher_product
 from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient, Samples
+from rlrun.compile import compiled
 from rlrun.maths.optimization import (
     Accept,
     Product,
@@ -27,7 +28,6 @@ from rlrun.maths.optimization import (
     natural_step,
     scheduled,
 )
-from rlrun.nets.fused.coverage import fusable_simple_mlp
 from rlrun.nets.policy import Policy
 from rlrun.types import Array, Metrics
 
@@ -83,14 +83,26 @@ class TRPO(TrustRegion, PolicyGradient):
         fisher = self.fisher_product(samples)
         return self.constrained_step(self.policy, gradient, fisher, max_kl, accept)
 
+    def planned_updates(self, epochs: float, size: int) -> float:
+        products = self.cg_iterations + 1 if self.batch_size.steps else 0
+        return super().planned_updates(epochs, size) + epochs * products
+
     def fisher_product(self, samples: Samples) -> Product:
         """v -> F v, where F is the Hessian of the KL on a share of the samples."""
         chosen = self.fisher_subsample(len(samples), self.rng)
         subset = samples.select(self.policy.inputs.tensor(chosen))
-        if fusable_simple_mlp(self.policy):
-            return fused_fisher_product(self.policy, subset)
+        product = compiled(self.kl_hessian_product)
+        if product.is_native and self.batch_size.steps:  # with episodes, each size would be built
+            return partial(product, subset)
+        return self._kl_hessian(subset)
+
+    def kl_hessian_product(self, samples: Samples, v: Tensor) -> Tensor:
+        return self._kl_hessian(samples)(v)
+
+    def _kl_hessian(self, samples: Samples) -> Product:
         parameters = self.policy.trainable()
-        grad = flat_gradient(subset.kl(subset.under(self.policy)), parameters, differentiable=True)
+        kl = samples.kl(samples.under(self.policy))
+        grad = flat_gradient(kl, parameters, differentiable=True)
         return lambda v: flat_gradient(grad @ v, parameters)
 
     def _improve_softly(self, samples: Samples, max_kl: float, progress: float) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rlrun.algos.on_policy import PolicyGradient, Samples
 from rlrun.algos.updater import PolicyUpdater
+from rlrun.compile import Scalar, Scalars
 from rlrun.nets.distributions import Distribution
 from rlrun.types import Metrics
 
@@ -21,6 +22,6 @@ class VPG(PolicyGradient):
         return self.updater.maximise(self.objective, samples, progress)
 
     def objective(
-        self, new: Distribution, samples: Samples, progress: float
-    ) -> tuple[Tensor, Metrics]:
+        self, new: Distribution, samples: Samples, progress: Scalar
+    ) -> tuple[Tensor, Scalars]:
         return samples.weighted_log_prob(new), {}

@@ -62,7 +62,7 @@ class RunSettings:
     init_from: Path | None
     device: Annotated[Literal["auto", "cpu", "cuda"], Key.ROUNDING]
     threads: Annotated[int, Field(ge=1, le=1024), Key.ROUNDING]
-    fused: Annotated[bool, Key.ROUNDING]
+    fused: Annotated[Literal["auto", True, False], Key.ROUNDING]
     checkpoint: CheckpointSettings
     eval: EvalSettings
     log: LogSettings

@@ -54,30 +54,37 @@ class ReplayBuffer:
             name: np.zeros((self._length, n_envs, *value.shape), value.dtype)
             for name, value in self._slot.items()
         }
+        # The same memory, by slot number: its place in a ring times `n_envs`, plus that ring's own.
+        self._slots = {
+            name: x.reshape(len(x) * n_envs, *x.shape[2:]) for name, x in self._arrays.items()
+        }
         self._used = np.zeros(n_envs, np.int64)  # slots ever written, in each ring
+        self._rings = np.arange(n_envs)
 
     def add(self, batch: Batch) -> None:
         if not self._used.size:
             self._allocate(batch.valid.shape[1])
-        most = (self._length - 1) // 2  # steps that cannot lap a ring
-        for t in range(0, len(batch.valid), most):
-            self._write(batch, slice(t, t + most))
-
-    def _write(self, batch: Batch, time: slice) -> None:
-        valid, arrays = batch.valid[time], self._arrays
-        starts = batch.step[time] == 0
-        # A sampler with spare workers can leave a gap between one batch and the next.
-        newest = arrays["observation"][(self._used - 1) % self._length, range(len(self._used))]
-        starts[0] |= (self._used == 0) | (batch.observation[time][0] != newest).any(axis=1)
-        used = self._used + np.cumsum(valid * (1 + starts), axis=0)
-        envs = np.nonzero(valid)[1]
-        here, after = (((used[valid] - back) % self._length, envs) for back in (2, 1))
-        arrays["observation"][after] = batch.next_observation[time][valid]
-        arrays["is_step"][after] = False
-        for name in ("observation", "action", "reward", "terminated"):
-            arrays[name][here] = getattr(batch, name)[time][valid]
-        arrays["is_step"][here] = True
-        self._used = used[-1]
+        slots, n_envs = self._slots, len(self._rings)
+        for t, valid in enumerate(batch.valid):
+            envs = slice(None) if np.count_nonzero(valid) == n_envs else valid
+            observation, used, rings = (
+                batch.observation[t, envs],
+                self._used[envs],
+                self._rings[envs],
+            )
+            here = (used - 1) % self._length * n_envs + rings
+            # A sampler with spare workers can leave a gap between one batch and the next.
+            gaps = slots["observation"].take(here, 0) != observation
+            if np.count_nonzero(gaps) or np.count_nonzero(used * batch.step[t, envs]) < len(used):
+                used = used + (gaps.any(axis=1) | (batch.step[t, envs] == 0) | (used == 0))
+                here = (used - 1) % self._length * n_envs + rings
+                slots["observation"][here] = observation
+            for name in ("action", "reward", "terminated"):
+                slots[name][here] = getattr(batch, name)[t, envs]
+            after = self._after(here)
+            slots["observation"][after] = batch.next_observation[t, envs]
+            slots["is_step"][here], slots["is_step"][after] = True, False
+            self._used[envs] = used + 1
 
     def sample(
         self,
@@ -89,35 +96,42 @@ class ReplayBuffer:
         scale: Callable[[Array], Array],
     ) -> ReplayBatch:
         """Uniformly, with replacement. `scale` applies to each raw reward."""
-        arrays, (start, envs) = self._arrays, self._draw(count, rng)
-        slot, reward, weight = start, np.zeros(count), np.ones(count)
-        for _ in range(n_step):
-            going = arrays["is_step"][slot, envs]
-            reward += going * weight * scale(arrays["reward"][slot, envs])
-            weight *= np.where(going, discount * ~arrays["terminated"][slot, envs], 1.0)
-            slot = (slot + going) % self._length
+        slots, start = self._slots, self._draw(count, rng)
+        reward, weight = scale(slots["reward"][start]), discount * ~slots["terminated"][start]
+        end = self._after(start)
+        for _ in range(n_step - 1):
+            going = slots["is_step"][end]
+            reward = reward + going * weight * scale(slots["reward"][end])
+            weight *= np.where(going, discount * ~slots["terminated"][end], 1.0)
+            end = np.where(going, self._after(end), end)
         return ReplayBatch(
-            torch.from_numpy(arrays["observation"][start, envs]),
-            torch.from_numpy(arrays["action"][start, envs]),
-            torch.from_numpy(reward).float(),
-            torch.from_numpy(arrays["observation"][slot, envs]),
-            torch.from_numpy(weight).float(),
+            torch.from_numpy(slots["observation"].take(start, 0)),
+            torch.from_numpy(slots["action"].take(start, 0)),
+            torch.from_numpy(reward.astype(np.float32)),
+            torch.from_numpy(slots["observation"].take(end, 0)),
+            torch.from_numpy(weight.astype(np.float32)),
         )
 
-    def _draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        is_step = self._arrays["is_step"][: self._used.max()]
-        drawn = np.zeros(0, np.int64)
+    def _after(self, slot: Array) -> Array:
+        return (slot + len(self._rings)) % len(self._slots["is_step"])
+
+    def _draw(self, count: int, rng: np.random.Generator) -> Array:
+        filled = min(max(self._used.tolist()), self._length) * len(self._rings)
+        tried = rng.integers(filled, size=2 * count)
+        drawn = tried[self._slots["is_step"][tried]]
         while len(drawn) < count:
-            tried = rng.integers(is_step.size, size=2 * count)
-            drawn = np.concatenate([drawn, tried[is_step.ravel()[tried]]])
-        return np.divmod(drawn[:count], is_step.shape[1])
+            tried = rng.integers(filled, size=2 * count)
+            drawn = np.concatenate([drawn, tried[self._slots["is_step"][tried]]])
+        return drawn[:count]
 
     def state_dict(self) -> State:
         filled = self._used.max(initial=0)
-        return {name: array[:filled] for name, array in self._arrays.items()} | {"used": self._used}
+        return {name: array[:filled] for name, array in self._arrays.items()} | {
+            "used": self._used.copy()
+        }
 
     def load_state_dict(self, state: State) -> None:
         self._allocate(len(state["used"]))
-        self._used = state["used"]
+        self._used[:] = state["used"]
         for name, array in self._arrays.items():
             array[: len(state[name])] = state[name]

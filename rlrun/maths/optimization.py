@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -112,7 +112,7 @@ def minimise(loss: Callable[[], Tensor], parameters: Sequence[Tensor], iteration
     return lowest
 
 
-def scheduled(value: float, schedule: Schedule, progress: float) -> float:
+def scheduled(value: float, schedule: Schedule, progress: Any) -> Any:
     """`value` at progress 0; by progress 1, a linear or cosine schedule has taken it to 0."""
     match schedule:
         case "constant":
@@ -120,4 +120,5 @@ def scheduled(value: float, schedule: Schedule, progress: float) -> float:
         case "linear":
             return value * (1 - progress)
         case "cosine":
-            return value * (1 + math.cos(math.pi * progress)) / 2
+            cos = torch.cos if isinstance(progress, Tensor) else math.cos
+            return value * (1 + cos(math.pi * progress)) / 2

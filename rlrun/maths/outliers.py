@@ -37,10 +37,10 @@ class OutlierDetector:
     def screen(self, values: Array) -> tuple[Array, Array]:
         """Take in values [N, size]. Returns which rows [N] hold an outlier, and which columns
         [size] had one earlier, that passed for want of others to compare it with."""
-        telling = np.any(np.abs(values - self.centre) > self._nearest_kept, axis=1)
-        if not telling.any():  # as for most single steps
-            return telling, self._no_columns
-        kept = np.concatenate([self._kept, values[telling]], dtype=float)
+        telling = np.abs(values - self.centre) > self._nearest_kept
+        if not np.count_nonzero(telling):  # as for most single steps
+            return np.zeros(len(values), bool), self._no_columns
+        kept = np.concatenate([self._kept, values[telling.any(axis=1)]], dtype=float)
         if len(self._kept) < _KEPT and not self._about_zero:
             self.centre = np.quantile(kept, 0.5, axis=0, method="lower")
         if len(kept) > _KEPT:

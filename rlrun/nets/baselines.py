@@ -2,8 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from statistics import fmean
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -12,6 +10,7 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from rlrun.compile import Scalars, compiled
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.nets.distributions import Distribution
@@ -23,10 +22,6 @@ from rlrun.nets.encoders import (
     convolutions_to_match,
     initialised,
 )
-from rlrun.nets.fused.coverage import fusable
-from rlrun.nets.fused.dense import Dense
-from rlrun.nets.fused.packed import columns
-from rlrun.nets.fused.value import fitting
 from rlrun.nets.normalizers import CLIP, EPSILON, Preprocessor, per_chunk
 from rlrun.nets.optimizer import MinibatchOptimizer
 from rlrun.nets.policy import NetworkPolicy, Policy
@@ -37,8 +32,6 @@ MOST_FEATURES = 10_000
 EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
 MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
 _HEAD_RIDGE = 0.01  # any more would shrink away the faint features of a new recurrent layer
-
-Step = Callable[[Tensor], float]  # learns from the points at these indices, and returns the loss
 
 
 class Points(NamedTuple):
@@ -69,6 +62,13 @@ class Points(NamedTuple):
         return [self.select(slice(i, i + size)) for i in range(0, len(self.step), size)]
 
 
+class Targets(NamedTuple):
+    points: Points
+    target: Tensor  # [N]
+    old: Tensor  # [N] the predictions before the fit
+    weight: Tensor  # [N] 0 for padding
+
+
 class Baseline:
     """Predicts zero. Other baselines override what they need."""
 
@@ -87,6 +87,10 @@ class Baseline:
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         """Move the predictions, which were `value` [N], towards `target` [N]."""
         return {}
+
+    def steps_on(self, size: int) -> int:
+        """How many compiled gradient steps it takes to fit `size` points."""
+        return 0
 
     @property
     def is_zero(self) -> bool:
@@ -269,7 +273,6 @@ class MlpBaseline(Baseline):
         )
         self._output = initialised(nn.Linear(self._encoder.size, 1), init, output_gain=1.0)
         self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})
-        self._fused = fusable(policy) and Dense.covers(self._encoder)
         self._extend()
         optimizer.attach(self.network.to(policy.inputs.device).parameters(), "baseline")
 
@@ -280,27 +283,28 @@ class MlpBaseline(Baseline):
         return self._forward(points)
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
-        def plain_step(index: Tensor) -> float:
-            loss = self._loss(self._forward(points.select(index)), target[index], value[index])
-            self._optimizer.step(loss)
-            return loss.item()
-
-        steps: AbstractContextManager[Step] = nullcontext(plain_step)
-        if self._fused and self._optimizer.is_adam:
-            inputs = torch.cat([self._inputs(points.observation).vector, points.state], 1)
-            data = columns(inputs, target, value)
-            steps = fitting(self._optimizer, self._encoder.mlp, self._output, data, self.clip_range)
         self._optimizer.schedule(progress)
-        with np.errstate(all="ignore"), steps as step:  # the run reports a divergence itself
-            losses = map(step, self._optimizer.minibatches(len(target), 1, self._rng))
-            return {"value_loss": fmean(losses)}
+        targets = Targets(points, target, value, torch.ones_like(target))
+        minibatches = self._optimizer.minibatches(len(target), 1, self._rng)
+        rows = compiled(self.gradient_step).over(targets, minibatches)
+        return {"value_loss": fmean(row["value_loss"] for row in rows)}
+
+    def gradient_step(self, minibatch: Targets) -> Scalars:
+        points, target, old, weight = minibatch
+        loss = (self._loss(self._forward(points), target, old) * weight).sum() / weight.sum()
+        self._optimizer.step(loss)
+        return {"value_loss": loss}
+
+    def steps_on(self, size: int) -> int:
+        return self._optimizer.steps_on(size)
 
     def _forward(self, points: Points) -> Tensor:
         inputs = self._inputs(points.observation, channels_last=self._has_cnn)
         return self._output(self._encoder(inputs, points.state)).squeeze(-1)
 
     def _loss(self, output: Tensor, target: Tensor, old: Tensor) -> Tensor:
-        return squared_error(output, target, old, self.clip_range).mean()
+        """[N]"""
+        return squared_error(output, target, old, self.clip_range)
 
     def state_dict(self) -> State:
         return self._optimizer.state_dict()
@@ -317,7 +321,6 @@ class GaussianMlpBaseline(MlpBaseline):
     """
 
     def _extend(self) -> None:
-        self._fused = False  # which knows only the squared error
         zero = torch.zeros((), device=self._inputs.device)
         self._log_std = nn.Parameter(zero.clone())
         self._shift, self._scale = zero.clone(), zero.clone()  # so it first predicts zero

@@ -5,8 +5,8 @@ Gumbel for each discrete option. Without noise it gives the mode.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +24,8 @@ _ABSENT = -1e9  # lower still, so that padding loses even when every option is f
 
 def draw_noise(actions: ActionCodec, rng: np.random.Generator, steps: int) -> Array:
     normal = rng.standard_normal((steps, actions.n_continuous))
+    if not actions.categories:
+        return normal.astype(np.float32)
     gumbel = rng.gumbel(size=(steps, sum(actions.categories)))
     return np.concatenate([normal, gumbel], axis=1, dtype=np.float32)
 
@@ -39,18 +41,6 @@ class Distribution(Protocol):
 
     def kl(self, other: Any) -> Tensor:
         """KL(self || other)."""
-
-
-def map_tensors(function: Callable[..., Tensor], *trees: Any) -> Any:
-    """Of dataclasses with one structure: another, with `function` of the tensors in each place."""
-    fields = []
-    for same in zip(*[vars(tree).values() for tree in trees], strict=True):
-        if isinstance(field := same[0], Tensor):
-            field = function(*same)
-        elif is_dataclass(field):
-            field = map_tensors(function, *same)
-        fields.append(field)
-    return type(trees[0])(*fields)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,6 @@ class Moments(nn.Module):
         self.register_buffer("variance", torch.ones(size, dtype=torch.float64))
         self.register_buffer("epsilon", None)
         self.register_load_state_dict_pre_hook(_expect_epsilon)
-        self._arrays = np.zeros(size, np.float32), np.ones(size, np.float32)
 
     def update(self, values: Tensor) -> None:
         """Take in values [N, size], by the pairwise formula of Chan, Golub and LeVeque."""
@@ -77,12 +76,6 @@ class Moments(nn.Module):
         """The float32 (shift, scale) that take values to mean 0 and variance 1."""
         epsilon = EPSILON if self.epsilon is None else self.epsilon
         return self.mean.float(), (self.variance + epsilon).rsqrt().float()
-
-    def standardiser_arrays(self) -> tuple[Array, Array]:
-        """The same for NumPy. Each call refills one pair of arrays, for all who hold them."""
-        for array, tensor in zip(self._arrays, self.standardiser(), strict=True):
-            array[:] = tensor.numpy(force=True)
-        return self._arrays
 
 
 def _numpy_view(value: Tensor | float) -> Any:
@@ -248,7 +241,7 @@ class RewardScaler:
         reward_clip: Annotated[PositiveFloat | None, Key.LEARNER_SIDE],
     ) -> None:
         self._normalize, self._scale = normalize_reward, reward_scale
-        self._clip = reward_clip or np.inf
+        self._clip = reward_clip
         self.network = Moments(2)  # of the return, and of the squared reward
         self._returns = np.zeros(1)  # of each environment's present episode
         self._recurring: list[float] = []  # a plausible outlier from each collection with one
@@ -261,7 +254,7 @@ class RewardScaler:
 
     def __call__(self, reward: Array, held: float = _HELD) -> Array:
         reward = self.clipped(reward)
-        if (flagged := self._is_outlier(reward)).any():
+        if np.count_nonzero(flagged := self._is_outlier(reward)):
             reward = np.where(flagged, np.sign(reward) * held * self.outliers.scale, reward)
         if self._normalize:
             variance = max(float(self.network.variance[0]), float(self.network.mean[1]))
@@ -269,7 +262,7 @@ class RewardScaler:
         return reward * self._scale
 
     def clipped(self, reward: Array) -> Array:
-        return reward.clip(-self._clip, self._clip)
+        return reward.clip(-self._clip, self._clip) if self._clip else reward.copy()
 
     def _is_outlier(self, reward: Array) -> Array:
         return np.abs(reward) > float(self.outliers.limit[0])
@@ -278,12 +271,12 @@ class RewardScaler:
         """Look for outliers among new rewards [N], before anything learns from them."""
         reward = self.clipped(reward)
         flagged, spoiled = self.outliers.screen(reward[:, None])
-        if flagged.any():
+        if np.count_nonzero(flagged):
             size = np.abs(reward[flagged]).min()
             if size < _PLAUSIBLE * self.outliers.scale:
                 self._recurring.append(float(size))
                 self._accept_recurring()
-        if spoiled.any():
+        if np.count_nonzero(spoiled):
             log.warning(
                 "An earlier reward has turned out to be an outlier, and is clipped from now on."
             )

@@ -3,9 +3,7 @@
 import inspect
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,21 +11,17 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from rlrun.compile import uncompiled
 from rlrun.errors import InputError, suggest
 from rlrun.marks import Key
-from rlrun.maths.optimization import Schedule, assign, flatten, scheduled, shaped_like
-from rlrun.nets.fused.gradient import Gradient
+from rlrun.maths.optimization import Schedule, flatten, scheduled, shaped_like
 from rlrun.types import Settings, State
 
 _NEGLIGIBLE = 1e-30
 
 
 class Adam:
-    """Kingma and Ba (2015), calling torch's kernel directly.
-
-    `torch.optim` takes a second and about 100 MB to load, and for a small network its `step` costs
-    several times the kernel.
-    """
+    """Kingma and Ba (2015), on one flat gradient, in operations that can be compiled."""
 
     def __init__(
         self,
@@ -38,40 +32,38 @@ class Adam:
     ) -> None:
         if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas) or eps < 0:
             raise ValueError("Adam needs two betas from 0 to below 1, and an eps of 0 or more.")
-        self.lr, self.betas, self.eps = lr, betas, eps
+        self.betas, self.eps = betas, eps
         self._weights = [parameter.detach() for parameter in parameters]
-        self.steps = 0
         size = sum(parameter.numel() for parameter in parameters)
         self.moments = parameters[0].new_zeros(2, size)  # the mean, and the mean square
-        self._means, self._squares = (shaped_like(parameters, row) for row in self.moments)
-        self._steps = self.moments.new_zeros((), dtype=torch.float32)
+        self._steps = self.moments.new_zeros((), dtype=torch.float64)
+        self.lr = torch.full_like(self._steps, lr)
 
-    def step(self, gradients: Sequence[Tensor]) -> None:
-        self.steps += 1
-        torch._fused_adam_(
-            self._weights,
-            [*gradients],
-            self._means,
-            self._squares,
-            [],
-            [self._steps.fill_(self.steps)] * len(gradients),
-            lr=self.lr,
-            beta1=self.betas[0],
-            beta2=self.betas[1],
-            weight_decay=0.0,
-            eps=self.eps,
-            amsgrad=False,
-            maximize=False,
-        )
+    def step(self, gradient: Tensor, when: Tensor | None = None) -> None:
+        """Nothing moves if `when` is false."""
+        (mean, square), (first, second) = self.moments, self.betas
+        go = 1 if when is None else when.to(gradient.dtype)
+        if when is not None:
+            gradient = gradient.where(when, 0)
+        self._steps += go
+        mean.lerp_(gradient, go * (1 - first))
+        square.lerp_(gradient.square(), go * (1 - second))
         # The moments of a dead unit decay into denormal numbers, stay there, and slow every step.
-        if self.steps % 100 == 0 and self.eps > 1000 * _NEGLIGIBLE**0.5:
-            self.moments.masked_fill_(self.moments.abs() < _NEGLIGIBLE, 0)
+        for moment in (mean, square) if self.eps > 1000 * _NEGLIGIBLE**0.5 else ():
+            torch.hardshrink(moment, _NEGLIGIBLE, out=moment)
+        steps = self._steps.clamp(min=1)
+        size, correction = go * self.lr / (1 - first**steps), 1 / (1 - second**steps)
+        change = (square * correction).sqrt_().add_(self.eps)
+        torch.div(mean, change, out=change).mul_(size)
+        for weight, own in zip(self._weights, shaped_like(self._weights, change), strict=True):
+            weight -= own
 
     def state_dict(self) -> State:
-        return {"steps": self.steps, "moments": self.moments if self.steps else torch.zeros(())}
+        steps = int(self._steps)
+        return {"steps": steps, "moments": self.moments if steps else torch.zeros(())}
 
     def load_state_dict(self, state: State) -> None:
-        self.steps = state["steps"]
+        self._steps.fill_(state["steps"])
         self.moments.copy_(state["moments"])
 
 
@@ -93,14 +85,19 @@ class _TorchOptimizer:
     ) -> None:
         kind = getattr(torch.optim, name)
         fastest = "fused" if "fused" in inspect.signature(kind).parameters else "foreach"
-        self._parameters, self.lr = parameters, lr
+        self._parameters, self.lr = parameters, torch.tensor(lr, dtype=torch.float64)
         self._optimizer = kind(parameters, lr=lr, **{fastest: True} | options)
 
-    def step(self, gradients: Sequence[Tensor]) -> None:
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient
-        self._optimizer.param_groups[0]["lr"] = self.lr
-        self._optimizer.step()
+    def step(self, gradient: Tensor, when: Tensor | None = None) -> None:
+        uncompiled(self._step, gradient, when, changes=self._parameters)
+
+    def _step(self, gradient: Tensor, when: Tensor | None) -> None:
+        pieces = shaped_like(self._parameters, gradient)
+        for parameter, own in zip(self._parameters, pieces, strict=True):
+            parameter.grad = own
+        self._optimizer.param_groups[0]["lr"] = self.lr.item()
+        if when is None or when:
+            self._optimizer.step()
 
     def state_dict(self) -> State:
         return {"moments": self._optimizer.state_dict()["state"]}
@@ -139,59 +136,24 @@ class Optimizer(Settings):
 
     def schedule(self, progress: float, factor: float = 1.0) -> float:
         """Set the learning rate for this point of the run, and return it."""
-        self.rule.lr = factor * scheduled(self.lr, self.lr_schedule, progress)
-        return self.rule.lr
+        lr = factor * scheduled(self.lr, self.lr_schedule, progress)
+        self.rule.lr.fill_(lr)
+        return lr
 
-    def step(self, loss: Tensor) -> float:
+    def step(self, loss: Tensor) -> Tensor:
         """One step down `loss`. Returns the gradient's norm, before clipping."""
-        return self.apply_gradients(self.gradients_of(loss))
+        return self.apply_gradient(self.gradient_of(loss))
 
-    def gradients_of(self, loss: Tensor) -> tuple[Tensor, ...]:
-        return torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+    def gradient_of(self, loss: Tensor) -> Tensor:
+        """As one vector."""
+        return flatten(torch.autograd.grad(loss, self.parameters, materialize_grads=True))
 
-    def apply_gradients(self, gradients: tuple[Tensor, ...]) -> float:
-        norm = float(torch.stack(torch._foreach_norm(gradients)).norm())
-        if self.max_grad_norm and norm > self.max_grad_norm:
-            gradients = torch._foreach_mul(gradients, self.max_grad_norm / norm)
-        self.rule.step([gradient.contiguous() for gradient in gradients])
+    def apply_gradient(self, gradient: Tensor, when: Tensor | None = None) -> Tensor:
+        norm = torch.linalg.vector_norm(gradient)
+        if self.max_grad_norm:
+            gradient = gradient * (self.max_grad_norm / norm).clamp(max=1)
+        self.rule.step(gradient, when)
         return norm
-
-    @cached_property
-    def gradient(self) -> Gradient:
-        return Gradient(self.parameters)
-
-    def apply_flat_gradient(self) -> float:
-        """As `apply_gradients`, once a fused update has written `gradient` by hand."""
-        vector = self.gradient.vector
-        norm = math.sqrt(vector.dot(vector))
-        if self.max_grad_norm and norm > self.max_grad_norm:
-            vector *= self.max_grad_norm / norm
-        self.rule.step(self.gradient.tensors)
-        return norm
-
-    @property
-    def is_adam(self) -> bool:
-        return isinstance(self.rule, Adam)
-
-    @contextmanager
-    def reordered(self, order: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """For a while, have Adam train one vector: the flattened parameters, in this order.
-
-        Gives that vector and its gradient. The parameters stand still until the end.
-        """
-        adam, gradient = self.rule, self.gradient
-        assert isinstance(adam, Adam)
-        weights = nn.Parameter(flatten(self.parameters)[order])
-        self.rule = stand_in = Adam([weights], adam.lr, adam.betas, adam.eps)
-        stand_in.load_state_dict({"steps": adam.steps, "moments": adam.moments[:, order]})
-        self.gradient = Gradient([weights])
-        try:
-            yield weights.detach(), self.gradient.tensors[0]
-        finally:
-            self.rule, self.gradient = adam, gradient
-        back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
-        assign(self.parameters, weights.detach()[back])
-        adam.load_state_dict({"steps": stand_in.steps, "moments": stand_in.moments[:, back]})
 
     def state_dict(self) -> State:
         return self.rule.state_dict()
@@ -211,7 +173,16 @@ class MinibatchOptimizer(Optimizer):
 
     def minibatches(self, count: int, length: int, rng: np.random.Generator) -> Iterator[Tensor]:
         """Indices into `count` sequences of `length` steps, for every minibatch of every pass."""
-        parts = self.n_minibatches or math.ceil(count * length / (self.minibatch_size or math.inf))
         for _ in range(self.update_epochs):
-            order = torch.from_numpy(rng.permutation(count)).to(self.parameters[0].device)
-            yield from order.tensor_split(min(count, parts or 1))
+            yield from self.one_pass(count, length, rng)
+
+    def one_pass(self, count: int, length: int, rng: np.random.Generator) -> Sequence[Tensor]:
+        order = torch.from_numpy(rng.permutation(count)).to(self.parameters[0].device)
+        return order.tensor_split(min(count, self._parts(count * length)))
+
+    def steps_on(self, size: int) -> int:
+        """How many it takes on a batch of `size` steps."""
+        return self.update_epochs * self._parts(size)
+
+    def _parts(self, size: int) -> int:
+        return self.n_minibatches or math.ceil(size / (self.minibatch_size or size))

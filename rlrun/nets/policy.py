@@ -1,22 +1,23 @@
 """The interface of a policy, and the built-in network and random policies."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
+from rlrun.compile import Compiled, compiled
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.marks import Key
+from rlrun.nets.actors import HalvedActor, NumpyActor
 from rlrun.nets.distributions import Distribution, draw_noise, over_actions
 from rlrun.nets.encoders import Activation, Convolutions, Encoder, Init
-from rlrun.nets.fused.actor import HalvedActor, NumpyActor
 from rlrun.nets.heads import Head, StdConfig
 from rlrun.nets.normalizers import Preprocessor
-from rlrun.nets.recurrent import RecurrentKind, make_recurrent
+from rlrun.nets.recurrent import RecurrentKind, RecurrentLayer, make_recurrent
 from rlrun.types import Actor, Array, Metrics, Width
 
 
@@ -28,7 +29,6 @@ class Policy(nn.Module):
     has_deterministic_action = True  # if not, evaluation samples
     has_trunk = False  # whether it has `trunk` and `distribution`, so a value head can share them
     squash = False  # whether `over_actions` passes continuous values through tanh
-    allow_fused_paths = True  # the config's `fused`, by a name that no user's layer would have
 
     def __init__(self, *, spaces: Spaces, inputs: Preprocessor) -> None:
         super().__init__()
@@ -51,7 +51,26 @@ class Policy(nn.Module):
 
     def actor(self) -> Actor:
         """Acts with the present weights. Ask again after they change."""
+        function = compiled(self.action_and_state)
+        native = function.is_native and self.inputs.device.type == "cpu"
+        if native and isinstance(function, Compiled) and not self.splits_across_threads:
+            return CompiledActor(self, function)
+        return self._eager_actor()
+
+    def _eager_actor(self) -> Actor:
         return TorchActor(self)
+
+    @torch.no_grad()
+    def action_and_state(self, observation: Tensor, state: Tensor, noise: Tensor | None) -> Tensor:
+        """[B, A + S]: the action, and then the next state. The caller clears the state."""
+        reset = state.new_zeros((1, len(observation)), dtype=torch.bool)
+        distribution, after = self(observation[None], state, reset)
+        return torch.cat([distribution.sample(None if noise is None else noise[None])[0], after], 1)
+
+    @property
+    def splits_across_threads(self) -> bool:
+        """Whether its passes are heavy enough for two threads, and safe to run in them."""
+        return False
 
     def extra_metrics(self) -> Metrics:
         """Whatever of its own the policy wants in each row of the log."""
@@ -75,11 +94,40 @@ class TorchActor:
 
     @torch.inference_mode()
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        tensor = self.policy.inputs.tensor
-        reset = tensor(np.zeros((1, len(observation)), bool))  # the caller clears the state
-        distribution, after = self.policy(tensor(observation)[None], tensor(state), reset)
-        action = distribution.sample(None if noise is None else tensor(noise)[None])
-        return action[0].numpy(force=True), after.numpy(force=True)
+        tensor, size = self.policy.inputs.tensor, self.policy.spaces.action.size
+        inputs = tensor(observation), tensor(state), None if noise is None else tensor(noise)
+        output = self.policy.action_and_state(*inputs).numpy(force=True)
+        return output[:, :size], output[:, size:]
+
+
+class CompiledActor:
+    """In another process, or if it cannot be compiled, it is the policy's eager actor."""
+
+    def __init__(self, policy: Policy, function: Compiled) -> None:
+        self._policy, self._function, self.state_size = policy, function, policy.state_size
+        self._kind: object = None
+
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
+        return draw_noise(self._policy.spaces.action, rng, steps)
+
+    def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
+        arrays = observation, state, noise
+        if self._kind != (kind := (len(observation), noise is None)):
+            tensors = (None if array is None else torch.from_numpy(array) for array in arrays)
+            self._kind, self._program = kind, self._function.prepared(*tensors)
+        elif self._program:
+            self._program.load_arrays(arrays)
+        if not self._program:
+            return TorchActor(self._policy).act(*arrays)
+        output, size = self._program.array(), self._policy.spaces.action.size
+        return output[:, :size], output[:, size:]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _itself, (self._policy._eager_actor(),)
+
+
+def _itself(actor: Actor) -> Actor:
+    return actor
 
 
 class NetworkPolicy(Policy):
@@ -143,18 +191,22 @@ class NetworkPolicy(Policy):
         return self.over_actions(output, log_std, observation)
 
     @property
-    def may_fuse(self) -> bool:
-        """Never a subclass, since the fast paths would ignore whatever it overrides."""
-        return type(self) is NetworkPolicy and self.allow_fused_paths
+    def numpy_parts(self) -> tuple[Preprocessor, Encoder, RecurrentLayer | None, Head] | None:
+        """For a NumPy actor, and so never of a subclass, whose overrides that would ignore."""
+        own = type(self) is NetworkPolicy
+        return (self.inputs, self.encoder, self.memory, self.head) if own else None
 
-    def actor(self) -> Actor:
-        parts = self.inputs, self.encoder, self.memory, self.head
-        if self.may_fuse:
-            if NumpyActor.covers(*parts):  # on a GPU too, whose weights it copies
-                return NumpyActor(*parts)
-            if self.has_cnn and self.inputs.device.type == "cpu":
-                return HalvedActor(super().actor())
-        return super().actor()
+    @property
+    def splits_across_threads(self) -> bool:
+        return bool(self.has_cnn and self.numpy_parts and self.inputs.device.type == "cpu")
+
+    def _eager_actor(self) -> Actor:
+        if self.numpy_parts and NumpyActor.covers(
+            *self.numpy_parts
+        ):  # on a GPU too, whose weights it copies
+            return NumpyActor(*self.numpy_parts)
+        actor = super()._eager_actor()
+        return HalvedActor(actor) if self.splits_across_threads else actor
 
 
 def _check_fit(spaces: Spaces, cnn: Convolutions | None, head: str) -> None:

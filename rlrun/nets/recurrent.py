@@ -3,7 +3,6 @@
 They step through time with plain operations, so second derivatives work on every device.
 """
 
-from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -13,8 +12,6 @@ RecurrentKind = Literal["gru", "lstm", "lnlstm"]
 
 
 class RecurrentLayer(nn.Module):
-    fused_unroll: Callable[..., tuple[Tensor, Tensor]] | None = None  # see `fused/unroll.py`
-
     def __init__(self, input_size: int, size: int, gates: int, state_size: int) -> None:
         super().__init__()
         self.size, self.state_size = size, state_size
@@ -28,8 +25,6 @@ class RecurrentLayer(nn.Module):
     def forward(self, features: Tensor, state: Tensor, reset: Tensor) -> tuple[Tensor, Tensor]:
         """[T, B, F], [B, S], [T, B] -> outputs [T, B, size], and the last state."""
         keep = (~reset).unsqueeze(-1).to(state.dtype)
-        if self.fused_unroll:
-            return self.fused_unroll(self.project(features), state, keep)
         states = []
         for projected, kept in zip(self.project(features), keep, strict=True):
             state = self.step(projected, state * kept)

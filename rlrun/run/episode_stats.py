@@ -32,7 +32,7 @@ class EpisodeStats:
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         start = time.perf_counter()
         batch = self._sampler.collect(actor, size)
-        self.steps += int(batch.valid.sum())
+        self.steps += int(np.count_nonzero(batch.valid))
         if size.scored:
             self._score(batch)
         self.seconds += time.perf_counter() - start

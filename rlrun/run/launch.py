@@ -24,6 +24,7 @@ from rlrun.run.build import assemble, try_environment
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.code import ANY_FILE, CodeStore, RunCode, files_in, whereabouts
 from rlrun.run.directory import LOG, RunDirectory, new_folder, slug, writable
+from rlrun.run.fused import choose_compiler
 from rlrun.run.history import Origin, going_on, made_by, marks_of
 from rlrun.run.job import Job
 from rlrun.run.loggers.csv_files import copy_logs
@@ -69,6 +70,8 @@ def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Pa
     assets = replace(job.assets(source), profile=profile)
     with assemble(job.config, assets) as loop, ExitStack() as stack:
         code.settle()
+        earlier = source.record().get("compiled") if source and checkpoint else None
+        compiled = choose_compiler(loop, earlier)
         origin, kept = Origin(job.config, code.version), []
         if source and checkpoint:
             loop.restore(checkpoint)
@@ -92,7 +95,9 @@ def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Pa
                 copy_logs(source.path, run.path)
             code.write(run.path)
             record = _record(job, start, loop, run)
-            run.describe(job.config, record | {"kept": kept} | origin.as_json())
+            run.describe(
+                job.config, record | {"kept": kept, "compiled": compiled} | origin.as_json()
+            )
         log_to(run.path / LOG)
 
         def before_saving() -> Origin:

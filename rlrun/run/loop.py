@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.compile import Compiler, compiling
 from rlrun.config.settings import RunSettings
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
@@ -48,6 +49,7 @@ class Loop:
     ) -> None:
         self.settings, self.algorithm, self.sampler, self.env = settings, algorithm, sampler, env
         self.callbacks = callbacks
+        self.compiler: Compiler | None = None  # of the updates; callbacks always run eagerly
         self.stats = EpisodeStats(sampler)
         self.logger = MetricsLogger(self.stats)
         self.epoch = 0
@@ -101,7 +103,8 @@ class Loop:
             raise Stopped(request.signal)
 
     def _train_epoch(self) -> None:
-        self.metrics, self._logged = self.algorithm.epoch(self.stats, self.progress), {}
+        with compiling(self.compiler):
+            self.metrics, self._logged = self.algorithm.epoch(self.stats, self.progress), {}
         self.epoch += 1
         self.check_folder()
         if "return_recent" in self.metrics:  # an algorithm's own, in place of its episodes'
@@ -185,7 +188,10 @@ class Loop:
         self._saved_epoch = self.epoch
 
     def state_dict(self) -> State:
-        return {"epoch": self.epoch, "best": (self.best_epoch, self.best_return)}
+        eager = self.compiler.state_dict() if self.compiler else {}
+        return {"epoch": self.epoch, "best": (self.best_epoch, self.best_return), "eager": eager}
 
     def load_state_dict(self, state: State) -> None:
         self.epoch, (self.best_epoch, self.best_return) = state["epoch"], state["best"]
+        if self.compiler:
+            self.compiler.load_state_dict(state["eager"])

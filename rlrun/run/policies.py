@@ -60,9 +60,7 @@ def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = without_keys_of(config["policy"], PolicyInputs)
     inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
-    policy: Policy = build_upgraded("policy", own, {"spaces": spaces, "inputs": inputs})
-    policy.allow_fused_paths = config.get("fused", True)
-    return policy
+    return build_upgraded("policy", own, {"spaces": spaces, "inputs": inputs})
 
 
 def _frozen(env: Embedded, copies: RunAssets) -> FrozenPolicy:

@@ -31,12 +31,14 @@ class Added(NamedTuple):
     key: str  # dotted
     value: Any  # the one that behaves as those releases did, whatever the default is now
     beside: str | None = None  # in a checkpoint, an older key; a user's own state may have neither
+    replaces: Any = None  # a saved value that now means something else
 
 
 # Each new key of the config gets a line, at the end. A run records how many there were.
 ADDED = [
     Added("fused", True),  # which changes only the rounding
     Added("algo.max_kl_step_schedule", "constant"),
+    Added("fused", "auto", replaces=True),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [
@@ -46,6 +48,7 @@ ADDED_STATE = [
     Added("journal.lost_until", 0),
     Added("journal.tally.longest", 0),
     Added("journal.tally.unended", (0.0, 0)),
+    Added("loop.eager", {}),
 ]
 
 
@@ -75,6 +78,8 @@ def _add(section: dict[str, Any], added: Added) -> None:
     *parents, name = added.key.split(".")
     for parent in parents:
         section = section.setdefault(parent, {})
+    if added.replaces is not None and section.get(name) == added.replaces:
+        del section[name]
     if added.beside is None or added.beside in section:
         section.setdefault(name, copy.deepcopy(added.value))
 

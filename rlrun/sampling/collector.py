@@ -74,7 +74,7 @@ class RolloutBuffer:
         self._batch.valid[self._t - 1] = active
 
     def batch(self) -> Batch:
-        return self._batch[: self._t]
+        return self._batch if self._t == len(self._batch.valid) else self._batch[: self._t]
 
 
 class Collector:
@@ -122,9 +122,11 @@ class Collector:
 
         Episodes go on from one call to the next, but neither into nor out of a call with `tasks`.
         """
-        self._running &= tasks is None
+        if tasks is None:
+            return self._rollout(actor, count, None, None, stochastic=True)
+        self._running[:] = False
         batch = self._rollout(actor, count, None, tasks, stochastic=True)
-        self._running &= tasks is None
+        self._running[:] = False
         return batch
 
     def episodes(
@@ -167,7 +169,7 @@ class Collector:
 
     def _mark_success(self, batch: Batch) -> None:
         """After the rollout, so that environments that report none pay nothing at each step."""
-        if "success" in batch.info or not np.isnan(self._success).all():
+        if "success" in batch.info or np.count_nonzero(self._success == self._success):
             for t, now in enumerate(batch.info.get("success", batch.success)):
                 earlier = np.where(batch.step[t] == 0, np.nan, self._success)
                 batch.success[t] = self._success = np.fmax(earlier, now)
@@ -178,7 +180,7 @@ class Collector:
         if active is not None:
             unused = np.random.default_rng(0)
             rngs = [rng if moves else unused for rng, moves in zip(rngs, active, strict=True)]
-        return np.stack([actor.draw_noise(rng, count) for rng in rngs], axis=1)
+        return np.array([actor.draw_noise(rng, count) for rng in rngs]).swapaxes(0, 1)
 
     def _step_envs(
         self, actor: Actor, noise: Array | None, active: Array | None, buffer: RolloutBuffer
@@ -224,6 +226,8 @@ class Collector:
 
     def _begin_episodes(self, active: Array | None, tasks: Tasks) -> None:
         waiting = ~self._running if active is None else ~self._running & active
+        if not np.count_nonzero(waiting):
+            return
         for i in np.flatnonzero(waiting).tolist():
             self._episode[i] += 1
             number, episode = self._first + i, int(self._episode[i])

@@ -29,8 +29,9 @@ def ended_episodes(batch: Batch) -> list[Episode]:
     `info["is_success"]` is true at its last, as Gymnasium-Robotics does.
     """
     trials, batch = batch, by_episode(batch)
+    if not np.count_nonzero(ended := batch.done & batch.valid):
+        return []
     success = np.where(np.isnan(batch.success), batch.info.get("is_success", np.nan), batch.success)
-    ended = batch.done & batch.valid
     episodes = [
         Episode(float(score), int(step) + 1, None if np.isnan(won) else float(won), task)
         for score, step, won, task in zip(

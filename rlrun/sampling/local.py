@@ -5,6 +5,7 @@ import time
 from functools import cached_property
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from rlrun.envs.factory import EnvFactory
@@ -95,7 +96,7 @@ class _Advisor:
         now = time.perf_counter()
         self._since = self._since or start
         self._seconds += now - start
-        self._steps += int(batch.valid.sum())
+        self._steps += int(np.count_nonzero(batch.valid))
         self._calls += 1
         if self._seconds < _ADVISE_AFTER:
             return

@@ -96,8 +96,9 @@ def time_rlrun(*words: str, warm_steps: int, prefix: Sequence[str] = ()) -> Trai
 
 def time_peer(*arguments: str) -> Training:
     """They are those of peers/train.py."""
+    script = "train_rltools.py" if "rltools" in arguments else "train.py"
     with tempfile.TemporaryDirectory() as folder:
-        usage = execute([PEER_PYTHON, str(PEERS / "train.py"), *arguments], cwd=folder)
+        usage = execute([PEER_PYTHON, str(PEERS / script), *arguments], cwd=folder)
     result = json.loads(usage.output.splitlines()[-1])
     return _training(result["steps"], result["seconds"], usage)
 

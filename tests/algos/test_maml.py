@@ -9,7 +9,7 @@ import torch
 
 from rlrun.algos.maml import Adaptation, Adapted, SeparateActors, TaskSamples, adapted_actor
 from rlrun.maths.optimization import assign, flatten
-from rlrun.nets.fused.actor import StackedActor
+from rlrun.nets.actors import StackedActor
 from rlrun.types import BatchSize
 from tests.support import (
     assembled,

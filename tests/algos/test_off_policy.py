@@ -98,7 +98,7 @@ def first_target(*words):
                     parameter.zero_()
             (layer,) = algorithm.agent.target_critics.layers
             layer.weight[:, 1], layer.bias[:, 0, 0] = 1, torch.tensor([20.0, 10.0])
-        algorithm.agent.noise = lambda like: torch.full_like(like, 3)
+        algorithm.agent.noise = lambda *shape: torch.full(shape, 3.0)
         algorithm.updates = 1
         minibatch = ReplayBatch(zeros, zeros, torch.ones(1), zeros, torch.tensor([0.5]))
         return algorithm.update(minibatch)["critic_loss"] ** 0.5

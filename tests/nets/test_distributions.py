@@ -8,12 +8,12 @@ from torch import distributions as reference
 from torch.testing import assert_close
 
 from rlrun.envs.spaces.actions import ActionCodec
+from rlrun.maths.trees import map_tensors
 from rlrun.nets.distributions import (
     Categorical,
     Gaussian,
     Squashed,
     draw_noise,
-    map_tensors,
     over_actions,
 )
 

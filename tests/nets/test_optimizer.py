@@ -2,6 +2,7 @@ import copy
 
 import torch
 
+from rlrun.maths.optimization import flatten
 from rlrun.nets.optimizer import Adam
 
 
@@ -14,7 +15,7 @@ def test_it_steps_as_torchs_does_and_goes_on_from_its_state():
     for _ in range(10):
         for parameter in theirs:
             parameter.grad = torch.randn_like(parameter)
-        adam.step([parameter.grad.clone() for parameter in theirs])
+        adam.step(flatten([parameter.grad for parameter in theirs]))
         reference.step()
         state, adam = copy.deepcopy(adam.state_dict()), Adam(ours, **settings)
         adam.load_state_dict(state)
@@ -23,8 +24,8 @@ def test_it_steps_as_torchs_does_and_goes_on_from_its_state():
 
 def test_the_moments_of_a_dead_weight_reach_zero_without_being_denormal():
     adam = Adam([torch.nn.Parameter(torch.zeros(1))], lr=0.1, betas=(0.9, 0.9))
-    adam.step([torch.ones(1)])
+    adam.step(torch.ones(1))
     for _ in range(1000):
-        adam.step([torch.zeros(1)])
+        adam.step(torch.zeros(1))
         assert not ((adam.moments > 0) & (adam.moments < torch.finfo().tiny)).any()
     assert not adam.moments.any()

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import rlrun
 from rlrun.algos.on_policy import Layout, Samples
-from rlrun.nets.fused.actor import NumpyActor
+from rlrun.nets.actors import NumpyActor
 from rlrun.nets.policy import TorchActor
 from tests.nets.helpers import collect, distribution, unsettle
 from tests.support import (
@@ -195,10 +195,11 @@ def test_the_numpy_actor_is_not_used_where_it_would_differ(word):
         assert isinstance(algorithm.policy.actor(), TorchActor)
 
 
-def test_an_own_policy_may_call_a_layer_fused():
+@pytest.mark.parametrize("name", ["fused", "act", "_act", "parts", "step"])
+def test_an_own_policy_may_give_a_layer_a_common_name(name):
     policy, layer = rlrun.Policy(spaces=None, inputs=None), torch.nn.Linear(1, 1)
-    policy.fused = layer
-    assert policy.fused is layer
+    setattr(policy, name, layer)
+    assert getattr(policy, name) is layer
 
 
 def test_the_commands_in_the_manual_work():

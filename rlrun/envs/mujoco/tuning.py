@@ -16,9 +16,9 @@ from contextlib import contextmanager
 
 import mujoco
 
-from rlrun.system import usable_cores
+from rlrun.system import busy_cores, usable_cores
 
-MOST_CORES = 8  # a larger machine is likely shared, and spinning would eat into a quota
+MOST_CORES = 8  # a larger machine is likely shared
 
 
 @contextmanager
@@ -26,6 +26,7 @@ def spinning_cores(threads: int) -> Iterator[None]:
     """Spin on every core, if `threads` threads are about to use them all."""
     cores = usable_cores()
     wanted = sys.platform == "linux" and 1 < len(cores) <= min(threads, MOST_CORES)
+    wanted = wanted and busy_cores() == len(cores)  # under a quota, spinning would use it up
     spinners = [_spinner(core) for core in cores if wanted]
     try:
         for spinner in spinners:

@@ -12,7 +12,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.envs.tasks.family import tasked_of
 from rlrun.envs.vector import StepResult
 from rlrun.errors import NotRestored
-from rlrun.system import usable_cores
+from rlrun.system import busy_cores
 from rlrun.types import Array, State, Task
 
 Info = dict[str, Array]
@@ -37,7 +37,7 @@ class BatchedEnvs:
         self._family = tasked_of(env)
         self._horizon = (env.spec and env.spec.max_episode_steps) or np.inf
         self._steps = np.zeros(size, np.int64)
-        self._threads = min(size, threads or len(usable_cores()))
+        self._threads = min(size, threads or busy_cores())
         self.env, self.dt = env.unwrapped, env.unwrapped.dt
         self.sim = Batch(self.env.model, size, self._threads, persistent=self.needs_contact_forces)
         self.qpos, self.qvel, self.ctrl = self.sim.qpos, self.sim.qvel, self.sim.ctrl
@@ -65,7 +65,7 @@ class BatchedEnvs:
     def running(self, action: Array, velocity: Array) -> tuple[Array, Info]:
         """The reward for moving along x, less the cost of the action."""
         forward = self.env._forward_reward_weight * velocity[:, 0]
-        control = -self.env._ctrl_cost_weight * np.square(action).sum(axis=1)
+        control = -self.env._ctrl_cost_weight * np.add.reduce(action * action, 1)
         return forward + control, {
             "x_position": self.qpos[:, 0],
             "x_velocity": velocity[:, 0],
@@ -153,4 +153,4 @@ class BatchedEnvs:
 
 
 def side_by_side(*parts: Array) -> Array:
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+    return np.concatenate([x if x.ndim == 2 else x.reshape(len(x), -1) for x in parts], axis=1)

@@ -1,14 +1,11 @@
 """PPO on CartPole with one LSTM of 64 units under both heads, in 10 passes of 128."""
 
-from benchmarks.race import CONTRIB, Race
+from benchmarks.race import CONTRIB, Peer, Race
 
 run = Race(
     job="lstm",
     words="algo=ppo env=cartpole ~tuned policy=lstm policy.hidden_sizes=[] baseline=shared",
     epochs=10,
-    package=CONTRIB,
-    setups=[("DummyVecEnv", 1), ("DummyVecEnv", 2)],
     warm_steps=2048,
-    peer_steps=4096,
-    at_least=3,
+    peers=[Peer(CONTRIB, [("DummyVecEnv", 1), ("DummyVecEnv", 2)], steps=4096, at_least=6)],
 ).run

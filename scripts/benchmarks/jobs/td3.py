@@ -2,6 +2,6 @@
 
 from dataclasses import replace
 
-from benchmarks.jobs.sac import RACE
+from benchmarks.jobs.sac import JAX, RACE
 
-run = replace(RACE, job="td3", words=RACE.words.replace("algo=sac", "algo=td3")).run
+run = replace(RACE, job="td3", words=RACE.words.replace("algo=sac", "algo=td3"), peers=[JAX]).run

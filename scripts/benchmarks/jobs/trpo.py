@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchmarks.measure import Finding, execute
-from benchmarks.race import CONTRIB, Race
+from benchmarks.race import CONTRIB, Peer, Race
 
+SETUPS = [("EnvPool", 1), ("EnvPool", 2), ("DummyVecEnv", 1)]
 RACE = Race(
     job="trpo",
-    words="experiment=trpo_swimmer",
+    words="experiment=trpo_swimmer fused=true",  # as a longer run would be
     epochs=40,
-    package=CONTRIB,
-    setups=[("EnvPool", 1), ("EnvPool", 2), ("DummyVecEnv", 1)],
     warm_steps=4000,
-    peer_steps=40_000,
-    at_least=3.5,
+    peers=[Peer(CONTRIB, SETUPS, steps=24_000, at_least=5)],
 )
 
 
@@ -28,5 +26,5 @@ def run(repeats: int) -> Iterator[Finding]:
         return [100 * rate / float(figure) for figure in bare]
 
     as_it_comes, profiler_off = map(median, zip(*(shares() for _ in range(repeats)), strict=True))
-    yield Finding("share of bare mujoco.batch, as it comes", as_it_comes, "%", at_least=60)
-    yield Finding("  with its profiler off, as rlrun has it", profiler_off, "%")
+    yield Finding("share of bare mujoco.batch, as it comes", as_it_comes, "%")
+    yield Finding("  with its profiler off, as rlrun has it", profiler_off, "%", at_least=70)

@@ -59,6 +59,11 @@ def sac(library, kind):
     return library.SAC("MlpPolicy", environments(kind, "HalfCheetah-v5", 1), **REPLAY)
 
 
+def small_sac(library, kind):
+    envs, network = environments(kind, "Pendulum-v1", 1), {"net_arch": [64, 64]}
+    return library.SAC("MlpPolicy", envs, batch_size=100, policy_kwargs=network)
+
+
 def td3(library, kind):
     return library.TD3("MlpPolicy", environments(kind, "HalfCheetah-v5", 1), **REPLAY)
 

@@ -1,4 +1,4 @@
-"""Fused updates learn as well as autograd. The other learning checks all take the fused path."""
+"""Compiled updates learn as well as eager ones."""
 
 from statistics import fmean, variance
 

@@ -13,7 +13,8 @@ from typing import TypeVar
 
 import torch
 
-from rlrun.system import usable_cores
+from rlrun.compile.record import is_recording
+from rlrun.system import busy_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,13 +24,13 @@ def in_two_threads(
     work: Callable[[Item], Result], items: Iterable[Item], *, heavy: bool
 ) -> list[Result]:
     """`work` on each item. Handing over takes about 0.1 ms, so it pays only if they are `heavy`."""
-    items, threads, recording = list(items), torch.get_num_threads(), torch.is_grad_enabled()
-    if not heavy or len(items) < 2 or len(usable_cores()) < 2 * threads:
+    items, threads, grad = list(items), torch.get_num_threads(), torch.is_grad_enabled()
+    if not heavy or len(items) < 2 or busy_cores() < 2 * threads or is_recording():
         return [*map(work, items)]
     middle = (len(items) + 1) // 2
 
     def second_half() -> list[Result]:
-        with torch.set_grad_enabled(recording):
+        with torch.set_grad_enabled(grad):
             return [*map(work, items[middle:])]
 
     try:  # the context holds NumPy's error state

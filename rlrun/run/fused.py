@@ -1,0 +1,46 @@
+"""Whether a run compiles its updates.
+
+That never goes by the clock or the cache, so a command always gives the same results.
+"""
+
+import logging
+
+from rlrun.compile import Compiler
+from rlrun.compile.cache import find_compiler
+from rlrun.errors import InputError
+from rlrun.nets.policy import TorchActor
+from rlrun.run.loop import Loop
+
+log = logging.getLogger(__name__)
+
+STEPS_TO_REPAY = 3000  # small gradient steps, which eagerly lose about the time of a first build
+_TORCH_ACTION, _NUMPY_ACTION = 0.15, 0.02  # what acting once loses, in such steps
+_EPISODE_GUESS = 200  # steps
+_REMEDY = "Install g++ or clang++, or name one in CXX"
+
+
+def choose_compiler(loop: Loop, earlier: bool | None) -> bool | None:
+    """Give `loop` a compiler or not. Returns what `auto` chose, which is `earlier` on a resume."""
+    fused, repays = loop.settings.fused, _repays(loop)
+    wanted = (repays if earlier is None else earlier) if fused == "auto" else fused
+    can_build = loop.settings.device == "cuda" or find_compiler() is not None
+    if fused is True and not can_build:
+        raise InputError(f"fused=true needs a C++ compiler. {_REMEDY}, or use fused=auto.")
+    if wanted:
+        loop.compiler = Compiler(required=fused is True, native=can_build)
+        if not can_build:
+            log.warning("There is no C++ compiler, so updates are slower. %s.", _REMEDY)
+    elif fused == "auto" and repays:
+        log.info("Updates run eagerly, as they have so far. fused=true would be quicker.")
+    return wanted if fused == "auto" else None
+
+
+def _repays(loop: Loop) -> bool:
+    settings, policy = loop.settings, loop.algorithm.policy
+    size = settings.batch_size or _EPISODE_GUESS * (settings.batch_episodes or 0)
+    epochs = settings.n_epochs or (settings.total_steps or 0) / size
+    if not (updates := loop.algorithm.planned_updates(epochs, size)):
+        return False
+    action = _TORCH_ACTION if isinstance(policy.actor(), TorchActor) else _NUMPY_ACTION
+    acting = action * epochs * size / loop.sampler.n_envs
+    return updates * policy.sequence_length**0.5 + acting >= STEPS_TO_REPAY
