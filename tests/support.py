@@ -67,7 +67,11 @@ def assembled(*words, tried=False):
     with assemble(composed(*words)) as loop:
         if tried:
             try_environment(loop, None)
-        compiler = Compiler(required=True, native=find_compiler() is not None)
+        compiler = Compiler(
+            required=True,
+            native=find_compiler() is not None,
+            pads=bool(loop.settings.batch_episodes),
+        )
         with compiling(compiler if loop.settings.fused is True else None):
             yield loop.algorithm, loop.sampler, loop.env
 

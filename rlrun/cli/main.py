@@ -49,7 +49,7 @@ Exit status: 0 finished, 1 failed, 2 bad input, 130 or 143 stopped by a signal.
 """
 
 
-def _dispatch(words: list[str]) -> None:
+def _dispatch(words: list[str], own_process: bool) -> None:
     if words and words[0] in _VERBS:
         importlib.import_module(f"rlrun.cli.{_VERBS[words[0]]}").main(words[1:])
     elif not words or words == ["help"] or {"-h", "--help"}.intersection(words):
@@ -59,7 +59,7 @@ def _dispatch(words: list[str]) -> None:
     else:
         from rlrun.cli.train import command
 
-        command(words)
+        command(words, own_process=own_process)
 
 
 def main(words: list[str] | None = None) -> int:
@@ -69,7 +69,7 @@ def main(words: list[str] | None = None) -> int:
     try:
         check_system()
         with handling({signal.SIGINT: stop_at_once, signal.SIGTERM: stop_at_once}):
-            _dispatch(sys.argv[1:] if words is None else words)
+            _dispatch(sys.argv[1:] if words is None else words, own_process=words is None)
     except (Exception, Stopped) as error:
         explain(error)
         return error.exit_status if isinstance(error, InputError | RunError | Stopped) else 1

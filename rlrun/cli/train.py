@@ -1,9 +1,11 @@
 """`rlrun key=value ...`: one run, a resume or a sweep, and Hydra's own flags."""
 
 import argparse
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NoReturn
 
@@ -36,7 +38,7 @@ def train(overrides: Sequence[str]) -> Path:
     return folder
 
 
-def command(words: list[str]) -> Path | None:
+def command(words: list[str], *, own_process: bool = False) -> Path | None:
     """Returns the folder of the results, unless the flags only print."""
     remember(as_config(words))
     flags = _parse_flags(words)
@@ -69,9 +71,21 @@ def command(words: list[str]) -> Path | None:
     else:
         job = Job.composed(loader.resolve(config), words)
 
-    from rlrun.run.launch import launch  # only now is torch worth waiting for
+    with _kept_for_good() if own_process else nullcontext():
+        from rlrun.run.launch import launch  # only now is torch worth waiting for
 
     return launch(job)
+
+
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Searching torch's objects for garbage, as it loads and at exit, is a quarter of start-up."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _sweep(record: SweepRecord) -> Path:

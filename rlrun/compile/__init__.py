@@ -33,7 +33,7 @@ Scalar = float | Tensor
 Scalars = dict[str, Scalar]  # metrics, before they leave torch
 
 _WORTH_A_TRACE = 10  # calls
-_MOST_WASTED_TRACES = 5  # in a row
+_MOST_WASTED_TRACES = 5  # in an epoch
 
 
 class Eager:
@@ -51,8 +51,7 @@ class Eager:
     def over(self, data: Any, minibatches: Iterable[Tensor], *arguments: Any) -> Iterator[Metrics]:
         """Call it on each minibatch of `data`, with the `arguments` after that.
 
-        The indices count along the last axis of `data.weight`, which all its tensors share. A
-        minibatch may be padded with samples of no weight, so that one build serves many sizes.
+        The indices count along the last axis of `data.weight`, which all its tensors share.
         """
         axis = data.weight.dim() - 1
         for index in minibatches:
@@ -78,7 +77,8 @@ class Compiled(Eager):
     def over(self, data: Any, minibatches: Iterable[Tensor], *arguments: Any) -> Iterator[Metrics]:
         data, axis, width = map_tensors(Tensor.contiguous, data), data.weight.dim() - 1, 0
         for index in minibatches:
-            if width != (width := _padded(index.numel())):
+            size = index.numel()
+            if width != (width := _padded(size) if self._compiler.pads else size):
                 chosen = index[torch.arange(width, device=index.device) % len(index)]
                 minibatch = map_tensors(lambda x, i=chosen: x.index_select(axis, i), data)
                 if program := self.prepared(minibatch, *arguments):
@@ -99,8 +99,8 @@ class Compiled(Eager):
             program.load(values)
             return program
         try:
-            if program and not self._compiler.required:
-                self._count_trace(program)
+            if program and 0 < program.calls < _WORTH_A_TRACE and not self._compiler.required:
+                self._waste_a_trace(program)
             program = Program(
                 self._function,
                 arguments,
@@ -109,19 +109,21 @@ class Compiled(Eager):
                 convolutions=self._compiler.required,
             )
         except (Untraceable, CannotBuild) as reason:
-            self._compiler.give_up(self._name, reason)
+            self._compiler.give_up(self._name, reason, for_good=bool(self._programs))
             return None
         self._programs[key] = program
         return program
 
-    def _count_trace(self, stale: Program) -> None:
-        self._wasted_traces = self._wasted_traces + 1 if stale.calls < _WORTH_A_TRACE else 0
+    def _waste_a_trace(self, stale: Program) -> None:
+        self._wasted_traces += 1
         if self._wasted_traces > _MOST_WASTED_TRACES:
-            raise KeepsChanging(f"it reads `{stale.reads.first_change()}`, which keeps changing")
+            raise Untraceable(f"it reads `{stale.reads.first_change()}`, which keeps changing")
 
-
-class KeepsChanging(Untraceable):
-    """Tracing it anew for every few calls would be slower than leaving it eager."""
+    def begin_epoch(self) -> None:
+        """Nothing that a resume would forget may decide whether it turns eager."""
+        self._wasted_traces = 0
+        for program in self._programs.values():
+            program.calls = 0
 
 
 def _kind(value: Any) -> Any:
@@ -141,32 +143,35 @@ def _padded(size: int) -> int:
 class Compiler:
     """Holds a run's compiled functions. If they are `required`, none may stay eager.
 
-    If they are not `native`, for want of a C++ compiler, torch replays their operations.
+    If they are not `native`, for want of a C++ compiler, torch replays their operations. If it
+    `pads`, minibatches are filled up with samples of no weight, so that a build serves many sizes.
     """
 
-    def __init__(self, *, required: bool, native: bool = True) -> None:
-        self.required, self.native = required, native
+    def __init__(self, *, required: bool, native: bool = True, pads: bool = False) -> None:
+        self.required, self.native, self.pads = required, native, pads
         self.functions: dict[Callable[..., Any], Compiled] = {}
-        self.eager: dict[str, BaseException] = {}  # why, by the function's name
+        self.eager: dict[str, str] = {}  # why, by the function's name
+        self._for_good: dict[str, str] = {}  # those that a resume would at first compile again
 
-    def give_up(self, name: str, reason: BaseException) -> None:
+    def give_up(self, name: str, reason: BaseException, *, for_good: bool) -> None:
         cause = str(reason).rstrip(". ")
         if self.required:
             raise InputError(
                 f"fused=true cannot compile {name}: {cause}. Use fused=auto, to run it eagerly."
             ) from None
-        if str(reason) not in map(str, self.eager.values()):
+        if cause not in self.eager.values():
             level = logging.DEBUG if isinstance(reason, Convolves) else logging.WARNING
             log.log(level, "%s runs eagerly, which is slower: %s.", name, cause)
-        self.eager[name] = reason.with_traceback(None)
+        self.eager[name] = cause
+        if for_good:
+            self._for_good[name] = cause
 
     def state_dict(self) -> State:
-        """A resume learns any other reason again, at its first call."""
-        return {name: str(x) for name, x in self.eager.items() if isinstance(x, KeepsChanging)}
+        return dict(self._for_good)
 
     def load_state_dict(self, state: State) -> None:
         if not self.required:
-            self.eager |= {name: KeepsChanging(reason) for name, reason in state.items()}
+            self.eager, self._for_good = dict(state), dict(state)
 
 
 _compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
@@ -174,6 +179,9 @@ _compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
 
 @contextmanager
 def compiling(compiler: Compiler | None) -> Iterator[None]:
+    """For one epoch."""
+    for function in compiler.functions.values() if compiler else ():
+        function.begin_epoch()
     token = _compiler.set(compiler)
     try:
         yield

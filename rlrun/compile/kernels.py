@@ -54,7 +54,7 @@ class Kernel:
         index = f"{{{len(self._views)}}}"
         self._views.append(view)
         if view.buffer is None:
-            return index
+            return f"({view.offset} + {index})"
         kind, number = (
             C_TYPES[torch.uint8 if view.dtype == torch.bool else view.dtype],
             len(self.arguments),

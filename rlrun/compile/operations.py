@@ -87,12 +87,6 @@ def _decomposes(*names: str) -> Callable[[Callable[..., Any]], None]:
     return lambda function: DECOMPOSITIONS.update(dict.fromkeys(names, function))
 
 
-@_decomposes("lift_fresh.default")
-def _new_constant(x: Tensor) -> Tensor:
-    """`torch.tensor` gives a new one at each call, which the caller may change."""
-    return x.clone()
-
-
 @_decomposes("addmm.default", "baddbmm.default")
 def _affine(bias: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float) -> Any:
     product = torch.mm if left.dim() == 2 else torch.bmm

@@ -47,7 +47,7 @@ class Program:
             self._backend = Native(steps, name) if native else Replay(steps)
         else:
             self._backend = CudaGraph(self._call, steps)
-        self.calls = 0
+        self.calls = 0  # in this epoch
 
     def run(self) -> None:
         self.calls += 1
@@ -103,27 +103,27 @@ class Program:
             self._constants = {name: x for name, x in result.items() if name not in self._names}
             values = [result[name].detach().reshape(()).double() for name in self._names]
             result = torch.stack(values) if values else torch.zeros(0)
-        if not hasattr(self, "output"):
+        if not hasattr(self, "output"):  # as it has when a CUDA graph is captured
             self.output = lasting_like(result)
         self.output.copy_(result.detach())
 
     def _trace(self, trace: Callable[[], list[Step]]) -> list[Step]:
-        """Twice, if the first call leaves something new behind, as a cached property does."""
-        generators = GlobalGenerators()
-        for _ in range(2):
-            self.reads, before = Reads(), generators.state_dict()
-            try:
-                with self.reads.watching():
-                    steps = trace()
-            finally:
-                change, drew = self.reads.first_change(), generators.state_dict() != before
-                self.reads.undo()
-                generators.load_state_dict(before)
-            if drew:
-                raise Untraceable("it draws random numbers")
-            if change is None:
-                return steps
-        raise Untraceable(f"it changes `{change}`, which is not a tensor changed in place")
+        generators, self.reads = GlobalGenerators(), Reads()
+        before = generators.state_dict()
+        try:
+            with self.reads.watching():
+                steps = trace()
+        except Exception as error:  # if the fault is its own, it will come again eagerly
+            raise Untraceable(f"tracing it raises {error!r}") from None
+        finally:
+            change, drew = self.reads.first_change(), generators.state_dict() != before
+            self.reads.undo()
+            generators.load_state_dict(before)
+        if drew:
+            raise Untraceable("it draws random numbers")
+        if change:
+            raise Untraceable(f"it changes `{change}`, which is not a tensor changed in place")
+        return steps
 
 
 def _own_copy(tensor: Tensor) -> Tensor:

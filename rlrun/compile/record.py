@@ -22,10 +22,13 @@ from rlrun.compile.graph import Buffer, Formula, Loop, Product, Step, TorchCall,
 from rlrun.compile.kernels import C_TYPES
 from rlrun.compile.operations import DECOMPOSITIONS, FORMULAS, REDUCTIONS
 
+_READS_A_VALUE = "it reads a tensor's value, as .item(), float() and `if` do"
+_FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 _UNSEEN = {  # what these do would be missing from the steps
     **dict.fromkeys(
         ("numpy", "tolist", "__array__", "__dlpack__"), "it takes a tensor into NumPy or a list"
     ),
+    **dict.fromkeys(("item", "__float__", "__int__", "__index__"), _READS_A_VALUE),
     "backward": "it calls backward(), which leaves gradients on the weights",
     "__set__": "it assigns to a tensor's attribute, such as its data or grad",
 }
@@ -80,8 +83,15 @@ class _Watch(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        if reason := _UNSEEN.get(getattr(function, "__name__", "")):
+        name, given = getattr(function, "__name__", ""), [*args, *(kwargs or {}).values()]
+        if reason := _UNSEEN.get(name):
             raise Untraceable(reason)
+        if name in _FROM_LISTS and any(_lists_a_tensor(value) for value in given):
+            raise Untraceable(
+                "it makes a tensor from a list of tensors, where torch.stack would do"
+            )
+        if name == "tensor_split" and len(_tensors(given)) > 1:
+            raise Untraceable(_READS_A_VALUE)
         return function(*args, **kwargs or {})
 
 
@@ -112,6 +122,7 @@ class _Recorder(TorchDispatchMode):
         self.steps: list[Step] = []
         self.changed: dict[torch.UntypedStorage, torch.UntypedStorage] = {}  # and as it was
         self._buffers: WeakKeyDictionary[torch.UntypedStorage, Buffer] = WeakKeyDictionary()
+        self._arrays: set[torch.UntypedStorage] = set()  # from NumPy, during the call
         self._native, self._convolutions = native, convolutions
 
     @classmethod
@@ -128,7 +139,13 @@ class _Recorder(TorchDispatchMode):
         if schema.is_composite:  # autograd opens most of these, but not inside a decomposition
             with self:
                 return operator.decompose(*args, **kwargs)
-        if schema.decomposition and (self._native or schema.name == "lift_fresh"):
+        if schema.name == "lift_fresh":  # `torch.tensor` gives a new one at each call
+            if not (storage := args[0].untyped_storage()).resizable():
+                self._arrays.add(storage)
+                return args[0]
+            with self:
+                return args[0].clone()
+        if schema.decomposition and self._native:
             with self:
                 if (made := schema.decomposition(*named.values())) is not NotImplemented:
                     return made
@@ -136,6 +153,8 @@ class _Recorder(TorchDispatchMode):
         changed = [self._view(x) for name in schema.written for x in _tensors(named[name])]
         for view in changed:
             if view.buffer and (own := view.buffer.storage) is not None and own not in self.changed:
+                if own in self._arrays:
+                    raise Untraceable("it changes a NumPy array through a tensor")
                 self.changed[own] = own.clone()
         made = operator(*args, **kwargs)
         results = [self._if_new(x) for x in (made if isinstance(made, list | tuple) else [made])]
@@ -155,7 +174,7 @@ class _Recorder(TorchDispatchMode):
         if schema.name == "convolution" and not self._convolutions:
             raise Convolves("it has convolutions")
         if torch.Tag.data_dependent_output in schema.tags:
-            raise Untraceable("it reads a tensor's value, as .item(), float() and `if` do")
+            raise Untraceable(_READS_A_VALUE)
         if torch.Tag.nondeterministic_seeded in schema.tags and named.get("dropout_p") != 0:
             raise Untraceable("it draws random numbers")
         masked = any(index.dtype == torch.bool for index in _tensors(named.get("indices")))
@@ -163,7 +182,8 @@ class _Recorder(TorchDispatchMode):
             raise Untraceable("a shape in it depends on values, as with a mask for an index")
 
     def _view(self, tensor: Tensor) -> View:
-        if tensor.layout != torch.strided or tensor.is_conj() or tensor._is_zerotensor():
+        lazy = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
+        if lazy or tensor.layout != torch.strided:
             raise Untraceable("it has a tensor that is sparse, or not held in plain memory")
         storage = tensor.untyped_storage()
         if (buffer := self._buffers.get(storage)) is None:
@@ -187,6 +207,11 @@ class _Recorder(TorchDispatchMode):
 def _tensors(value: Any) -> list[Tensor]:
     values = value if isinstance(value, list | tuple) else [value]
     return [each for each in values if isinstance(each, Tensor)]
+
+
+def _lists_a_tensor(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else ()
+    return any(isinstance(item, Tensor) or _lists_a_tensor(item) for item in items)
 
 
 def _native(schema: _Schema, views: dict[str, Any], named: dict[str, Any], out: View) -> list[Step]:

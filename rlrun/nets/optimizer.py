@@ -33,12 +33,13 @@ class Adam:
         if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas) or eps < 0:
             raise ValueError("Adam needs two betas from 0 to below 1, and an eps of 0 or more.")
         self.betas, self.eps = betas, eps
-        self._weights = [parameter.detach() for parameter in parameters]
+        self._weights = parameters
         size = sum(parameter.numel() for parameter in parameters)
         self.moments = parameters[0].new_zeros(2, size)  # the mean, and the mean square
         self._steps = self.moments.new_zeros((), dtype=torch.float64)
         self.lr = torch.full_like(self._steps, lr)
 
+    @torch.no_grad()
     def step(self, gradient: Tensor, when: Tensor | None = None) -> None:
         """Nothing moves if `when` is false."""
         (mean, square), (first, second) = self.moments, self.betas

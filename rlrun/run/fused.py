@@ -27,7 +27,7 @@ def choose_compiler(loop: Loop, earlier: bool | None) -> bool | None:
     if fused is True and not can_build:
         raise InputError(f"fused=true needs a C++ compiler. {_REMEDY}, or use fused=auto.")
     if wanted:
-        loop.compiler = Compiler(required=fused is True, native=can_build)
+        loop.compiler = Compiler(required=fused is True, native=can_build, pads=_may_pad(loop))
         if not can_build:
             log.warning("There is no C++ compiler, so updates are slower. %s.", _REMEDY)
     elif fused == "auto" and repays:
@@ -35,8 +35,17 @@ def choose_compiler(loop: Loop, earlier: bool | None) -> bool | None:
     return wanted if fused == "auto" else None
 
 
+def _may_pad(loop: Loop) -> bool:
+    """Batches of episodes come in every size. A subclass's objective might count the padding."""
+    return bool(loop.settings.batch_episodes) and type(loop.algorithm).__module__.startswith(
+        "rlrun."
+    )
+
+
 def _repays(loop: Loop) -> bool:
     settings, policy = loop.settings, loop.algorithm.policy
+    if settings.batch_episodes and not _may_pad(loop):
+        return False
     size = settings.batch_size or _EPISODE_GUESS * (settings.batch_episodes or 0)
     epochs = settings.n_epochs or (settings.total_steps or 0) / size
     if not (updates := loop.algorithm.planned_updates(epochs, size)):

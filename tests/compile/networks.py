@@ -25,7 +25,7 @@ class Normed(rlrun.Policy):
 
 @dataclass(kw_only=True)
 class Annealed(PPO):
-    """Its objective reads a plain attribute, which changes at each epoch."""
+    """Its objective reads a plain attribute, which changes each epoch, and a plain mean."""
 
     def improve(self, samples, progress):
         self.beta = 1 + 20 * progress
@@ -33,4 +33,4 @@ class Annealed(PPO):
 
     def objective(self, new, samples, progress):
         gain, metrics = super().objective(new, samples, progress)
-        return gain - self.beta * samples.kl(new), metrics | {"beta": self.beta}
+        return gain - self.beta * samples.old.kl(new).mean(), metrics | {"beta": self.beta}

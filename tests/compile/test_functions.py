@@ -3,6 +3,8 @@
 import logging
 import random
 import signal
+from collections import deque
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -18,17 +20,26 @@ from rlrun.run.signals import handling
 RATE = 2.0
 
 
+@dataclass(slots=True)
+class Slotted:
+    rate: float
+
+
 class Learner:
     gain = 3.0
 
     def __init__(self):
         self.weight, self.scale, self.calls, self.log = torch.ones(3), 5.0, 0, []
         self.settings, self.table = SimpleNamespace(rates=[{"a": 7.0}]), np.array([11.0])
+        self.recent, self.pair, self.act = deque([2.0], 3), (Slotted(13.0), 0), torch.sin
+        self.legacy, self.plain = np.random.RandomState(0), random.Random(0)
+        self.stack = torch.nn.Sequential(torch.nn.Tanh())
         self.rng, self.layer = np.random.default_rng(0), torch.nn.LeakyReLU(0.5)
 
     def reads(self, x):
         factor = self.scale * self.gain * RATE * self.settings.rates[0]["a"] * float(self.table[0])
-        return self.layer(-self.weight) * x * factor
+        factor *= sum(self.recent) * self.pair[0].rate
+        return self.layer(-self.weight) * self.act(self.stack(x)) * factor
 
     def step(self, x):
         self.weight += x
@@ -52,6 +63,8 @@ def test_it_follows_every_change_to_what_it_reads_and_builds_once(monkeypatch, c
         lambda: monkeypatch.setitem(globals(), "RATE", 9.0),
         lambda: learner.settings.rates[0].update(a=1.5),
         lambda: learner.table.fill(6),
+        lambda: learner.recent.append(5.0),
+        lambda: setattr(learner.pair[0], "rate", 0.7),
         lambda: setattr(learner.layer, "negative_slope", 0.1),
         lambda: learner.weight.add_(1),
         lambda: setattr(learner, "weight", torch.full((3,), 8.0)),
@@ -65,7 +78,15 @@ def test_it_follows_every_change_to_what_it_reads_and_builds_once(monkeypatch, c
             now = compiled(learner.reads)(x)
             assert not now.equal(before)
             torch.testing.assert_close(before := now, learner.reads(x))
-    assert not caplog.messages
+        assert not caplog.messages
+        for change in [
+            lambda: setattr(learner, "act", torch.cos),
+            lambda: learner.stack.__setitem__(0, torch.nn.Sigmoid()),
+            lambda: learner.stack.append(torch.nn.Tanh()),
+            lambda: learner.stack[0].register_forward_hook(lambda layer, x, y: -3 * y),
+        ]:
+            change()
+            torch.testing.assert_close(compiled(learner.reads)(x), learner.reads(x))
 
 
 def test_python_runs_only_while_it_is_traced():
@@ -107,6 +128,13 @@ def swallow(self, x):
         (lambda self, x: random.random(), "random numbers"),
         (lambda self, x: self.rng.random(), "changes `rng`"),
         (lambda self, x: self.log.append(x) or len(self.log), "changes `log`"),
+        (lambda self, x: self.legacy.rand(), "changes `legacy`"),
+        (lambda self, x: self.plain.random(), "changes `plain`"),
+        (lambda self, x: self.recent.append(3.0) or sum(self.recent), "changes `recent`"),
+        (lambda self, x: torch.from_numpy(self.table).add_(x[0]).sum(), "a NumPy array"),
+        (lambda self, x: torch.tensor([[1, x[0]]]).sum(), "from a list of tensors"),
+        (lambda self, x: torch.Tensor([1, x[0]]).sum(), "reads a tensor's value"),
+        (lambda self, x: x.tensor_split(x[:1].long())[0].sum(), "reads a tensor's value"),
         (count, "changes `calls`"),
     ],
 )
@@ -153,6 +181,21 @@ def test_a_signal_that_comes_during_the_trace_is_not_undone():
     assert learner.calls == 1
 
 
+def test_what_needs_a_plain_float_runs_eagerly(caplog):
+    with compiling(Compiler(required=False)):
+        assert compiled(lambda x, rate: x * round(rate))(torch.ones(1), 2.2) == 2
+    assert "__round__" in caplog.messages[0]
+
+
+def test_a_change_between_epochs_never_turns_it_eager():
+    learner = type("Own", (Learner,), {"extra": lambda self, x: self.calls})()
+    compiler = Compiler(required=False)
+    for learner.calls in range(3, 13):
+        with compiling(compiler):
+            assert compiled(learner.step)(torch.zeros(3)) == 3 * learner.calls
+    assert not compiler.eager
+
+
 class Data(NamedTuple):
     values: torch.Tensor
     weight: torch.Tensor
@@ -165,7 +208,7 @@ def test_padding_has_no_weight(shape):
 
     data, order = Data(torch.randn(*shape, 2), torch.rand(shape)), torch.randperm(40)
     minibatches = order.split([19, 20, 1])
-    with compiling(Compiler(required=True)):
+    with compiling(Compiler(required=True, pads=True)):
         ours = [row["mean"] for row in compiled(mean).over(data, minibatches)]
     theirs = [row["mean"] for row in compiled(mean).over(data, minibatches)]
     assert ours == pytest.approx(theirs, abs=1e-6)

@@ -91,6 +91,11 @@ def test_activations_are_precise_over_all_floats():
     torch.testing.assert_close(ours, exact, rtol=2e-6, atol=3e-38, equal_nan=True)
 
 
+def test_positions_count_on_through_both_halves_of_a_long_loop():
+    ours, theirs = both_ways(lambda x: torch.arange(len(x)) + x, torch.zeros(40_000))
+    assert ours.equal(theirs)
+
+
 def test_what_has_no_formula_is_left_to_torch():
     def function(x, image):
         x = x.detach().requires_grad_()

@@ -22,6 +22,13 @@ def test_it_steps_as_torchs_does_and_goes_on_from_its_state():
     torch.testing.assert_close(ours, theirs)
 
 
+def test_it_trains_a_parameter_whose_data_has_been_replaced():
+    adam = Adam([parameter := torch.nn.Parameter(torch.zeros(1))], lr=0.5)
+    parameter.data = torch.ones(1)
+    adam.step(torch.ones(1))
+    torch.testing.assert_close(parameter.data, torch.tensor([0.5]))
+
+
 def test_the_moments_of_a_dead_weight_reach_zero_without_being_denormal():
     adam = Adam([torch.nn.Parameter(torch.zeros(1))], lr=0.1, betas=(0.9, 0.9))
     adam.step(torch.ones(1))
