@@ -13,7 +13,7 @@ from rlrun.run.loop import Loop
 
 log = logging.getLogger(__name__)
 
-STEPS_TO_REPAY = 3000  # small gradient steps, which eagerly lose about the time of a first build
+STEPS_TO_REPAY = 1500  # small gradient steps, which eagerly lose about the time of a first build
 _TORCH_ACTION, _NUMPY_ACTION = 0.15, 0.02  # what acting once loses, in such steps
 _EPISODE_GUESS = 200  # steps
 _REMEDY = "Install g++ or clang++, or name one in CXX"

@@ -142,7 +142,7 @@ def test_plot_shows_the_policy_changes_nothing_and_leaves_no_process(screen):
     import psutil
 
     gate = "env.wrappers=[counters.Dawdle]"
-    words = small(gate, "n_epochs=100000", "run_dir=run", env="Fade")
+    words = small(gate, "n_epochs=100000", "fused=false", "run_dir=run", env="Fade")
     here = {"PYTHONPATH": str(file_of("Dawdle").parent)}
     with start(*words, "plot=true", env=os.environ | here) as process:
         try:
