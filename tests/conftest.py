@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection walks all of torch again
+    gc.set_threshold(20_000)  # composing a config makes objects by the thousand
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -67,6 +67,7 @@ def test_the_commands_on_the_page_work():
     assert len(column("runs/mine", "first_value")) == 4
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "words",
     [
@@ -81,6 +82,7 @@ def test_each_example_trains_resumes_exactly_and_evaluates(words):
     assert evaluate(run, "--episodes=3")["length_mean"] >= 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("words", [["algo=reinforce"], ["policy=fourier", "baseline=by_step"]])
 def test_the_examples_learn(words):
     words = ["algo=trpo", *words, "batch_size=200", "n_epochs=20"]

@@ -29,6 +29,7 @@ from rlrun.envs.spaces.arrays import action_rows, actions_of
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.maths.optimization import flatten
+from rlrun.maths.trees import map_tensors
 from rlrun.nets.encoders import Activation, Encoder, convolutions_to_match, initialised
 from rlrun.nets.normalizers import per_chunk
 from rlrun.nets.optimizer import Adam
@@ -141,9 +142,8 @@ class Adversarial(PolicyGradient):
 
     def discriminator_step(self, expert: Pairs, own: Pairs) -> Scalars:
         """Minimise the cross-entropy, with the expert's steps labelled 1."""
-        theirs, ours = self.discriminator(
-            Pairs(*map(torch.cat, zip(expert, own, strict=True)))
-        ).chunk(2)
+        both = map_tensors(lambda *sides: torch.cat(sides), expert, own)
+        theirs, ours = self.discriminator(both).chunk(2)
         margin = torch.cat([theirs, -ours])
         loss = softplus(-margin).mean()
         self._optimizer.step(flatten(torch.autograd.grad(loss, [*self.discriminator.parameters()])))

@@ -34,6 +34,7 @@ Scalars = dict[str, Scalar]  # metrics, before they leave torch
 
 _WORTH_A_TRACE = 10  # calls
 _MOST_WASTED_TRACES = 5  # in an epoch
+_MOST_PROGRAMS = 32  # of one function, before those that an epoch did not use are dropped
 
 
 class Eager:
@@ -66,9 +67,7 @@ class Compiled(Eager):
         self._compiler, self.is_native, self._wasted_traces = compiler, compiler.native, 0
         self._programs: dict[tuple[Any, ...], Program] = {}
         owner = getattr(function, "__self__", None)
-        self._name = (
-            f"{type(owner).__name__}.{function.__name__}" if owner else function.__qualname__
-        )
+        self._name = f"{type(owner).__name__}.{function.__name__}" if owner else function.__name__
 
     def __call__(self, *arguments: Any) -> Any:
         program = self.prepared(*arguments)
@@ -122,6 +121,8 @@ class Compiled(Eager):
     def begin_epoch(self) -> None:
         """Nothing that a resume would forget may decide whether it turns eager."""
         self._wasted_traces = 0
+        if len(self._programs) > _MOST_PROGRAMS:  # as when each epoch passes it a new lambda
+            self._programs = {key: each for key, each in self._programs.items() if each.calls}
         for program in self._programs.values():
             program.calls = 0
 

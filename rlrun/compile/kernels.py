@@ -55,19 +55,16 @@ class Kernel:
         self._views.append(view)
         if view.buffer is None:
             return f"({view.offset} + {index})"
-        kind, number = (
-            C_TYPES[torch.uint8 if view.dtype == torch.bool else view.dtype],
-            len(self.arguments),
-        )
+        kind = C_TYPES[torch.uint8 if view.dtype == torch.bool else view.dtype]
+        number = len(self.arguments)
         self._before.append(f"auto* p{number} = ({kind}*)arguments[{number}].address;")
         self.arguments.append(view)
         return f"p{number}[{index}]"
 
     def _axes(self, loop: Loop) -> list[tuple[int, tuple[int, ...]]]:
         """The size and every view's stride, outermost first. Axes that run on are joined."""
-        axes = [
-            *zip(loop.out.shape, zip(*(v.strides for v in self._views), strict=True), strict=True)
-        ]
+        by_axis = zip(*(view.strides for view in self._views), strict=True)
+        axes = [*zip(loop.out.shape, by_axis, strict=True)]
         axes.sort(key=lambda axis: -max(axis[1]) if loop.reduction else -axis[1][0])
         joined = axes[:1]
         for size, strides in axes[1:]:

@@ -106,10 +106,8 @@ class _Schema:
         self.decomposition = DECOMPOSITIONS.get(operator.__name__)
         self.formula = FORMULAS.get(self.name.removesuffix("_"), "")
         self.fields = dict.fromkeys(re.findall(r"{(\w+)}", self.formula))
-        composite = operator.has_kernel_for_dispatch_key(
-            torch.DispatchKey.CompositeImplicitAutograd
-        )
-        self.is_composite = composite and not self.formula
+        composite = torch.DispatchKey.CompositeImplicitAutograd
+        self.is_composite = operator.has_kernel_for_dispatch_key(composite) and not self.formula
         self.tags, self.is_plain = operator.tags, operator.namespace == "aten"
 
 
@@ -233,9 +231,7 @@ def _native(schema: _Schema, views: dict[str, Any], named: dict[str, Any], out: 
     if not schema.formula or any(views[key] not in (schema.defaults[key], False) for key in rest):
         return []
     operands = {name: views[name] for name in schema.fields}
-    if any(
-        isinstance(x, complex) or (type(x) is int and abs(x) > 2**53) for x in operands.values()
-    ):
+    if any(type(x) is int and abs(x) > 2**53 for x in operands.values()):  # no double holds it
         return []
     dtype = out.dtype
     if "other" in operands and "condition" not in operands and schema.name != "div":

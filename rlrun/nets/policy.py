@@ -201,10 +201,8 @@ class NetworkPolicy(Policy):
         return bool(self.has_cnn and self.numpy_parts and self.inputs.device.type == "cpu")
 
     def _eager_actor(self) -> Actor:
-        if self.numpy_parts and NumpyActor.covers(
-            *self.numpy_parts
-        ):  # on a GPU too, whose weights it copies
-            return NumpyActor(*self.numpy_parts)
+        if (parts := self.numpy_parts) and NumpyActor.covers(*parts):
+            return NumpyActor(*parts)  # on a GPU too, whose weights it copies
         actor = super()._eager_actor()
         return HalvedActor(actor) if self.splits_across_threads else actor
 

@@ -37,9 +37,8 @@ def choose_compiler(loop: Loop, earlier: bool | None) -> bool | None:
 
 def _may_pad(loop: Loop) -> bool:
     """Batches of episodes come in every size. A subclass's objective might count the padding."""
-    return bool(loop.settings.batch_episodes) and type(loop.algorithm).__module__.startswith(
-        "rlrun."
-    )
+    built_in = type(loop.algorithm).__module__.startswith("rlrun.")
+    return built_in and loop.settings.batch_episodes is not None
 
 
 def _repays(loop: Loop) -> bool:

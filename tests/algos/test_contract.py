@@ -75,6 +75,7 @@ def test_it_is_seeded_resumes_exactly_and_evaluates(words):
     assert result["length_mean"] == 25
 
 
+@pytest.mark.long
 @every_algorithm
 def test_a_nan_stops_it_cleanly(words):
     result = cli(*words, *toy("Constant", nan_at=37), "checkpoint.every=1", "run_dir=run")

@@ -39,6 +39,7 @@ def replayed(run, env):
         return sum(env.step(action)[1] for action in saved["action"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "cells", [[], ["env.kwargs.shown_as=image", "env.frame_stack=2"], [FUNCTION]], ids=str
 )

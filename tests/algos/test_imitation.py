@@ -26,6 +26,7 @@ BC, GAIL = ["algo=bc", *SMALL], ["algo=gail", *SMALL, *QUICK]
 EAGER = ["algo.max_kl_step=0.1", "algo.discriminator_lr=0.01", "n_epochs=12", "algo.discount=0.9"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("words", [BC, GAIL, [*GAIL, "algo=gail_ppo"]], ids=["bc", "gail", "ppo"])
 def test_the_weights_do_not_depend_on_the_reward(words):
     words = [*words, expert("homewards"), "env.normalize_reward=true"]

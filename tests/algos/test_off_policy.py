@@ -44,6 +44,7 @@ def test_sac_values_include_the_entropy_to_come():
     assert metrics["temperature"] == 2
 
 
+@pytest.mark.long
 def test_a_learned_temperature_brings_the_entropy_to_its_target():
     words = ["algo=sac", *toy("Aim"), *SMALL, "algo.temperature=0.3", "algo.target_entropy=-0.5"]
     entropy = column(train(*words, "n_epochs=7"), "entropy")
@@ -63,6 +64,7 @@ def test_it_learns_to_aim(name, shown_as):
     assert evaluate(train(*words, "n_epochs=10"))["return_mean"] > -0.4
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["sac", "td3"])
 def test_images_in_a_dict_resume_exactly(name):
     words = [f"algo={name}", *toy("Aim", shown_as="dict"), *SMALL, "algo.updates_per_step=0.03"]

@@ -206,6 +206,7 @@ def test_gradient_clipping_bounds_the_step():
     assert float(step.norm()) == pytest.approx(0.0005, rel=0.01)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", ["vpg", "npo", "tnpg", "trpo", "ppo", "ppo_penalty", "a2c", "erwr", "reps"]
 )

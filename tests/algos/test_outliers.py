@@ -42,6 +42,7 @@ def learns(algo, *words):
     return result.err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("algo", "kind", "size", "step"),
     [
@@ -68,6 +69,7 @@ def test_it_learns_on_after_outliers_and_names_the_step(algo, kind, size, step):
         assert max(map(abs, column("run", "return_mean"))) > abs(size) / 100
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("algo", "unit", "offset"),
     [("sac", 1e4, 1e6), ("td3", 1e-7, 0), long("sac", 1e-7, 1e-5), long("td3", 1e20, 0)],

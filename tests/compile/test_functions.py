@@ -196,6 +196,17 @@ def test_a_change_between_epochs_never_turns_it_eager():
     assert not compiler.eager
 
 
+def test_a_new_constant_in_every_epoch_does_not_pile_up_programs():
+    def apply(x, function):
+        return function(x)
+
+    compiler = Compiler(required=True, native=False)
+    for n in range(50):
+        with compiling(compiler):
+            assert compiled(apply)(torch.ones(1), lambda x, n=n: x * n) == n
+    assert len(compiler.functions[apply]._programs) < 40
+
+
 class Data(NamedTuple):
     values: torch.Tensor
     weight: torch.Tensor

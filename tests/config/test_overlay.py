@@ -33,6 +33,7 @@ def test_the_same_values_are_refused_if_they_were_typed():
     assert "policy.min_std" in refused(*QUICK, "policy.min_std=wide")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("there", "here"), [(["~tuned"], []), ([], ["~tuned"])])
 def test_init_from_keeps_a_learned_standard_deviation_unless_one_is_typed(there, here):
     source = train(*QUICK, *there)

@@ -34,6 +34,7 @@ def episode(env, **keys):
     return first, record, heir.step(actions[0], None)[:4]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("keys", [{}, {"frame_stack": 3}, {"frame_skip": 2}], ids=str)
 @pytest.mark.parametrize("env", UNTIDY)
 def test_an_untidy_environment_gives_what_the_tidy_one_does(env, keys):

@@ -64,6 +64,7 @@ def test_the_random_policy_is_uniform_over_what_is_allowed():
     assert quantiles == pytest.approx([-2, -1, 0, 1, 2, 3], abs=0.2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", PINNED)
 def test_a_pinned_name_is_the_same_network_for_one_kind_of_action(name):
     head, plain = name.split("_", 1)

@@ -44,6 +44,7 @@ def test_the_copy_serves_as_the_source_did():
     assert_same_run(train(*BC, f"algo.expert={run}/copies/expert.npz"), run)
 
 
+@pytest.mark.long
 def test_the_last_checkpoints_share_the_episodes():
     source = teacher("n_epochs=3", "checkpoint.keep=all", "env.action_scale=0.5")
     for path, epochs in ((source, [3, 3, 2, 2]), (checkpoints(source)[1], [2, 2, 1, 1])):

@@ -60,6 +60,7 @@ def test_evaluating_and_saving_never_change_the_training(env, algo):
     assert table(busy, "episodes.csv") == table(plain, "episodes.csv")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stop", [1, 3, 4])
 def test_sparse_logs_and_evaluations_resume_exactly(stop):
     words = small("log.every=2", "eval.every=3", "eval.episodes=2")

@@ -76,6 +76,7 @@ def test_a_process_stopped_in_mid_episode_resumes_exactly(algo, env, number):
     assert board_steps("run") == [3 * STEPS * epoch for epoch in range(1, 11)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("function", "call", "left"),
     [

@@ -45,6 +45,7 @@ def test_batches_under_the_floor_are_left_out():
     assert_same_run(train(*IMPORTANCE, "sampler.min_ess=1"), train(*IMPORTANCE, "sampler=local"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("algorithm", ["trpo", "ppo"])
 def test_it_works_with_whole_episodes_and_memory(algorithm):
     words = ["env=cartpole", "sampler=importance", "batch_episodes=5", "n_epochs=3", "policy=gru"]

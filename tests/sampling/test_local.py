@@ -12,6 +12,7 @@ from tests.toys import toy
 WALK = toy("Walk")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("words", "cores", "steps", "sampling", "learning", "times"),
     [

@@ -84,6 +84,7 @@ def test_a_job_that_ends_its_process_has_failed_and_the_others_run():
     assert cli("resume=S", "trust=true", "env.kwargs.end=choice(at_once)").status == 0
 
 
+@pytest.mark.long
 def test_a_file_that_ends_the_process_as_it_is_imported_fails_its_own_job():
     Path("bomb.py").write_text("import os; os._exit(0)")
     result = cli("-m", *WORDS, "env.id=bomb.py:Env,brittle.py:Brittle", "run_dir=S")
@@ -92,6 +93,7 @@ def test_a_file_that_ends_the_process_as_it_is_imported_fails_its_own_job():
     assert statuses == ["failed", "finished"]
 
 
+@pytest.mark.long
 def test_nothing_that_a_job_changes_reaches_the_next_and_nothing_that_it_writes_is_lost():
     folder = train("-m", *WORDS, "seed=0,1")
     assert Path("notes").read_text() == "left\n" * 4  # each is checked, and then run

@@ -42,6 +42,7 @@ def test_two_of_four_jobs_fail_and_the_others_equal_standalone_runs():
         assert_same_run(f"sweep/lr-0.01_seed-{seed}", train(*words, "algo.lr=0.01", f"seed={seed}"))
 
 
+@pytest.mark.long
 def test_the_same_sweep_again_skips_what_has_finished():
     words = ["-m", *small("run_dir=a sweep, é=1")]
     folder = train(*words, "algo=vpg,trpo")
@@ -53,6 +54,7 @@ def test_the_same_sweep_again_skips_what_has_finished():
     assert "other than a sweep" in refused(*words, "run_dir=.")
 
 
+@pytest.mark.long
 def test_values_that_clean_to_the_same_name_get_short_separate_folders():
     names = ["x" * 200 + " 1", "x" * 200 + "-1"]
     for length, name in enumerate(names, 3):
@@ -87,6 +89,7 @@ def test_a_choice_that_the_command_implies_is_not_in_a_jobs_name():
     assert jobs(folder) == ["seed-0", "seed-1"]
 
 
+@pytest.mark.long
 def test_a_sweep_may_leave_the_recipe_out():
     folder = train("-m", *small("experiment=null,trpo_swimmer", "n_epochs=1", env="cartpole"))
     assert jobs(folder) == ["no-experiment", "trpo_swimmer"]

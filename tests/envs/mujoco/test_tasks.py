@@ -41,6 +41,7 @@ def group(env_id, *words):
         return env.make_vector(SIZE, algorithm.policy.spaces), env
 
 
+@pytest.mark.long
 @needs_batch
 @pytest.mark.parametrize(("env_id", "kwargs"), [*((name, "") for name in TASKS), *VARIANTS])
 def test_a_batched_task_equals_gymnasium_across_resets(env_id, kwargs):

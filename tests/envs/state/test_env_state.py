@@ -44,6 +44,7 @@ def moves():
     return len(Path("moves.txt").read_text().split())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("env", "way", "more"),
     [
@@ -113,6 +114,7 @@ def test_neither_the_trial_nor_evaluations_move_a_count_that_instances_share(env
     assert max(levels(plain)) == 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("env", [carrying.Helper, carrying.Simulated, carrying.SavesOnlyItsLevel])
 def test_evaluation_plays_the_level_that_training_had_reached(env):
     kept = ["n_epochs=3", "eval.every=1", "eval.episodes=2", "checkpoint.keep=all"]

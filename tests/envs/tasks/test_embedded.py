@@ -47,6 +47,7 @@ def test_a_latent_is_the_end_of_the_frozen_policys_observation(words):
             np.testing.assert_array_equal(env.step(latent)[0], observation)
 
 
+@pytest.mark.long
 def test_a_run_outlives_its_frozen_policy_and_can_be_moved():
     source = frozen()
     whole = train(*EMBEDDED, "n_epochs=3")
@@ -70,6 +71,7 @@ def test_workers_give_the_same_run(policy):
     assert_same_run(train(*EMBEDDED, "sampler=process", "sampler.n_workers=1"), train(*EMBEDDED))
 
 
+@pytest.mark.long
 def test_only_the_frozen_policys_own_code_needs_trust():
     source = frozen("env.wrappers=[gymnasium.wrappers.FlattenObservation]")
     assert "--trust" not in cli(*EMBEDDED, "n_epochs=1").out

@@ -221,6 +221,7 @@ BY_KEY = ["env=gym", "env.id=Pendulum-v1", "env.wrappers=[gymnasium.wrappers.Nor
 SHORT = ["env.max_episode_length=20", "env.normalize_obs=false"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("env", [toy(normalised), toy(normalised_and_clipped), BY_KEY])
 def test_a_normalising_wrapper_trains_and_evaluates_as_our_own_normaliser_does(env):
     run = train(*env, *QUICK, *SHORT)

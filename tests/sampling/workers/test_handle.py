@@ -127,6 +127,7 @@ def test_an_exception_is_shown_with_the_users_traceback_and_not_retried():
     assert checkpoints("run")[-1].name == "epoch_000002"
 
 
+@pytest.mark.long
 def test_nan_in_a_worker_is_named_without_a_traceback():
     result = troubled("spoil", *JOB)
     assert result.status == 1 and "Traceback" not in result.err

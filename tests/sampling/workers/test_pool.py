@@ -99,6 +99,7 @@ def test_a_run_resumes_on_another_sampler_and_worker_count(monkeypatch):
     assert column(run, "steps") == [80, 160, 240, 320, 400, 480]
 
 
+@pytest.mark.long
 def test_the_global_generators_go_on_when_a_run_leaves_its_workers():
     job = [*SMALL, *toy("SavesItselfWithGlobalNoise")]
     run = train(*job, *ONE, "n_epochs=2")
@@ -142,6 +143,7 @@ def test_batched_physics_starts_no_threads_in_a_worker(lasting):
     assert threads("env=hopper") == threads("env=cartpole")
 
 
+@pytest.mark.long
 def test_the_users_files_classes_and_relative_paths_work():
     Path("mine/scale.txt").parent.mkdir()
     Path("mine/scale.txt").write_text("0.5")
