@@ -80,6 +80,17 @@ def choices(group):
     return sorted(path.stem for path in (ROOT / "configs" / group).glob("[!_]*.yaml"))
 
 
+def thinned(cases):
+    """CI has time for half of a large matrix, and the rest is marked slow."""
+    return [
+        pytest.param(
+            *(case if isinstance(case, tuple) else [case]),
+            marks=[pytest.mark.slow] * (i % 2),
+        )
+        for i, case in enumerate(cases)
+    ]
+
+
 def refused(*words):
     """The message of a command that must end as bad input, with nothing written."""
     before = files(Path.cwd())

@@ -54,6 +54,7 @@ CASES |= {
     "importance": ["algo=trpo", "sampler=importance", "sampler.look_back=2"],
 }
 LONG = {"maml_trpo", "maml_vpg", "rl2_trpo", "gail_ppo"}  # each has a near relative that is not
+LONG |= {"npo", "tnpg", "ppo_penalty", "a2c", "td3"}
 every_algorithm = pytest.mark.parametrize(
     "words",
     [

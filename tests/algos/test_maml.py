@@ -174,7 +174,7 @@ def test_it_trains_on_training_tasks_and_is_evaluated_on_test_tasks():
     assert "\npre adaptation return " in cli("eval", run, "--trust", "--episodes=1").out
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [

@@ -53,7 +53,7 @@ def test_a_learned_temperature_brings_the_entropy_to_its_target():
 
 @pytest.mark.parametrize("name", ["sac", "td3"])
 @pytest.mark.parametrize(
-    "shown_as", ["vector", *(pytest.param(x, marks=pytest.mark.long) for x in ("image", "dict"))]
+    "shown_as", ["vector", *(pytest.param(x, marks=pytest.mark.slow) for x in ("image", "dict"))]
 )
 def test_it_learns_to_aim(name, shown_as):
     words = [f"algo={name}", *toy("Aim", shown_as=shown_as), *SMALL, "algo.warmup_steps=200"]

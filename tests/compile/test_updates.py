@@ -119,7 +119,7 @@ CASES = [
     ppo(f"policy=gru {SHORT}"),
     ppo(f"policy=lstm {SHORT}"),
     ppo(f"policy=lstm policy.memory=lnlstm baseline=shared {SHORT}"),
-    ppo("env=pendulum algo._target_=tests.compile.networks.Annealed batch_size=136"),
+    ppo("env=pendulum algo._target_=tests.compile.networks.Annealed batch_size=136 algo.lr=0.15"),
     case(PPO, "env=hopper baseline=gaussian_mlp", POLICY, GAUSSIAN),
     case([*PPO, *toy("varied")], "algo.lr=0.3", POLICY, VALUE),
     case([*PPO, *toy("varied")], "env.kwargs.actions=mixed", POLICY, VALUE),

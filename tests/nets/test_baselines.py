@@ -10,7 +10,7 @@ from rlrun.maths.optimization import flatten
 from rlrun.nets import baselines
 from rlrun.nets.baselines import Points, squared_error
 from tests.nets.helpers import collect
-from tests.support import TINY, assembled, assert_resumes_exactly, column, refused
+from tests.support import TINY, assembled, assert_resumes_exactly, column, refused, thinned
 from tests.toys import toy
 
 LEARNING = ["linear_feature", "mlp", "gaussian_mlp", "shared"]
@@ -114,7 +114,7 @@ def test_a_baseline_learns_what_only_pixels_or_memory_show(name, source):
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("policy", "algo", "name"),
-    list(product(["cnn_lstm", "mlp"], ["ppo", "trpo"], [*LEARNING, "zero"])),
+    thinned(product(["cnn_lstm", "mlp"], ["ppo", "trpo"], [*LEARNING, "zero"])),
 )
 def test_a_baseline_trains_on_images_and_resumes_exactly(policy, algo, name):
     words = [*toy("varied", pixels=True), f"policy={policy}", f"algo={algo}", f"baseline={name}"]

@@ -42,7 +42,7 @@ def suited(policy, actions="masked"):
 def matrix():
     """Each network under one algorithm by default, and under the others among the long tests."""
     for (i, policy), (j, algo) in product(enumerate(NETWORKS), enumerate(ALGORITHMS)):
-        yield pytest.param(policy, algo, marks=() if i % 3 == j else pytest.mark.long)
+        yield pytest.param(policy, algo, marks=() if i % 3 == j else pytest.mark.slow)
 
 
 @pytest.mark.long

@@ -20,7 +20,7 @@ from tests.support import assert_same_run, checkpoints, cli, column, start, tabl
 
 QUICK = [("trpo", "hopper", SIGINT), ("ppo", "Homing", SIGKILL), ("vpg", "hopper", SIGTERM)]
 MATRIX = [
-    pytest.param(*cell, id=f"{cell[0]}-{cell[1]}-{cell[2].name}", marks=[pytest.mark.long] * rare)
+    pytest.param(*cell, id=f"{cell[0]}-{cell[1]}-{cell[2].name}", marks=[pytest.mark.slow] * rare)
     for cell in itertools.product(
         ["trpo", "ppo", "vpg"], ["hopper", "Homing"], [SIGINT, SIGTERM, SIGKILL]
     )

@@ -163,7 +163,7 @@ def test_a_sweep_of_format_1_keeps_what_its_command_implied(words, section, key,
     assert yaml.safe_load(Path("sweep/seed-0/config.yaml").read_text())[section][key] == value
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_runs_to_be_stored_are_small_and_open_and_hold_no_path():
     make(Path("new").resolve())
     content = b"".join(filter(None, files(Path("new")).values()))

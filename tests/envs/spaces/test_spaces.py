@@ -109,7 +109,7 @@ def test_any_spaces_train(observation, action, pair):
     assert_trains(observation, action, *pair)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(any_space, any_space, PAIRS)
 def test_many_more_spaces_train(observation, action, pair):

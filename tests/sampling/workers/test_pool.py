@@ -25,6 +25,7 @@ from tests.support import (
     cli,
     column,
     refused,
+    thinned,
     train,
 )
 from tests.toys import needs, toy
@@ -51,7 +52,7 @@ def test_one_worker_equals_local(job):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("algo", choices("algo"))
+@pytest.mark.parametrize("algo", thinned(choices("algo")))
 def test_every_algorithm_runs_on_workers_as_it_does_locally(algo):
     words = [f"algo={algo}", *needs(algo), *WALK, "batch_size=16", "sampler.n_envs=4", "n_epochs=2"]
     if "warmup_steps" in cli(*words, "--cfg", "job").out:

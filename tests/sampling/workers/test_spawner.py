@@ -41,7 +41,7 @@ def test_the_run_survives_the_loss_of_the_process_that_starts_workers():
     assert_same_run(Path("run"), train(*job, *toy("Walk")))
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_run_killed_at_random_moments_equals_an_uninterrupted_one():
     command = [sys.executable, ROOT / "scripts/kills.py", "--kills=6"]
     result = subprocess.run(command, capture_output=True, text=True)
