@@ -57,7 +57,7 @@ class Adam:
         change = (square * correction).sqrt_().add_(self.eps)
         torch.div(mean, change, out=change).mul_(size)
         for weight, own in zip(self._weights, shaped_like(self._weights, change), strict=True):
-            weight -= own
+            weight.sub_(own)
 
     def state_dict(self) -> State:
         steps = int(self._steps)

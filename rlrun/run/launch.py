@@ -94,7 +94,8 @@ def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Pa
                 Checkpoints(run).adopt(checkpoint)
                 copy_logs(source.path, run.path)
             code.write(run.path)
-            record = _record(job, start, loop, run) | {"kept": kept, "compiled": compiled}
+            record = _record(job, start, loop, run)
+            record.update(kept=kept, compiled=compiled)
             run.describe(job.config, record | origin.as_json())
         log_to(run.path / LOG)
 
