@@ -67,11 +67,8 @@ class ReplayBuffer:
         slots, n_envs = self._slots, len(self._rings)
         for t, valid in enumerate(batch.valid):
             envs = slice(None) if np.count_nonzero(valid) == n_envs else valid
-            observation, used, rings = (
-                batch.observation[t, envs],
-                self._used[envs],
-                self._rings[envs],
-            )
+            observation = batch.observation[t, envs]
+            used, rings = self._used[envs], self._rings[envs]
             here = (used - 1) % self._length * n_envs + rings
             # A sampler with spare workers can leave a gap between one batch and the next.
             gaps = slots["observation"].take(here, 0) != observation
@@ -117,8 +114,7 @@ class ReplayBuffer:
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         filled = min(max(self._used.tolist()), self._length) * len(self._rings)
-        tried = rng.integers(filled, size=2 * count)
-        drawn = tried[self._slots["is_step"][tried]]
+        drawn = np.zeros(0, np.int64)
         while len(drawn) < count:
             tried = rng.integers(filled, size=2 * count)
             drawn = np.concatenate([drawn, tried[self._slots["is_step"][tried]]])
@@ -126,9 +122,8 @@ class ReplayBuffer:
 
     def state_dict(self) -> State:
         filled = self._used.max(initial=0)
-        return {name: array[:filled] for name, array in self._arrays.items()} | {
-            "used": self._used.copy()
-        }
+        arrays = {name: array[:filled] for name, array in self._arrays.items()}
+        return arrays | {"used": self._used.copy()}
 
     def load_state_dict(self, state: State) -> None:
         self._allocate(len(state["used"]))
