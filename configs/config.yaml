@@ -41,6 +41,7 @@ eval:
 
 log:
   every: 1  # epochs per row of progress.csv; evaluations and the last epoch also write one
+  info_sums: true  # also log each number in info as its sum over an episode
   video_every: null  # epochs between video clips for TensorBoard; null for none
 
 stop:  # finish before the budget is spent
@@ -62,6 +63,8 @@ env:
   frame_stack: 1  # how many recent observations the policy sees
   trial_episodes: null  # for RL2: episodes per trial, over which the recurrent state is kept
   observation_keys: null  # the keys of a Dict observation that the policy sees; null for all
+  critic_keys: null  # the keys that critics and baselines see; null for those of the policy
+  global_state: false  # with several agents: critics also see the game's state, as in MAPPO
   action_scale: 1.0  # the policy output that reaches a Box's bound; null only clips
   normalize_obs: true  # standardise observations by their running mean and variance
   reward_clip: null  # clip rewards for learning to plus or minus this

@@ -17,6 +17,7 @@ _MODULES = {
     "Policy": "nets.policy",
     "Baseline": "nets.baselines",
     "Algorithm": "algos.algorithm",
+    "MujocoTask": "envs.mujoco.task",
     "Key": "marks",
     "InputError": "errors",
     "RunError": "errors",

@@ -41,6 +41,7 @@ class BatchSize:
     # One for each environment. Each then starts a fresh episode, and keeps to that task.
     tasks: tuple[Task, ...] | None = None
     scored: bool = True  # whether its episodes count in the logged returns; its steps always do
+    progress: float | None = None  # the share of the run's budget that is spent, for curricula
 
     def steps_each(self, n_envs: int) -> int:
         """Every environment takes as many steps, so the total is rounded up."""
@@ -66,7 +67,7 @@ class Batch:
     terminated: Array  # [T, B]
     truncated: Array  # [T, B]
     step: Array  # [T, B] steps taken earlier in the episode
-    valid: Array  # [T, B] false once an environment has run its share of whole episodes
+    valid: Array  # [T, B] false where an environment took no step: it was idle, or resetting
     state: Array  # [T, B, S] the recurrent state before the step, zero at an episode's start
     next_state: Array  # [T, B, S] and after it
     score: Array  # [T, B] the episode's return so far

@@ -24,7 +24,7 @@ ensure_venv() {
 }
 
 ensure_peers() {
-    ensure_venv .venv-peers peers stable_baselines3 sb3_contrib sbx-rl envpool ale-py rltools \
+    ensure_venv .venv-peers peers stable_baselines3 sb3_contrib sbx-rl envpool ale-py rltools rsl-rl-lib \
         opencv-python-headless 'gymnasium[box2d,mujoco]'
 }
 

@@ -17,7 +17,7 @@ from rlrun.cli.main import main
 from rlrun.compile import Compiler, compiling
 from rlrun.compile.cache import find_compiler
 from rlrun.config.compose import Loader
-from rlrun.envs.factory import mujoco_version
+from rlrun.envs.mujoco.task import mujoco_version
 from rlrun.run.build import assemble, try_environment
 from rlrun.run.job import Job
 
@@ -78,6 +78,11 @@ def assembled(*words, tried=False):
 
 def choices(group):
     return sorted(path.stem for path in (ROOT / "configs" / group).glob("[!_]*.yaml"))
+
+
+def one_agents_algorithms():
+    """MAPPO is held to the same contract in tests/envs/games."""
+    return [name for name in choices("algo") if name != "mappo"]
 
 
 def thinned(cases):

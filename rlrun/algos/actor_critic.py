@@ -35,7 +35,7 @@ class ActorCritic(Settings):
 
     def __post_init__(self) -> None:
         _check_actions(self.policy.spaces.action)
-        inputs, action_size = self.policy.inputs, self.policy.spaces.action.size
+        inputs, action_size = self.policy.inputs.critic, self.policy.spaces.action.size
         critics = TwinCritics(inputs, action_size, self.critic_hidden_sizes, self.critic_activation)
         self.critics = critics.to(inputs.device)
         self.target_critics = deepcopy(self.critics).requires_grad_(False)
@@ -56,7 +56,7 @@ class ActorCritic(Settings):
     def update_critics(self, minibatch: ReplayBatch, next_value: Tensor) -> Scalars:
         """One step of both critics towards r + discount * `next_value` [N]."""
         target = minibatch.reward + minibatch.discount * next_value
-        q = self.critics(self.policy.inputs(minibatch.observation), minibatch.action)
+        q = self.critics(self.policy.inputs.critic(minibatch.observation), minibatch.action)
         loss = (q - target).square().mean()
         norm = self.critic_optimizer.step(loss)
         return {"critic_loss": loss, "critic_grad_norm": norm, "q_mean": q.mean()}

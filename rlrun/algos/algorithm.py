@@ -15,6 +15,7 @@ from torch import nn
 
 from rlrun.envs.factory import EnvFactory
 from rlrun.errors import InputError
+from rlrun.maths.outliers import OutlierDetector
 from rlrun.nets.normalizers import OutlierLog, RewardScaler
 from rlrun.nets.policy import Policy
 from rlrun.sampling.evaluation import Evaluator
@@ -32,6 +33,7 @@ class Algorithm:
     reuses_batches: ClassVar[bool] = False  # whether it can learn under `sampler=importance`
     batch_is_per_env: ClassVar[bool] = False  # whether each environment collects `batch_size`
     refuses_baseline: ClassVar[bool] = False  # whether it has no use for one, so needs `zero`
+    trains_teams: ClassVar[bool] = False  # whether one of it can learn for each role in a game
     needs_squashed_policy: ClassVar[bool] = False  # whether actions must come through tanh
 
     policy: Policy
@@ -55,6 +57,10 @@ class Algorithm:
         """If so, `rlrun eval` builds it and loads its `networks`. If not, the policy is enough."""
         return type(self).evaluate is not Algorithm.evaluate
 
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("rlrun.")
+
     def sampled_env(self, env: EnvFactory) -> EnvFactory:
         """The environments that its sampler is to run, given those of the config."""
         return env
@@ -72,7 +78,9 @@ class Algorithm:
 
     def networks(self) -> dict[str, nn.Module]:
         """What has been learned. `init_from=` carries these into a new run."""
-        return {"policy": self.policy, "rewards": self.rewards.network}
+        inputs = self.policy.inputs
+        critic = {"critic_inputs": inputs.critic} if inputs.privileged else {}
+        return {"policy": self.policy, "rewards": self.rewards.network} | critic
 
     def state_dict(self) -> State:
         """Whatever else a resume needs: the generator, and every field that has a state."""
@@ -81,7 +89,7 @@ class Algorithm:
             state |= {key: part.state_dict()} if key else part.state_dict()
         return state | {
             "rng": self.rng.bit_generator.state,
-            "outliers": [outliers.state_dict() for outliers in self.policy.inputs.outliers],
+            "outliers": [outliers.state_dict() for outliers in self._outlier_detectors()],
             "steps_seen": self._outlier_log.steps,
         }
 
@@ -89,9 +97,13 @@ class Algorithm:
         self.rng.bit_generator.state = state["rng"]
         for key, part in self._stateful_fields():
             part.load_state_dict(state[key] if key else state)
-        for outliers, saved in zip(self.policy.inputs.outliers, state["outliers"], strict=False):
+        for outliers, saved in zip(self._outlier_detectors(), state["outliers"], strict=False):
             outliers.load_state_dict(saved)
         self._outlier_log.steps = state["steps_seen"]
+
+    def _outlier_detectors(self) -> list[OutlierDetector]:
+        inputs = self.policy.inputs
+        return [detector for each in (inputs, *inputs.privileged) for detector in each.outliers]
 
     def _stateful_fields(self) -> Iterator[tuple[str | None, Stateful]]:
         for field in fields(self):

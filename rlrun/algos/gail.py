@@ -95,7 +95,7 @@ class Discriminator(nn.Module):
 class Adversarial(PolicyGradient):
     """Goes before any policy gradient in a list of bases, and changes only its reward."""
 
-    reuses_batches = False
+    reuses_batches = trains_teams = False
 
     demonstrations: ExpertSteps
     reward_sign: Literal["positive", "negative"]

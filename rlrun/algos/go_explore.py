@@ -21,10 +21,10 @@ from torch import Tensor, nn
 from rlrun.algos.algorithm import Algorithm
 from rlrun.data.demonstrations import save_demonstrations
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.info import Parcel
 from rlrun.envs.suites.factories import Atari
 from rlrun.envs.tasks.embedded import Embedded
 from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
-from rlrun.envs.vector import Parcel
 from rlrun.envs.wrappers import SeededStart
 from rlrun.errors import InputError
 from rlrun.nets.policy import RandomActor

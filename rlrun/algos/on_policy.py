@@ -186,7 +186,7 @@ class Entropy(Settings):
 class PolicyGradient(Algorithm):
     """A subclass supplies `improve`."""
 
-    reuses_batches = True
+    reuses_batches = trains_teams = True
 
     baseline: Baseline
     discount: Fraction

@@ -115,13 +115,13 @@ class REPS(Algorithm):
         They fit a value function far better than a polynomial (van Hoof et al., 2015), and drawing
         them anew for each batch keeps their errors from adding up.
         """
-        tensor = self.policy.inputs.tensor
-        size = self.policy.inputs.flat_size + self.policy.state_size
+        inputs, tensor = self.policy.inputs.critic, self.policy.inputs.tensor
+        size = inputs.flat_size + self.policy.state_size
         frequency = self.rng.standard_normal((size, self.n_features), np.float32) / size**0.5
         phase = tensor(self.rng.uniform(0, 2 * math.pi, self.n_features))
 
         def features(observation: Array, state: Array) -> Tensor:
-            vector = self.policy.inputs(tensor(observation)).flat()
+            vector = inputs(tensor(observation)).flat()
             angle = torch.cat([vector, tensor(state)], 1) @ tensor(frequency)
             return pad((angle + phase).cos(), (1, 0), value=1)
 

@@ -68,7 +68,7 @@ class SAC(OffPolicy):
     ) -> tuple[Tensor, Tensor]:
         """The lower critic's value [N] and log pi [N], of actions drawn from the policy."""
         action, log_prob = distribution_of(self.policy, observation).sample_with_log_prob(noise)
-        return critics(self.policy.inputs(observation), action).amin(0), log_prob
+        return critics(self.policy.inputs.critic(observation), action).amin(0), log_prob
 
     def schedule(self, progress: float) -> float:
         self.alpha_optimizer.schedule(progress)

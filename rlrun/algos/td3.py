@@ -39,7 +39,7 @@ class TD3(OffPolicy):
         return compiled(self.gradient_step)(minibatch, noise, self.updates % self.policy_delay == 0)
 
     def gradient_step(self, minibatch: ReplayBatch, noise: Tensor, with_policy: bool) -> Scalars:
-        agent, inputs, limit = self.agent, self.policy.inputs, self.target_noise_clip
+        agent, inputs, limit = self.agent, self.policy.inputs.critic, self.target_noise_clip
         with torch.no_grad():
             action = distribution_of(self.target_policy, minibatch.next_observation).sample(None)
             action += (self.target_noise * noise).clamp(-limit, limit)

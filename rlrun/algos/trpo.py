@@ -92,7 +92,7 @@ class TRPO(TrustRegion, PolicyGradient):
         chosen = self.fisher_subsample(len(samples), self.rng)
         subset = samples.select(self.policy.inputs.tensor(chosen))
         product = compiled(self.kl_hessian_product)
-        if product.is_native and self.batch_size.steps:  # with episodes, each size would be built
+        if product.is_native and self.batch_size.steps and not product.pads:  # one build serves
             return partial(product, subset)
         return self._kl_hessian(subset)
 

@@ -19,7 +19,7 @@ from rlrun.run.messages import number
 from rlrun.run.video import Video, check_video
 from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
-from rlrun.sampling.episodes import TASK
+from rlrun.sampling.episodes import AGENT, TASK
 from rlrun.sampling.evaluation import Evaluator, Recording
 from rlrun.types import Metrics
 
@@ -103,26 +103,27 @@ def _play(saved: Saved, evaluator: Evaluator, *, video: Path | None, render: boo
 
 
 def as_lines(result: Metrics) -> list[str]:
-    """Each metric under a plain name, as `return` for `return_mean`. The tasks' come last."""
+    """Each metric under a plain name, as `return` for `return_mean`. Tasks and agents come last."""
     rows = {
         name.removesuffix("_mean").removesuffix("_rate").replace("_", " "): (
             f"{value:.0%}" if name.endswith("_rate") else number(value)
         )
         for name, value in result.items()
-        if not name.startswith(TASK)
+        if not name.startswith((TASK, AGENT))
     }
     rows["return"] += f" +/- {rows.pop('return std')}"
     width = max(len("success"), *map(len, rows))
-    return [f"{name:<{width}} {text}" for name, text in rows.items()] + _task_lines(result)
+    lines = [f"{name:<{width}} {text}" for name, text in rows.items()]
+    return lines + _table(result, TASK) + _table(result, AGENT)
 
 
-def _task_lines(metrics: Metrics) -> list[str]:
-    """A table of the tasks in `metrics`, one to a line."""
+def _table(metrics: Metrics, kind: str) -> list[str]:
+    """The tasks or the agents in `metrics`, one to a line."""
     ending = "/return_mean"
-    tasks = [key.removesuffix(ending) for key in metrics if key.startswith(TASK) and ending in key]
-    width = max(map(len, tasks), default=0) - len(TASK)
+    tasks = [key.removesuffix(ending) for key in metrics if key.startswith(kind) and ending in key]
+    width = max(map(len, tasks), default=0) - len(kind)
     return [
-        f"  {task.removeprefix(TASK):<{width}}  return {number(metrics[task + ending]):>9}"
+        f"  {task.removeprefix(kind):<{width}}  return {number(metrics[task + ending]):>9}"
         + (f"  success {metrics[key]:>4.0%}" if (key := f"{task}/success_rate") in metrics else "")
         for task in tasks
     ]

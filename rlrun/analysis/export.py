@@ -4,6 +4,7 @@ import copy
 import io
 import json
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
@@ -24,8 +25,9 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces.actions import Choices, Continuous
 from rlrun.envs.spaces.arrays import SubspaceArrays, actions_of, name_of, observation_rows
 from rlrun.envs.spaces.nested import Subspace, value_at
-from rlrun.envs.spaces.observations import Image, ObservationCodec
+from rlrun.envs.spaces.observations import Image, ObservationCodec, option_counts
 from rlrun.envs.tasks.family import Tasked
+from rlrun.envs.vectorized.factory import changes_what_is_seen
 from rlrun.envs.wrappers import (
     AsDeclared,
     Checked,
@@ -38,6 +40,7 @@ from rlrun.envs.wrappers import (
 )
 from rlrun.errors import InputError, RunError
 from rlrun.files import write_whole
+from rlrun.nets.normalizers import Preprocessor
 from rlrun.nets.policy import Policy
 from rlrun.run.build import numerics
 from rlrun.run.load import Saved
@@ -72,7 +75,10 @@ def export_onnx(saved: Saved, out: Path) -> None:
     }
     with saved.code.active(), numerics(saved.settings):
         with closing(saved.env.make()) as env:
-            wrappers = [type(layer).__name__ for layer in layers(env) if _is_left_out(layer)][::-1]
+            wrappers = [type(layer).__name__ for layer in layers(env) if _is_left_out(layer)]
+            below = layers(getattr(env.unwrapped, "vector_env", None))
+            wrappers += [type(layer).__name__ for layer in below if changes_what_is_seen(layer)]
+            wrappers.reverse()
         if NormalizeObservation.__name__ in wrappers and saved.env.carried:
             metadata |= _statistics(saved.env)
         inputs, outputs = _examples(policy, np.random.default_rng(saved.settings.seed))
@@ -111,7 +117,10 @@ class Step(nn.Module):
         super().__init__()
         self.codec, self.actions = policy.spaces.observation, policy.spaces.action
         self.policy = copy.deepcopy(policy).eval()
-        self.policy.inputs.codec = _all_floats(self.codec)
+        for part in self.policy.modules():
+            if isinstance(part, Preprocessor):
+                part.codec = _all_floats(part.codec)
+        self.policy.on_new_layout()
         self.input_names = input_names
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -147,9 +156,13 @@ class Step(nn.Module):
 
 
 def _all_floats(codec: ObservationCodec) -> ObservationCodec:
-    """The layout with byte images moved to the end, as floats: ONNX cannot view bytes as floats."""
+    """The layout with byte images moved to the end, as floats: ONNX cannot view bytes as floats.
+
+    What only critics see is left out.
+    """
     result, shift = copy.copy(codec), codec.vector.stop
-    result.n_bytes = 0
+    result.n_bytes, result.n_floats, result.critic = 0, shift, None
+    result.n_floats += sum(math.prod(image.shape) for image in codec.images if image.in_bytes)
     result.images = [
         replace(i, in_bytes=False, columns=slice(i.columns.start + shift, i.columns.stop + shift))
         if i.in_bytes
@@ -167,8 +180,7 @@ def _pixels(image: Image, values: Tensor) -> Tensor:
 def _flat(leaf: Subspace, values: Tensor) -> Tensor:
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         return values.float().reshape(values.shape[0], spaces.flatdim(leaf))
-    counts = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec).astype(np.int64)
-    start = torch.tensor(np.ravel(leaf.start).astype(np.int64))
+    counts, start = option_counts(leaf), torch.tensor(np.ravel(leaf.start).astype(np.int64))
     return _one_hot(values.long().reshape(values.shape[0], len(counts)) - start, counts)
 
 
@@ -259,7 +271,8 @@ def _used_leaves(space: Any, used: set[Any], path: tuple[Any, ...] = ()) -> Iter
 def _statistics(factory: EnvFactory) -> dict[str, str]:
     """Of a `NormalizeObservation` that the file cannot stand in for."""
     with closing(factory.make_for_eval()) as env:
-        kept = (layer for layer in layers(env) if isinstance(layer, NormalizeObservation))
+        every = (*layers(env), *layers(getattr(env.unwrapped, "vector_env", None)))
+        kept = (layer for layer in every if type(layer).__name__ == NormalizeObservation.__name__)
         rms = next(layer for layer in kept if not is_idle(layer)).obs_rms
         return {
             f"NormalizeObservation.{name}": json.dumps(getattr(rms, name).tolist())

@@ -1,7 +1,7 @@
 """A trained policy, for use from Python."""
 
 import os
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +63,8 @@ class TrainedPolicy:
                 "truncated) after each step, and reset() at the start of each trial."
             )
         self._fed = False
-        spaces.observation.encode(
-            observation, self._with_mask(observation, info or {}), self._row[0]
-        )
+        info = self._with_mask(observation, info or {})
+        spaces.observation.encode_for_policy(observation, info, self._row[0])
         with self._acting():
             sample = stochastic or not self.network.has_deterministic_action
             noise = self._actor.draw_noise(self._rng, 1) if sample else None
@@ -87,6 +86,30 @@ class TrainedPolicy:
                 )
             mask = value_at(observation, path)[-1 if self._env.frame_stack > 1 else slice(None)]
         return {"action_mask": mask} if codec.masked else info
+
+
+class TrainedTeam(TrainedPolicy):
+    """Takes and gives dictionaries by agent, as PettingZoo's parallel API does."""
+
+    def __init__(self, saved: Saved) -> None:
+        super().__init__(saved)
+        with closing(self._env.make_for_eval()) as game:
+            self._game: Any = game.unwrapped
+
+    def make_env(self) -> Any:
+        """The PettingZoo game that it was trained in, as the checkpoint left it."""
+        game: Any = super().make_env().unwrapped
+        return game.game
+
+    def act(
+        self, observation: Any, info: dict[str, Any] | None = None, *, stochastic: bool = False
+    ) -> Any:
+        """An action for each agent that has an observation."""
+        joint, masks = self._game.joint(observation), self._game.masks(observation, info)
+        actions = super().act(joint, masks, stochastic=stochastic)
+        return {agent: action for agent, action in actions.items() if agent in observation}
+
+    __call__ = act
 
 
 class _WithCode(gym.Wrapper[Any, Any, Any, Any]):
@@ -136,4 +159,4 @@ def load_policy(
         folder = typed_path(os.fspath(path), "The path")
         saved = open_saved(folder, checkpoint, trusted=trust, remedy="trust=True", code=code)
     with saved.code.active():
-        return TrainedPolicy(saved)
+        return (TrainedTeam if saved.env.has_agents else TrainedPolicy)(saved)

@@ -39,6 +39,7 @@ _MOST_PROGRAMS = 32  # of one function, before those that an epoch did not use a
 
 class Eager:
     is_native = False  # whether it runs as machine code, unless it turns out that it cannot
+    pads = False  # whether batches come in many sizes
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -65,6 +66,7 @@ class Compiled(Eager):
     def __init__(self, function: Callable[..., Any], compiler: "Compiler") -> None:
         super().__init__(function)
         self._compiler, self.is_native, self._wasted_traces = compiler, compiler.native, 0
+        self.pads = compiler.pads
         self._programs: dict[tuple[Any, ...], Program] = {}
         owner = getattr(function, "__self__", None)
         self._name = f"{type(owner).__name__}.{function.__name__}" if owner else function.__name__
@@ -77,7 +79,7 @@ class Compiled(Eager):
         data, axis, width = map_tensors(Tensor.contiguous, data), data.weight.dim() - 1, 0
         for index in minibatches:
             size = index.numel()
-            if width != (width := _padded(size) if self._compiler.pads else size):
+            if width != (width := _padded(size) if self.pads else size):
                 chosen = index[torch.arange(width, device=index.device) % len(index)]
                 minibatch = map_tensors(lambda x, i=chosen: x.index_select(axis, i), data)
                 if program := self.prepared(minibatch, *arguments):

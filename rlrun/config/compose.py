@@ -26,6 +26,7 @@ from rlrun.config import keys, plugins
 from rlrun.config.hydra_internals import HookedLoader
 from rlrun.config.keys import ALL_GROUPS, GROUPS, OPTIONAL_GROUPS, Choices, Config
 from rlrun.config.overrides import parse, turns_off
+from rlrun.config.scaling import scaled_defaults
 from rlrun.config.sources import BUILT_IN
 from rlrun.errors import InputError, suggest
 from rlrun.secrets import holds_a_secret, remember
@@ -123,6 +124,7 @@ class Loader(HookedLoader):
 
     def _compose(self, name: str | None, overrides: list[Override], mode: RunMode) -> DictConfig:
         self._seen: Config = {}  # every key of the files merged so far
+        self._defaults: Config = {}  # and of the built-in ones among them
         self._own = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
         self._algos_choices: dict[str, str | None] = {}
         self.skipped: list[str] = []  # the tests find misspelt built-in keys here
@@ -136,6 +138,10 @@ class Loader(HookedLoader):
         given = {o.key_or_group: o.value() for o in overrides if not o.is_sweep_override()}
         for key in keys.outdated_by(given, self._seen, "The command line"):
             OmegaConf.update(config, key, None)
+        if "sampler.n_envs" in self._own and mode == RunMode.RUN:
+            n_envs = OmegaConf.select(config, "sampler.n_envs", throw_on_resolution_failure=False)
+            for key, value in scaled_defaults(self._defaults, n_envs, self._own).items():
+                OmegaConf.update(config, key, value)
         return config
 
     def rewrite(self, name: str, package: str, file: ConfigResult) -> ConfigResult:
@@ -161,8 +167,10 @@ class Loader(HookedLoader):
             content = keys.nest(given)
         else:
             self._own |= given.keys()
-        for key in keys.outdated_by(given, self._seen, f"{name}.yaml"):
+        for key in (outdated := keys.outdated_by(given, self._seen, f"{name}.yaml")):
             keys.assign(content, key, None)
+        if file.path == BUILT_IN:
+            self._defaults |= given | dict.fromkeys(outdated)
         self._seen |= given
         return replace(file, config=OmegaConf.create(content | for_hydra))
 

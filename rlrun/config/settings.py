@@ -43,6 +43,7 @@ class EvalSettings:
 @dataclass(frozen=True, kw_only=True)
 class LogSettings:
     every: Annotated[PositiveInt, Key.NO_EFFECT]
+    info_sums: Annotated[bool, Key.NO_EFFECT]
     video_every: Annotated[PositiveInt | None, Key.NO_EFFECT]
 
 

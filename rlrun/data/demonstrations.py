@@ -27,6 +27,7 @@ from rlrun.envs.spaces.arrays import (
     observation_rows,
     observations_of,
 )
+from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.errors import InputError, RunError
 from rlrun.files import write_whole
 from rlrun.types import Array, Batch
@@ -80,10 +81,10 @@ class Demonstrations:
         ends = tuple(axis[batch.done[index]] for axis in index)
         codec, rows = spaces.observation, batch.observation[index]
         arrays = {
-            **named("observation", observations_of(codec, rows)),
+            **named("observation", _all_seen(codec, rows)),
             **named("action", actions_of(spaces.action, batch.action[index])),
             **{name: getattr(batch, name)[index] for name in ("reward", *_FLAGS)},
-            **named("final_observation", observations_of(codec, batch.next_observation[ends])),
+            **named("final_observation", _all_seen(codec, batch.next_observation[ends])),
             **named("action_bounds", action_bounds(spaces.action)),
         }
         if codec.masked:
@@ -184,6 +185,11 @@ class Demonstrations:
 
     def _damaged(self, cause: str) -> NoReturn:
         raise InputError(f"{self.source} cannot be used as demonstrations: {cause}.")
+
+
+def _all_seen(codec: ObservationCodec, rows: Array) -> SubspaceArrays:
+    """With what only critics see, which another policy may."""
+    return {path: x for view in codec.views for path, x in observations_of(view, rows).items()}
 
 
 def named(role: str, members: SubspaceArrays) -> dict[str, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.envs.info import NO_FINAL_OBSERVATION
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import TooLittleMemory
 from rlrun.types import Array, Batch, State
@@ -65,7 +66,10 @@ class ReplayBuffer:
         if not self._used.size:
             self._allocate(batch.valid.shape[1])
         slots, n_envs = self._slots, len(self._rings)
-        for t, valid in enumerate(batch.valid):
+        known = batch.valid
+        if (unknown := batch.info.get(NO_FINAL_OBSERVATION)) is not None:
+            known = known & ~((unknown == 1) & (batch.step > 0))  # or no step might be left
+        for t, valid in enumerate(known):
             envs = slice(None) if np.count_nonzero(valid) == n_envs else valid
             observation = batch.observation[t, envs]
             used, rings = self._used[envs], self._rings[envs]

@@ -18,6 +18,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 from rlrun.envs.arguments import with_dataclasses
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.locate import find_spec
+from rlrun.envs.mujoco.separate import SeparateCopies
+from rlrun.envs.mujoco.task import mujoco_has_batch
 from rlrun.envs.mujoco.tasks import TASKS
 from rlrun.envs.profile import EnvProfile, MaskSource
 from rlrun.envs.spaces import Spaces
@@ -26,7 +28,7 @@ from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.envs.state.replayable import for_evaluation
 from rlrun.envs.tasks.family import Tasked, tasked_of, with_tasks
 from rlrun.envs.tasks.trials import Trials
-from rlrun.envs.vector import SerialEnvs, SubprocessEnvs, VecEnv
+from rlrun.envs.vector import SerialEnvs, Simulator, SubprocessEnvs, VecEnv
 from rlrun.envs.wrappers import (
     OLD_API,
     AsDeclared,
@@ -51,6 +53,9 @@ log = logging.getLogger(__name__)
 
 _NOT_BATCHED = {"xml_file", "render_mode"}  # arguments that only Gymnasium's own classes cover
 _BOOKKEEPING = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, Checked, Tasked)
+_OTHER_KINDS = (
+    "A vector environment must take num_envs, and a PettingZoo game needs env=pettingzoo."
+)
 _STOCK = (
     *("gymnasium.envs.", "rlrun.envs.", "ale_py.", "bsuite.", "gymnasium_robotics."),
     *("minigrid.", "shimmy."),
@@ -70,9 +75,12 @@ class EnvFactory:
     wrappers: Annotated[list[Callable[[Env], Env]], Key.CODE]
     trial_episodes: Annotated[int, Field(ge=1, le=100_000)] | None
     observation_keys: Annotated[list[str] | None, Key.LEARNER_SIDE]
+    critic_keys: Annotated[list[str] | None, Key.LEARNER_SIDE]
+    global_state: Annotated[bool, Key.LEARNER_SIDE]
     action_scale: Annotated[PositiveFloat | None, Key.ARCHITECTURE, Key.LEARNER_SIDE]
     batched: Annotated[bool, Key.LEARNER_SIDE]
     replay_on_resume: Annotated[bool, Key.ADJUSTABLE, Key.LEARNER_SIDE]
+    n_envs: int = 1  # that the run has side by side
     test_tasks: bool = False  # see `testing`
     profile: EnvProfile = field(default_factory=EnvProfile)
     # For playing beside or after training: what each of its environments had come to.
@@ -80,17 +88,23 @@ class EnvFactory:
     specs: Mapping[str, EnvSpec] = field(default_factory=dict)  # see `portable`
 
     batchable = True  # false in a suite whose `id` alone does not say what it makes
+    is_vector = False  # whether one instance holds all the run's environments
+    has_agents = False  # whether it is a game of several
 
     def make(self) -> Env:
         """One Gymnasium environment, with all its wrappers. A family draws its own tasks."""
-        mujoco.set_mju_user_warning(_log_mujoco_warning)
-        self._register_specs()
+        self.prepare()
         return with_tasks(self.make_wrapped(), test=self.test_tasks)
 
-    def make_for_eval(self, index: int = 0) -> Env:
+    def prepare(self) -> None:
+        """Before anything is made, in each process."""
+        mujoco.set_mju_user_warning(_log_mujoco_warning)
+        self._register_specs()
+
+    def make_for_eval(self, index: int = 0, progress: float = 1.0) -> Env:
         """One that begins where training has left its own, and that changes nothing for those."""
         env, carried = self.make(), self.carried and self.carried[index % len(self.carried)]
-        return for_evaluation(env, self.profile, carried or None)
+        return for_evaluation(env, self.profile, carried or None, progress)
 
     def make_wrapped(self) -> Env:
         env = self.make_base()
@@ -179,7 +193,7 @@ class EnvFactory:
         try:
             creator: Any = load_env_creator(entry) if isinstance(entry, str) else entry
             if isinstance(creator, type) and not issubclass(creator, gym.Env):
-                raise InputError(f"{self.id} is not a gymnasium.Env. {OLD_API}")
+                raise InputError(f"{self.id} is not a gymnasium.Env. {OLD_API} {_OTHER_KINDS}")
             limit = -1 if self.max_episode_length else None
             spec = replace(
                 spec, kwargs=spec.kwargs | with_dataclasses(creator, arguments, spec.kwargs)
@@ -216,55 +230,80 @@ class EnvFactory:
         if re.search(r"missing \d+ required", text) and any(f"'{name}'" in text for name in names):
             return f"{self.id}: {text}. Give it as env.kwargs.NAME=VALUE."
         if "must inherit from the gymnasium.Env" in text:
-            return f"{self.id} does not give a gymnasium.Env. {OLD_API}"
+            return f"{self.id} does not give a gymnasium.Env. {OLD_API} {_OTHER_KINDS}"
         if self.kwargs and ":" not in self.id:  # in the user's own code, a traceback says more
             return f"{self.id} cannot be made with env.kwargs {self.kwargs}: {error!r}"
         return None
 
+    @property
+    def used_keys(self) -> list[str] | None:
+        """Those of a Dict observation that the policy or a critic sees. None for all."""
+        if self.observation_keys is None:
+            return None
+        return list(dict.fromkeys([*self.observation_keys, *(self.critic_keys or ())]))
+
     def _stacked(self, env: Env) -> Env:
-        space, keys = env.observation_space, self.observation_keys
+        space, keys = env.observation_space, self.used_keys
         if keys and isinstance(space, gym.spaces.Dict) and set(keys) <= set(space.keys()):
             env = gym.wrappers.FilterObservation(env, keys)  # the others may be text
         env = env if self.profile.saves == "nothing" else AsDeclared(env)
         return gym.wrappers.FrameStackObservation(env, self.frame_stack)
+
+    def seen_keys(self, env: Env) -> tuple[list[Any] | None, list[Any] | None]:
+        """Those of its observation that the policy sees, and those that critics do."""
+        return self.observation_keys, self.critic_keys
 
     def probe(self, *, previous_action: bool) -> Spaces:
         """Its spaces. It takes no step, and a reset only if it has yet to learn of masks."""
         profile = self.profile
         if self.is_stock():
             profile.saves = "nothing"
+        if self.global_state and not self.has_agents:
+            raise InputError(
+                f"MAPPO (env.global_state) needs several agents, as env=pettingzoo has, and "
+                f"{self.id} has one. Use algo=ppo, with env.critic_keys if its critic may see more."
+            )
         if self.trial_episodes:
             self.require_tasks("RL2 (env.trial_episodes)")
-        with GlobalGenerators().borrowed(0), closing(self.make_for_eval()) as env:
+        with GlobalGenerators().borrowed(0), closing(self.make_for_eval(progress=0.0)) as env:
             if tasked := tasked_of(env):
                 tasked.check(self.id)
                 profile.task_period = tasked.test_period()
             action = ActionCodec(env.action_space, self.action_scale)
+            keys, critic_keys = self.seen_keys(env)
             layout = functools.partial(
                 ObservationCodec,
                 env.observation_space,
                 action,
-                keys=self.observation_keys,
+                keys=keys,
+                critic_keys=critic_keys,
                 previous_action=previous_action,
                 in_trials=bool(self.trial_episodes),
             )
             if profile.masks is None:
                 profile.masks = _first_reset(env, layout(masked=bool(action.categories)))
-            if self._can_batch(env) and not _mujoco_has_batch():
+            if self._can_batch(env) and not mujoco_has_batch():
                 _say_unbatched()  # here, since workers never probe
             masked = profile.masks != "none" and bool(action.categories)
             return Spaces(layout(masked=masked), action)
 
-    def make_vector(self, size: int, spaces: Spaces, threads: int | None = None) -> VecEnv:
-        """`size` environments, on the fast path if it covers them, by default on every core."""
+    def make_vector(
+        self, size: int, spaces: Spaces, threads: int | None = None
+    ) -> VecEnv | Simulator:
+        """`size` environments, for a collector."""
+        return self.make_separate(size, spaces, threads)
+
+    def make_separate(self, size: int, spaces: Spaces, threads: int | None = None) -> VecEnv:
+        """On the fast path if it covers them, by default on every core."""
         self._register_specs()
         if self.profile.isolated:
             alone = [functools.partial(self.portable().serial, [i], spaces) for i in range(size)]
             return self.in_trials(SubprocessEnvs(alone, spaces))
-        if self._may_batch() and _mujoco_has_batch():
+        if self._may_batch() and mujoco_has_batch():
             with closing(self.make()) as env:
                 if self._can_batch(env):
-                    return self.in_trials(TASKS[self.find().id](env, size, spaces, threads))
+                    task = TASKS[self.find().id](env, size, threads)
+                    return self.in_trials(SeparateCopies(task, spaces, tasked_of(env)))
         return self.in_trials(self.serial(range(size), spaces))
 
     def serial(self, indices: Iterable[int], spaces: Spaces) -> SerialEnvs:
@@ -299,16 +338,6 @@ def _first_reset(env: Env, codec: ObservationCodec) -> MaskSource:
     except RunError as error:
         raise InputError(str(error)) from None
     return mask_source(env, info)
-
-
-def mujoco_version() -> tuple[int, ...]:
-    """Major and minor."""
-    return tuple(map(int, mujoco.__version__.split(".")[:2]))
-
-
-def _mujoco_has_batch() -> bool:
-    """By its version, since an old MuJoCo also finds the modules of a newer one on the path."""
-    return mujoco_version() >= (3, 17)
 
 
 @functools.cache

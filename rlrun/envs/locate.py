@@ -38,7 +38,7 @@ def find_spec(env_id: str, namespace: str | None = None) -> EnvSpec:
         if name.endswith(".py"):
             raise InputError(f"env.id={env_id} needs the class too, as in env.id={env_id}:MyEnv.")
         return _registered(name if "/" in name else get_env_id(namespace, name, None))
-    module = _load_module(env_id, "env.id", "my_env.py:MyEnv")
+    module = load_module(env_id, "env.id", "my_env.py:MyEnv")
     if callable(creator := getattr(module, name, None)):
         return EnvSpec(re.sub(r"\W", "_", name), entry_point=creator)
     try:
@@ -62,7 +62,7 @@ def load_observation_function(
     It gets the observation, and also `info` and `env` if it has parameters of those names.
     """
     source, _, attribute = name.rpartition(":")
-    function = getattr(_load_module(name, key, "my_file.py:my_function"), attribute, None)
+    function = getattr(load_module(name, key, "my_file.py:my_function"), attribute, None)
     if not callable(function):
         raise InputError(f"{key}: {source} has no function {attribute}.")
     signature = inspect.signature(function)
@@ -79,7 +79,7 @@ def load_observation_function(
     )
 
 
-def _load_module(name: str, key: str, example: str) -> ModuleType:
+def load_module(name: str, key: str, example: str) -> ModuleType:
     """Import the module or the file that `name` has before its colon."""
     source, advice = name.rpartition(":")[0], f"name a file as in {key}={example}"
     if not (source.endswith(".py") or re.fullmatch(r"\w+(\.\w+)*", source)):

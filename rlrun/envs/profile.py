@@ -14,6 +14,7 @@ class EnvProfile:
     masks: MaskSource | None = None  # where it gives them; None until it has been reset
     normalized: bool = False  # whether rlrun does the work of a `NormalizeObservation`
 
+    has_gaps: bool = False  # whether a batch may lack steps: fillers, or those of absent agents
     task_period: int = 1  # the episodes in one round of its test tasks, if they take turns
 
     # These come from the trial.

@@ -118,7 +118,7 @@ def _fill_profile(env: EnvFactory, spaces: Spaces) -> None:
     profile.seed_suffices = trial.seed_suffices
     profile.reseed = trial.shares or trial.draws_globally
     if trial.shares and trial.resume != "fresh":
-        with closing(env.make_vector(2, spaces)) as pair:
+        with closing(env.make_separate(2, spaces)) as pair:
             pair.restore(0, trial.record.middle | {"resume": trial.resume})
             if not trial.record.is_followed(pair, RandomPlayer(pair, index=1, seed=1).disturb):
                 raise InputError(
@@ -188,12 +188,10 @@ class RandomPlayer:
 
     def _action(self) -> Array:
         actions, codec = self._envs.spaces.action, self._envs.spaces.observation
+        allowed = codec.floats(self._row)[None, codec.mask]
         likelihood = self._rng.random(sum(actions.categories))
-        if codec.masked:
-            likelihood += codec.floats(self._row)[codec.mask]
-        choices = np.split(likelihood, np.cumsum(actions.categories, dtype=int))[:-1]
-        values = actions.spanning(self._rng.random((1, actions.n_continuous)))[0]
-        return np.array([[*values, *(choice.argmax() for choice in choices)]], np.float32)
+        fractions = np.append(self._rng.random(actions.n_continuous), likelihood)
+        return actions.at_random(fractions[None], allowed)
 
 
 @dataclass(frozen=True)
@@ -265,6 +263,7 @@ class ResumeTrial:
         GlobalGenerators().seed(0)  # so that constructors draw alike from these
         envs = SerialEnvs([self._env.make()], spaces, self._profile)
         stack.callback(self._succeeds, _state(envs).close)  # closing a shared world twice may not
+        envs.set_progress(0.0)
         return envs
 
     def _play_first(self, first: SerialEnvs, drawn: dict[tuple[str, str], int]) -> None:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from rlrun.envs.info import Parcel, numbers_in
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.remote import Remote
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.spaces.observations import to_numpy
 from rlrun.envs.state.replayable import ReplayableEnv
 from rlrun.envs.wrappers import Env
 from rlrun.errors import InputError
@@ -27,32 +26,35 @@ class StepResult(NamedTuple):
     info: Mapping[str, Array]  # each [B], NaN where there is no number
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """As a value in an environment's `info`, it reaches the batch whole, in an array of objects."""
-
-    content: Any
-
-
-class VecEnv(Protocol):
-    """Environments that never reset by themselves."""
+class Group(Protocol):
+    """What the two kinds of group have in common."""
 
     spaces: Spaces
     size: int
     on_one_core: bool  # whether they step in turn, so that workers could speed them up
+
+    def step(self, action: Array, active: Array | None) -> StepResult:
+        """Apply actions [B, A]. Only the `active` [B] environments count, if that is given."""
+
+    def stepping(self) -> AbstractContextManager[object]:
+        """A context to hold over many steps in quick succession."""
+        return nullcontext()
+
+    def set_progress(self, fraction: float) -> None:
+        """Tell any curriculum the share of the run's budget that is spent."""
+        return
+
+    def close(self) -> None: ...
+
+
+class VecEnv(Group, Protocol):
+    """Separate environments. Each is reset and saved alone, and holds still unless it is active."""
 
     def draw_task(self, seed: int, turn: int) -> Task:
         """The task of the run's episode number `turn`, which has this seed. None without any."""
 
     def reset(self, index: int, seed: int, task: Task = None) -> Array:
         """Start an episode in one environment, and return its first observation [D]."""
-
-    def step(self, action: Array, active: Array | None) -> StepResult:
-        """Apply actions [B, A]. Only the `active` [B] environments move, if that is given."""
-
-    def stepping(self) -> AbstractContextManager[object]:
-        """A context to hold over many steps in quick succession."""
-        return nullcontext()
 
     def snapshot(self, index: int) -> State:
         """What `restore` needs to bring one environment, in any process, to where it is now."""
@@ -63,10 +65,28 @@ class VecEnv(Protocol):
         What the environment carries from one episode to the next is restored either way.
         """
 
-    def close(self) -> None: ...
 
+@runtime_checkable
+class Simulator(Group, Protocol):
+    """Copies that all move at every step, begin their own episodes, and are saved as one."""
 
-_NUMBERS = (int, float, np.integer, np.floating, np.bool)
+    @property
+    def steps(self) -> int:
+        """That it has taken."""
+
+    def restart(self, seed: int) -> None:
+        """Start an episode in every copy."""
+
+    def beginnings(self) -> tuple[Array, Array]:
+        """[B]: which copies are at the start of an episode, and which will be after one step."""
+
+    def observe(self, which: Array) -> Array:
+        """The present observations [N, D] of the copies with these indices."""
+
+    def state_dict(self) -> State: ...
+
+    def restore(self, state: State, *, in_episode: bool = True) -> None:
+        """Raises `NotRestored` if the episodes are lost. What outlasts them is restored anyway."""
 
 
 class SerialEnvs(VecEnv):
@@ -98,21 +118,19 @@ class SerialEnvs(VecEnv):
         for i in range(self.size) if active is None else np.flatnonzero(active).tolist():
             outcome = self.members[i].step(members[i], action[i], rows[i])
             reward[i], terminated[i], truncated[i], info = outcome
-            for key, value in info.items():
-                if not isinstance(value, _NUMBERS):
-                    value = to_numpy(value)
-                    if isinstance(value, np.ndarray) and value.size == 1:
-                        value = value.item()
-                if isinstance(value, _NUMBERS) and isinstance(key, str):
-                    if key not in numbers:
-                        numbers[key] = np.full(self.size, np.nan)
-                    try:  # noqa: SIM105  (`suppress` is slow, and this runs at every step)
-                        numbers[key][i] = value
-                    except OverflowError:  # an integer that is a hash or a set of bits
-                        pass
-                elif isinstance(value, Parcel):
-                    numbers.setdefault(key, np.full(self.size, np.nan, object))[i] = value
+            for key, value in numbers_in(info) if info else ():
+                if key not in numbers:
+                    kind = object if isinstance(value, Parcel) else float
+                    numbers[key] = np.full(self.size, np.nan, kind)
+                try:  # noqa: SIM105  (`suppress` is slow, and this runs at every step)
+                    numbers[key][i] = value
+                except OverflowError:  # an integer that is a hash or a set of bits
+                    pass
         return StepResult(rows, reward, terminated, truncated, numbers)
+
+    def set_progress(self, fraction: float) -> None:
+        for member in self.members:
+            member.set_progress(fraction)
 
     def snapshot(self, index: int) -> State:
         return self.members[index].snapshot()
@@ -166,6 +184,10 @@ class SubprocessEnvs(VecEnv):
             for key, values in info.items():
                 numbers.setdefault(key, np.full(self.size, np.nan, values.dtype))[i] = values[0]
         return StepResult(rows, reward, terminated, truncated, numbers)
+
+    def set_progress(self, fraction: float) -> None:
+        for group in self._groups:
+            group.call("set_progress", fraction)
 
     def snapshot(self, index: int) -> State:
         return self._groups[index].call("snapshot", 0)

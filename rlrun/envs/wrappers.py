@@ -16,6 +16,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 
+from rlrun.envs.info import MASK_NAMES, OWN
 from rlrun.envs.profile import MaskSource
 from rlrun.envs.spaces.nested import Path, assemble, children, subspaces, value_at
 from rlrun.envs.spaces.observations import lossless, space_mismatch, to_numpy
@@ -23,6 +24,7 @@ from rlrun.errors import InputError, RunError
 from rlrun.types import Array
 
 Env = gym.Env[Any, Any]
+ENVS, WRAPPERS = (gym.Env, gym.vector.VectorEnv), (gym.Wrapper, gym.vector.VectorWrapper)
 
 _ASSIGNED = -1  # the `np_random_seed` of an environment that has set a generator of its own
 
@@ -34,16 +36,34 @@ OLD_API = (
 _NUMBER = (int, float, np.bool, np.number)
 
 _MASK = "action_mask"
-_MASK_NAMES = (_MASK, "action_masks")
 
-RAW_REWARD = "rlrun/raw_reward"  # the key in `info`
+RAW_REWARD = f"{OWN}raw_reward"  # the key in `info`
 
 
-def layers(env: Env) -> Iterator[Env]:
-    """Its wrappers from the outside in, and then the environment itself."""
+def layers(env: Any) -> Iterator[Any]:
+    """Its wrappers from the outside in, and then the environment itself, single or vector."""
     yield env
-    if isinstance(env, gym.Wrapper):
+    if isinstance(env, WRAPPERS):
         yield from layers(env.env)
+
+
+def curricula(env: Any) -> list[Callable[[float], object]]:
+    """The `set_progress` of each layer that has one, and of the environments that it holds."""
+    found = []
+    for layer in layers(env):
+        if hasattr(type(layer), "set_progress"):
+            found.append(layer.set_progress)
+        elif isinstance(layer, gym.vector.SyncVectorEnv):
+            found += [method for member in layer.envs for method in curricula(member)]
+        elif isinstance(layer, gym.vector.AsyncVectorEnv):
+            has_one = all(layer.call("has_wrapper_attr", "set_progress"))
+            found += [functools.partial(layer.call, "set_progress")] * has_one
+    return found
+
+
+def tell_progress(env: Any, fraction: float) -> None:
+    for set_progress in curricula(env):
+        set_progress(fraction)
 
 
 def seeded_reset(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
@@ -114,7 +134,7 @@ def _own_copy(observation: Any) -> Any:
     return copy.deepcopy(to_numpy(observation))
 
 
-def wrapped(env: Env, wrapper: Callable[[Env], Env], key: str) -> Env:
+def wrapped(env: Any, wrapper: Callable[[Any], Any], key: str, kind: type = gym.Env) -> Any:
     """`wrapper(env)`, with any failure blamed on the config's `key`."""
     try:
         if isinstance(wrapper, functools.partial):
@@ -122,8 +142,9 @@ def wrapped(env: Env, wrapper: Callable[[Env], Env], key: str) -> Env:
         result = wrapper(env)
     except (TypeError, ValueError, AssertionError, gym.error.Error) as error:
         raise InputError(f"{key} cannot be applied: {str(error) or repr(error)}") from None
-    if not isinstance(result, gym.Env):
-        raise InputError(f"{key} must give a Gymnasium environment, not {type(result).__name__}.")
+    if not isinstance(result, kind):
+        wanted = "Gymnasium environment" if kind is gym.Env else kind.__name__
+        raise InputError(f"{key} must give a {wanted}, not {type(result).__name__}.")
     return result
 
 
@@ -168,8 +189,8 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
         return (
             observation,
             reward if isinstance(reward, float) else as_number(reward),
-            terminated if type(terminated) is bool else _flag(terminated, "terminated"),
-            truncated if type(truncated) is bool else _flag(truncated, "truncated"),
+            terminated if type(terminated) is bool else as_flag(terminated, "terminated"),
+            truncated if type(truncated) is bool else as_flag(truncated, "truncated"),
             info if type(info) is dict else _mapping(info),
         )
 
@@ -226,7 +247,7 @@ def _mapping(info: Any) -> Any:
     return info or {}
 
 
-def _flag(value: Any, name: str) -> bool:
+def as_flag(value: Any, name: str) -> bool:
     """`bool` alone would take any dict, list or text for true."""
     if isinstance(value, np.bool | int | None):
         return bool(value)
@@ -249,7 +270,7 @@ class Masks(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self.method, self.path = _mask_method(env), mask_path(env.observation_space)
+        self.method, self.path = mask_method(env), mask_path(env.observation_space)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -282,14 +303,14 @@ def mask_path(space: gym.Space[Any], path: Path = ()) -> Path | None:
     """Where an observation holds its mask, if it does."""
     if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
         for key, child in children(space):
-            if found := (*path, key) if key in _MASK_NAMES else mask_path(child, (*path, key)):
+            if found := (*path, key) if key in MASK_NAMES else mask_path(child, (*path, key)):
                 return found
     return None
 
 
-def _mask_method(env: Env) -> Callable[[], Any] | None:
+def mask_method(env: Any) -> Callable[[], Any] | None:
     """That of the outermost layer. One that needs arguments, as Taxi's does, is something else."""
-    for layer, name in itertools.product(layers(env), reversed(_MASK_NAMES)):
+    for layer, name in itertools.product(layers(env), reversed(MASK_NAMES)):
         if isinstance(getattr(type(layer), name, None), property):
             return functools.partial(getattr, layer, name)
         if callable(method := getattr(layer, name, None)):

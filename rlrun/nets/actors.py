@@ -89,7 +89,7 @@ class NumpyActor:
     ) -> bool:
         dense = all(isinstance(layer, nn.Linear | nn.Tanh | nn.ReLU) for layer in encoder.mlp)
         normed = isinstance(memory, LSTM) and isinstance(memory.cell_norm, nn.LayerNorm)
-        if inputs.codec.masked or encoder.cnns or normed or not dense:
+        if inputs.codec.masked or inputs.codec.n_bytes or encoder.cnns or normed or not dense:
             return False
         if head.actions.categories:
             return head.actions.size == 1
@@ -102,6 +102,7 @@ class NumpyActor:
         self.state_size = memory.state_size if memory else 0
         self._actions, self._std_config = head.actions, head.std_config
         self._standardiser, self._activation = _standardiser(inputs), _activation(encoder.mlp)
+        self._seen = inputs.codec.vector
         self._hidden = [_Linear.of(layer) for layer in encoder.mlp if isinstance(layer, nn.Linear)]
         if memory:
             self._cell = _gru if isinstance(memory, GRU) else _lstm
@@ -118,7 +119,9 @@ class NumpyActor:
         return draw_noise(self._actions, rng, steps) * self._std
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        x = _standardise(observation, *self._standardiser) if self._standardiser else observation
+        x = observation[:, self._seen]
+        if self._standardiser:
+            x = _standardise(x, *self._standardiser)
         for layer in self._hidden:
             x = self._activation(layer(x))
         if self.state_size:
@@ -156,7 +159,7 @@ class StackedActor:
         pairs = [(weights[layer.weight].mT, weights[layer.bias][:, None]) for layer in linear]
         self._layers = [(_values(weight).copy(), _values(bias).copy()) for weight, bias in pairs]
         self._actions, self._activation = head.actions, _activation(encoder.mlp)
-        self._standardiser = _standardiser(inputs)
+        self._standardiser, self._seen = _standardiser(inputs), inputs.codec.vector
         raw_std = weights.get(head.raw_std, head.raw_std.expand(len(pairs[0][0]), -1))
         self._std = _values(head.std_config.log_std(raw_std).exp())
 
@@ -170,7 +173,7 @@ class StackedActor:
         return draw_noise(self._actions, rng, steps)
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
-        x = observation[:, None]
+        x = observation[:, None, self._seen]
         if self._standardiser:
             x = _standardise(x, *self._standardiser)
         *hidden, output = self._layers

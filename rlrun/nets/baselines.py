@@ -138,9 +138,9 @@ class LinearFeatureBaseline(Baseline):
     fits_whole_returns = True
 
     def __init__(self, *, policy: Policy, ridge: Annotated[PositiveFloat, Key.ADJUSTABLE]) -> None:
-        self._inputs, self._ridge = policy.inputs, ridge
-        pixels = sum(shape[0] * POOLED**2 for shape in policy.inputs.image_shapes)
-        size = 2 * (policy.inputs.vector_size + pixels + policy.state_size) + 4
+        self._inputs, self._ridge = policy.inputs.critic, ridge
+        pixels = sum(shape[0] * POOLED**2 for shape in self._inputs.image_shapes)
+        size = 2 * (self._inputs.vector_size + pixels + policy.state_size) + 4
         if size > MOST_FEATURES:
             raise InputError(
                 f"baseline=linear_feature would have {size:,} features, and its limit is "
@@ -216,6 +216,11 @@ class SharedBaseline(Baseline):
     ) -> None:
         if not policy.has_trunk:
             raise InputError("baseline=shared needs a built-in network policy. Use baseline=mlp.")
+        if policy.inputs.privileged:
+            raise InputError(
+                "baseline=shared sees only what the policy does, so it cannot read "
+                "env.critic_keys or a global state. Use baseline=mlp."
+            )
         self.policy, self.value_coeff, self.clip_range = policy, value_coeff, clip_range
         self.network = self.head = initialised(nn.Linear(policy.feature_size, 1), "orthogonal", 1)
         self.value_head = self
@@ -258,13 +263,14 @@ class MlpBaseline(Baseline):
         clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
         optimizer: MinibatchOptimizer,
     ) -> None:
-        self._inputs, self._rng = policy.inputs, rng
+        self._inputs, self._rng = policy.inputs.critic, rng
         self.clip_range, self._optimizer = clip_range, optimizer
         if cnn == "auto":
-            cnn = convolutions_to_match(policy)
+            own_images = self._inputs.image_shapes and not policy.inputs.image_shapes
+            cnn = "nature" if own_images else convolutions_to_match(policy)
         self._has_cnn = cnn is not None
         self._encoder = Encoder(
-            policy.inputs,
+            self._inputs,
             cnn=cnn,
             hidden_sizes=hidden_sizes,
             activation=activation,

@@ -105,7 +105,7 @@ class Inputs(NamedTuple):
 
 
 class Preprocessor(nn.Module):
-    """Unpacks rows and normalises them. A policy and its baseline share one.
+    """Unpacks rows and normalises them. A policy and its critics share one, if they see the same.
 
     Each value of the vector has statistics of its own, and so has each channel of an image.
     Rows that hold an outlier are left out of those.
@@ -125,6 +125,13 @@ class Preprocessor(nn.Module):
             for image in codec.images
             if not image.in_bytes
         ]
+        # In a list, so that it is no part of the policy's weights.
+        self.privileged = [Preprocessor(codec.critic, normalize)] if codec.critic else []
+
+    @property
+    def critic(self) -> "Preprocessor":
+        """The one that critics and baselines read."""
+        return self.privileged[0] if self.privileged else self
 
     @property
     def device(self) -> torch.device:
@@ -148,12 +155,14 @@ class Preprocessor(nn.Module):
 
     def mask(self, rows: Tensor) -> Tensor | None:
         """[..., options]: which discrete actions are allowed, if the environment says."""
-        return self._floats(rows)[..., self.codec.mask] != 0 if self.codec.masked else None
+        return self.floats(rows)[..., self.codec.mask] != 0 if self.codec.masked else None
 
     def update(self, rows: Tensor) -> None:
-        """Add rows [N, D] to the statistics."""
+        """Add rows [N, D] to the statistics, and to those of the critics."""
         if not self.normalize:
             return
+        for other in self.privileged:
+            other.update(rows)
         count, size = int(self.vector_moments.count), per_chunk(self.flat_size)
         rows = self._screen(rows)
         for start in range(0, len(rows), size):
@@ -204,7 +213,7 @@ class Preprocessor(nn.Module):
         moments.variance[columns] = self.tensor(outliers.scale[spoiled] / 2) ** 2
 
     def _unpack(self, rows: Tensor, channels_last: bool = False) -> Inputs:
-        floats = self._floats(rows)
+        floats = self.floats(rows)
 
         def pixels(image: Image) -> Tensor:
             values = (rows if image.in_bytes else floats)[..., image.columns]
@@ -215,7 +224,7 @@ class Preprocessor(nn.Module):
 
         return Inputs(floats[..., self.codec.vector], list(map(pixels, self.codec.images)))
 
-    def _floats(self, rows: Tensor) -> Tensor:
+    def floats(self, rows: Tensor) -> Tensor:
         return rows[..., self.codec.n_bytes :].view(torch.float32) if self.codec.n_bytes else rows
 
 

@@ -72,6 +72,9 @@ class Policy(nn.Module):
         """Whether its passes are heavy enough for two threads, and safe to run in them."""
         return False
 
+    def on_new_layout(self) -> None:
+        """An export has given every `Preprocessor` in it another codec."""
+
     def extra_metrics(self) -> Metrics:
         """Whatever of its own the policy wants in each row of the log."""
         return {}
@@ -242,11 +245,5 @@ class RandomActor:
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
         assert noise is not None
-        actions, codec = self.spaces.action, self.spaces.observation
-        values, scores = np.split(noise, [actions.n_continuous], axis=1)
-        if codec.masked:
-            scores = scores + 2 * codec.floats(observation)[:, codec.mask]
-        options = np.split(scores, np.cumsum(actions.categories), axis=1)[:-1]
-        choices = [part.argmax(axis=1, keepdims=True) for part in options]
-        parts = [actions.spanning(values), *choices]
-        return np.concatenate(parts, axis=1, dtype=np.float32), state
+        codec = self.spaces.observation
+        return self.spaces.action.at_random(noise, codec.floats(observation)[:, codec.mask]), state

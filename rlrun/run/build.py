@@ -4,21 +4,28 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from rlrun.algos.algorithm import Algorithm
+from rlrun.algos.nop import NOP
+from rlrun.algos.team import Team
 from rlrun.config.keys import Config
-from rlrun.config.schema import construct, construct_from_part_of, without_keys_of
+from rlrun.config.schema import construct, construct_from_part_of, locate, without_keys_of
 from rlrun.config.settings import ExpertSettings, RunSettings, read_settings
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.startup import run_trial
+from rlrun.envs.vectorized.factory import VectorFactory
+from rlrun.envs.vectorized.trial import try_vector
 from rlrun.errors import InputError, TooLittleMemory
 from rlrun.maths.seeds import Stream, derive_rng, derive_seed
 from rlrun.nets.normalizers import RewardScaler
 from rlrun.nets.policy import Policy
+from rlrun.nets.team import TeamPolicy
 from rlrun.run.assets import RunAssets
 from rlrun.run.callbacks import make_callbacks
 from rlrun.run.expert import Expert
@@ -63,7 +70,30 @@ def make_algorithm(
 ) -> Algorithm:
     """An untrained algorithm, with its baseline."""
     rng = derive_rng(settings.seed, Stream.LEARNER)
+    kind = locate(config["algo"].get("_target_"), "algo._target_")
+    if not isinstance(policy, TeamPolicy) or kind is NOP:
+        return _learner(config, settings, policy, env, assets, rng)
+    if not getattr(kind, "trains_teams", False):
+        raise InputError(f"{kind.__name__} trains one agent. Use algo=ppo or algo=mappo.")
+    members = [member.policy for member in policy.members]
+    learners: list[Any] = [_learner(config, settings, own, env, assets, rng) for own in members]
+    rewards = learners[0].rewards
+    return Team(
+        policy=policy, learners=learners, rewards=rewards, batch_size=settings.batch, rng=rng
+    )
+
+
+def _learner(
+    config: Config,
+    settings: RunSettings,
+    policy: Policy,
+    env: EnvFactory,
+    assets: RunAssets,
+    rng: np.random.Generator,
+) -> Algorithm:
     offered: dict[str, object] = {"policy": policy, "rng": rng}
+    for inputs in policy.inputs.privileged:
+        inputs.to(policy.inputs.device)
     baseline = build_upgraded("baseline", config["baseline"], offered)
     if policy.inputs.device.type != "cpu":
         baseline.network.to(policy.inputs.device)
@@ -118,6 +148,9 @@ def assemble(config: Config, assets: RunAssets | None = None) -> Iterator[Loop]:
 def try_environment(loop: Loop, code: str | None) -> None:
     """Its first steps, unless the run has already learned all this of the same `code`."""
     settings, env, profile = loop.settings, loop.env, loop.env.profile
+    if isinstance(env, VectorFactory):
+        try_vector(env, loop.algorithm.policy.spaces, code)
+        return
     beside = bool(settings.eval.every or settings.log.video_every)
     instances = min(loop.sampler.n_envs + beside, 2)
     known = profile.instances >= instances and profile.code == code and env.replay_on_resume

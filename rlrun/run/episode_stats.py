@@ -2,13 +2,14 @@
 
 import time
 from collections import deque
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 
-from rlrun.envs.tasks.trials import PREFIX
-from rlrun.envs.wrappers import RAW_REWARD, raw_rewards
-from rlrun.sampling.episodes import STEP_REWARD, TASK, Episode, ended_episodes, summarise
+from rlrun.envs.wrappers import raw_rewards
+from rlrun.run.info_stats import InfoStats
+from rlrun.sampling.episodes import STEP_REWARD, Episode, ended_episodes, summarise
 from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State
 
 RECENT = 100  # episodes in `return_recent`
@@ -17,21 +18,22 @@ RECENT = 100  # episodes in `return_recent`
 class EpisodeStats:
     """Stands between the algorithm and its sampler, and sees every batch go by."""
 
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: Sampler, *, info_sums: bool) -> None:
         self._sampler, self.n_envs = sampler, sampler.n_envs
         self.steps = 0
+        self.progress: float | None = None  # of the run, which the environments are told
         self.seconds = 0.0  # spent collecting, since the last summary
         self._recent: deque[float] = deque(maxlen=RECENT)
         self._episodes: list[Episode] = []  # since the last summary
         self._unlisted = 0  # how many of those `take_episodes` has yet to give
-        self._info: dict[str, tuple[float, int]] = {}  # the sum and count of each number
+        self._info = InfoStats(sums=info_sums)
         self._has_scored = False
         self._longest = 0  # of all the episodes that have ended
         self._unended = (0.0, 0)  # the rewards and steps, since the last summary, of longer ones
 
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         start = time.perf_counter()
-        batch = self._sampler.collect(actor, size)
+        batch = self._sampler.collect(actor, replace(size, progress=self.progress))
         self.steps += int(np.count_nonzero(batch.valid))
         if size.scored:
             self._score(batch)
@@ -48,12 +50,7 @@ class EpisodeStats:
         if not self._episodes and batch.valid.size and batch.step[0].min() >= self._longest:
             rewards = raw_rewards(batch.reward, batch.info)[batch.valid]
             self._unended = self._unended[0] + float(rewards.sum()), self._unended[1] + rewards.size
-        for key, values in batch.info.items():
-            if values.dtype == object or f"{key}/".startswith((TASK, PREFIX, RAW_REWARD)):
-                continue  # parcels and labels have no mean
-            if (given := values[batch.valid & np.isfinite(values)]).size:
-                total, count = self._info.get(key, (0.0, 0))
-                self._info[key] = total + float(given.sum()), count + given.size
+        self._info.add(batch)
 
     @property
     def recent_return(self) -> float | None:
@@ -82,22 +79,22 @@ class EpisodeStats:
             summary["return_recent"] = recent
         if self._unended[1] and not self._episodes:  # there is no return to show, or a stale one
             summary[STEP_REWARD] = self._unended[0] / self._unended[1]
-        summary |= {f"info/{key}": total / n for key, (total, n) in sorted(self._info.items())}
-        self._episodes, self._info, self.seconds, self._unended = [], {}, 0.0, (0.0, 0)
-        return summary
+        self._episodes, self.seconds, self._unended = [], 0.0, (0.0, 0)
+        return summary | self._info.take_summary()
 
     def state_dict(self) -> State:
         return {
             "steps": self.steps,
             "recent": list(self._recent),
             "episodes": self._episodes,
-            "info": self._info,
+            **self._info.state_dict(),
             "longest": self._longest,
             "unended": self._unended,
         }
 
     def load_state_dict(self, state: State) -> None:
-        self.steps, self._info = state["steps"], state["info"]
+        self.steps = state["steps"]
+        self._info.load_state_dict(state)
         self._longest, self._unended = state["longest"], state["unended"]
         self._recent.extend(state["recent"])
         self._episodes = [Episode(*episode) for episode in state["episodes"]]

@@ -7,7 +7,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import gymnasium as gym
+
 from rlrun.algos.go_explore import BEST_TRAJECTORY
+from rlrun.config.keys import Config
 from rlrun.config.settings import ExpertSettings
 from rlrun.config.trust import for_acting
 from rlrun.data.demonstrations import Demonstrations, ExpertSteps, load_demonstrations
@@ -16,7 +19,7 @@ from rlrun.data.scripted import Scripted
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.vector import SerialEnvs, VecEnv
+from rlrun.envs.vector import SerialEnvs, Simulator, VecEnv
 from rlrun.errors import InputError, RunError
 from rlrun.files import typed_path
 from rlrun.maths.seeds import Stream, derive_seed
@@ -110,7 +113,7 @@ class Expert(ExpertSettings):
         copies = replace(self.copies, run=RunDirectory(code.reach(run.path)))
         shares, batches = BatchSize(episodes=self.expert_episodes), []
         with code.active():
-            policy, env = make_policy(config, self.seed, copies)
+            policy, env = make_policy(self._showing_my_keys(config), self.seed, copies)
             sample = self.expert_stochastic or not policy.has_deterministic_action
             for turn, episodes in enumerate(shares.episodes_each(len(checkpoints))):
                 checkpoints[turn].load_networks({"policy": policy})
@@ -122,6 +125,13 @@ class Expert(ExpertSettings):
             demonstrations.as_rows(self.spaces)  # a refusal says more than the warning
             log.warning("The expert learned in %s, and this is %s.", env.id, self.env.id)
         return demonstrations
+
+    def _showing_my_keys(self, config: Config) -> Config:
+        """The student may see keys that the expert does not. They ride in its critics' place."""
+        chosen, seen = self.spaces.observation.chosen, config["env"].get("observation_keys")
+        mine = list(chosen) if seen and isinstance(chosen, gym.spaces.Dict) else []
+        others = [key for key in mine if key not in seen]
+        return config | {"env": config["env"] | {"critic_keys": others or None}}
 
     def _checkpoints(self, run: RunDirectory, epoch: int | None) -> list[Checkpoint]:
         """From the last one back, or from the one that was named."""
@@ -142,7 +152,12 @@ class Expert(ExpertSettings):
         return [newest, *map(saved.find, earlier[: count - 1])]
 
     def _play(
-        self, actor: Actor, envs: VecEnv, episodes: int, turn: int, stochastic: bool = False
+        self,
+        actor: Actor,
+        envs: VecEnv | Simulator,
+        episodes: int,
+        turn: int,
+        stochastic: bool = False,
     ) -> Batch:
         """The episodes one after another, as if of one environment."""
         quota = BatchSize(episodes=episodes).episodes_each(envs.size)

@@ -36,14 +36,18 @@ def choose_compiler(loop: Loop, earlier: bool | None) -> bool | None:
 
 
 def _may_pad(loop: Loop) -> bool:
-    """Batches of episodes come in every size. A subclass's objective might count the padding."""
-    built_in = type(loop.algorithm).__module__.startswith("rlrun.")
-    return built_in and loop.settings.batch_episodes is not None
+    """A subclass's objective might count the padding."""
+    return loop.algorithm.is_built_in and _sizes_vary(loop)
+
+
+def _sizes_vary(loop: Loop) -> bool:
+    """As batches of episodes do, and those with copies that reset or agents that leave."""
+    return loop.settings.batch_episodes is not None or loop.env.profile.has_gaps
 
 
 def _repays(loop: Loop) -> bool:
     settings, policy = loop.settings, loop.algorithm.policy
-    if settings.batch_episodes and not _may_pad(loop):
+    if _sizes_vary(loop) and not _may_pad(loop):
         return False
     size = settings.batch_size or _EPISODE_GUESS * (settings.batch_episodes or 0)
     epochs = settings.n_epochs or (settings.total_steps or 0) / size

@@ -50,7 +50,7 @@ class Loop:
         self.settings, self.algorithm, self.sampler, self.env = settings, algorithm, sampler, env
         self.callbacks = callbacks
         self.compiler: Compiler | None = None  # of the updates; callbacks always run eagerly
-        self.stats = EpisodeStats(sampler)
+        self.stats = EpisodeStats(sampler, info_sums=settings.log.info_sums)
         self.logger = MetricsLogger(self.stats)
         self.epoch = 0
         self.metrics: Metrics = {}  # the algorithm's, of the latest epoch
@@ -103,6 +103,7 @@ class Loop:
             raise Stopped(request.signal)
 
     def _train_epoch(self) -> None:
+        self.stats.progress = self.progress
         with compiling(self.compiler):
             self.metrics, self._logged = self.algorithm.epoch(self.stats, self.progress), {}
         self.epoch += 1

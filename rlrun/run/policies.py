@@ -12,13 +12,16 @@ from rlrun.config.schema import check, without_keys_of
 from rlrun.config.settings import EnvInputs, PolicyInputs
 from rlrun.config.trust import outside_code
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.games.factory import PettingZoo
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.tasks.embedded import Embedded, FrozenPolicy
+from rlrun.envs.vectorized.factory import specialised
 from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.normalizers import Preprocessor, RewardScaler
 from rlrun.nets.policy import Policy
+from rlrun.nets.team import TeamPolicy
 from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.code import CodeStore
@@ -37,14 +40,19 @@ def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, E
     """An untrained policy, and the environments that it is for."""
     own = without_keys_of(config["env"], RewardScaler, EnvInputs)
     profile = copies.profile or profile_of(copies.run)
-    env = build_upgraded(
-        "env", own, {"frozen": None, "profile": profile, "carried": None, "specs": {}}
-    )
+    offered: Config = {"frozen": None, "profile": profile, "carried": None, "specs": {}}
+    env = specialised(build_upgraded("env", own, offered | {"n_envs": count_envs(config)}))
     if isinstance(env, Embedded):
         env = replace(env, frozen=_frozen(env, copies))
     spaces = env.probe(previous_action=_sees_previous_action(config))
     torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
-    return _network(config, spaces, profile), env
+    if not isinstance(env, PettingZoo):
+        return _network(config, spaces, profile), env
+    roles = env.roles(spaces)
+    policies = [_network(config, role.spaces, profile) for role in roles]
+    if not policies[0].has_deterministic_action:  # it has no use for roles
+        return _network(config, spaces, profile), env
+    return TeamPolicy(spaces, roles, policies), env
 
 
 def count_envs(config: Config) -> int:

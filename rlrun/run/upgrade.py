@@ -39,6 +39,9 @@ ADDED = [
     Added("fused", True),  # which changes only the rounding
     Added("algo.max_kl_step_schedule", "constant"),
     Added("fused", "auto", replaces=True),
+    Added("env.critic_keys", None),
+    Added("env.global_state", False),
+    Added("log.info_sums", False),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [
@@ -49,6 +52,7 @@ ADDED_STATE = [
     Added("journal.tally.longest", 0),
     Added("journal.tally.unended", (0.0, 0)),
     Added("loop.eager", {}),
+    Added("journal.tally.info_episodes", None),
 ]
 
 

@@ -6,20 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.vector import StepResult, VecEnv
+from rlrun.envs.vector import Simulator, StepResult, VecEnv
 from rlrun.envs.wrappers import raw_rewards
-from rlrun.errors import NotRestored, RunError
-from rlrun.maths.seeds import Stream, derive_rng, derive_seed
-from rlrun.types import Actor, Array, Batch, BatchSize, State, Task
+from rlrun.errors import RunError
+from rlrun.sampling.drivers import Separately, Tasks, Together
+from rlrun.types import Actor, Array, Batch, BatchSize, State
 
 log = logging.getLogger(__name__)
 
 LONGEST_EPISODE = 100_000  # steps; collecting whole episodes cuts one here, so that it ends
 _CHUNK = 128  # steps at a time, when nobody knows how many the episodes will take
-# Of a collector's arrays, those with one number for each environment. These are checkpoint keys.
-_SAVED_SCALARS = ("episode", "running", "steps", "step", "score", "success")
-
-Tasks = Sequence[Task] | None  # one for each of a collector's environments, or else they draw them
+# The collector's arrays, with a row for each environment. These are checkpoint keys.
+_SAVED = ("running", "steps", "step", "score", "success", "observation", "state")
 
 
 class RolloutBuffer:
@@ -80,24 +78,28 @@ class RolloutBuffer:
 class Collector:
     """Drives `envs`, which are the run's environments number `first`, `first + 1`, ...
 
-    An environment's episodes and action noise depend only on `seed` and that number. `n_envs` is
-    how many the run has in all: they share each batch, and a family's tasks take turns over them.
+    `n_envs` is how many the run has in all: they share each batch, and a family's tasks take turns
+    over them.
     """
 
     def __init__(
         self,
-        envs: VecEnv,
+        envs: VecEnv | Simulator,
         *,
         seed: int,
         first: int = 0,
         n_envs: int | None = None,
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
-        self.envs, self._seed, self._first, self._on_step = envs, seed, first, on_step
+        self.envs, self._on_step = envs, on_step
         size, self.n_envs = envs.size, n_envs or envs.size
         self._own = slice(first, first + size)
-        self._rngs = [derive_rng(seed, Stream.ACTION_NOISE, first + i) for i in range(size)]
-        self._episode = np.full(size, -1)  # counts up from 0 with each reset
+        self._driver = (
+            Together(envs, seed, first)
+            if isinstance(envs, Simulator)
+            else Separately(envs, seed, first, self.n_envs)
+        )
+        self._progress: float | None = None  # the last that the environments were told
         self._running = np.zeros(size, bool)  # in an episode, and not waiting for a reset
         self._steps = np.zeros(size, np.int64)  # since the run began
         self._step = np.zeros(size, np.int64)  # since the episode began
@@ -109,6 +111,9 @@ class Collector:
     def collect(self, actor: Actor, size: BatchSize) -> Batch:
         """These environments' part of a batch that all `n_envs` collect together."""
         assert size.tasks is None or len(size.tasks) == self.n_envs, "one task for each environment"
+        if size.progress is not None and size.progress != self._progress:
+            self.envs.set_progress(size.progress)
+            self._progress = size.progress
         tasks = None if size.tasks is None else size.tasks[self._own]
         if size.episodes is None:
             return self.steps(actor, size.steps_each(self.n_envs), tasks)
@@ -150,19 +155,20 @@ class Collector:
             self._state = np.zeros((self.envs.size, actor.state_size), np.float32)
         buffer = RolloutBuffer(self.envs.spaces, count, self.envs.size, actor.state_size)
         active = None if remaining is None else remaining > 0
-        noise = self._draw_noise(actor, count, active)
-        self._begin_episodes(active, tasks)
+        noise = self._driver.noise(actor, count, active)
+        moving = self._begin_episodes(active, tasks)
         with self.envs.stepping():
             for t in range(count):
-                done = self._step_envs(actor, noise[t] if stochastic else None, active, buffer)
+                own = noise[t] if stochastic else None
+                done = self._step_envs(actor, own, moving, buffer, must_end=active is not None)
                 self._on_step()
-                if np.count_nonzero(done):
+                if moving is not active or np.count_nonzero(done):
                     self._running &= ~done
                     if remaining is not None:
                         remaining -= done
                         if not (active := remaining > 0).any():
                             break
-                    self._begin_episodes(active, tasks)
+                    moving = self._begin_episodes(active, tasks)
         batch = buffer.batch()
         self._mark_success(batch)
         return batch
@@ -174,29 +180,30 @@ class Collector:
                 earlier = np.where(batch.step[t] == 0, np.nan, self._success)
                 batch.success[t] = self._success = np.fmax(earlier, now)
 
-    def _draw_noise(self, actor: Actor, count: int, active: Array | None) -> Array:
-        """[T, B, N]. An idle environment's generator rests, however long its neighbours go on."""
-        rngs = self._rngs
-        if active is not None:
-            unused = np.random.default_rng(0)
-            rngs = [rng if moves else unused for rng, moves in zip(rngs, active, strict=True)]
-        return np.array([actor.draw_noise(rng, count) for rng in rngs]).swapaxes(0, 1)
-
     def _step_envs(
-        self, actor: Actor, noise: Array | None, active: Array | None, buffer: RolloutBuffer
+        self,
+        actor: Actor,
+        noise: Array | None,
+        active: Array | None,
+        buffer: RolloutBuffer,
+        *,
+        must_end: bool,
     ) -> Array:
         """One step of the active environments. Returns where episodes ended."""
         action, state = actor.act(self._observation, self._state, noise)
-        self._require_finite("The policy's action", action)
+        self._require_finite("The policy's action", action, stepped=False)
         result = self.envs.step(action, active)
         codec = self.envs.spaces.observation
         codec.remember(action, result.observation)
-        floats = codec.floats(result.observation)[:, : codec.feedback.start]  # without the reward
-        self._require_finite("The environment's observation", floats)
-        self._require_finite("The environment's reward", result.reward)
         reward = raw_rewards(result.reward, result.info)
         if active is not None:
             result, reward = self._mask_idle(result, active), np.where(active, reward, 0.0)
+            if must_end:
+                result = self._cut_endless(result, active)
+        if not codec.in_trials or np.isfinite(result.reward).all():  # which it would then hold
+            floats = codec.floats(result.observation)
+            self._require_finite("The environment's observation", floats, stepped=True)
+        self._require_finite("The environment's reward", result.reward, stepped=True)
         self._score += reward
         buffer.record(
             self._observation, self._state, self._step, action, state, result, self._score
@@ -209,77 +216,55 @@ class Collector:
         return result.terminated | result.truncated
 
     def _mask_idle(self, result: StepResult, active: Array) -> StepResult:
-        """Leave idle environments as they were, and end an episode that would never end."""
+        """Leave idle environments as they were."""
+        result.observation[~active] = self._observation[~active]
+        return result._replace(
+            reward=np.where(active, result.reward, 0.0),
+            terminated=result.terminated & active,
+            truncated=result.truncated & active,
+        )
+
+    def _cut_endless(self, result: StepResult, active: Array) -> StepResult:
         endless = active & (self._step + 1 >= LONGEST_EPISODE) & ~result.truncated
         if endless.any():
             log.warning(
                 "An episode was cut at %s steps. Set env.max_episode_length to choose the limit.",
                 f"{LONGEST_EPISODE:,}",
             )
-        return StepResult(
-            np.where(active[:, None], result.observation, self._observation),
-            np.where(active, result.reward, 0.0),
-            result.terminated & active,
-            (result.truncated & active) | endless,
-            result.info,
-        )
+        return result._replace(truncated=result.truncated | endless)
 
-    def _begin_episodes(self, active: Array | None, tasks: Tasks) -> None:
+    def _begin_episodes(self, active: Array | None, tasks: Tasks) -> Array | None:
+        """Returns which environments take the next step: `active`, unless some are resetting."""
+        if active is not None and not self._driver.can_pause:
+            self._running &= active
         waiting = ~self._running if active is None else ~self._running & active
         if not np.count_nonzero(waiting):
-            return
-        for i in np.flatnonzero(waiting).tolist():
-            self._episode[i] += 1
-            number, episode = self._first + i, int(self._episode[i])
-            seed = derive_seed(self._seed, Stream.EPISODE, number, episode)
-            turn = episode * self.n_envs + number
-            task = self.envs.draw_task(seed, turn) if tasks is None else tasks[i]
-            self._observation[i] = self.envs.reset(i, seed, task)
-            self._running[i], self._step[i], self._score[i], self._state[i] = True, 0, 0.0, 0.0
+            return active
+        begun = self._driver.begin(waiting, tasks, self._observation)
+        begun = begun if active is None else begun & active
+        self._running |= begun
+        self._step[begun], self._score[begun], self._state[begun] = 0, 0.0, 0.0
         floats = self.envs.spaces.observation.floats(self._observation)
-        self._require_finite("The environment's observation from reset", floats)
+        self._require_finite("The environment's observation from reset", floats, stepped=False)
+        return self._running.copy() if np.count_nonzero(waiting & ~begun) else active
 
-    def _require_finite(self, source: str, values: Array) -> None:
+    def _require_finite(self, source: str, values: Array, *, stepped: bool) -> None:
         """Of values [B, ...]. It runs at every step, and counting is far quicker than `all`."""
         if np.count_nonzero(np.isfinite(values)) != values.size:
-            i = np.nonzero(~np.isfinite(values))[0][0]
+            i = int(np.nonzero(~np.isfinite(values))[0][0])
+            place = self._driver.place(i, self._steps[i], stepped=stepped)
             raise RunError(
-                f"{source} is NaN or infinite at step {self._steps[i] + 1} of environment "
-                f"{self._first + i} (step {self._step[i] + 1} of its episode)."
+                f"{source} is NaN or infinite at {place} (step {self._step[i] + 1} of its episode)."
             )
 
+    def _arrays(self) -> dict[str, Array]:
+        return {name: getattr(self, f"_{name}") for name in _SAVED}
+
     def snapshots(self) -> list[State]:
-        """One state for each environment, so that another collector can take over any of them."""
-        return [
-            {
-                "rng": self._rngs[i].bit_generator.state,
-                **{name: getattr(self, f"_{name}")[i].item() for name in _SAVED_SCALARS},
-                "observation": self._observation[i].copy(),
-                "state": self._state[i].copy(),
-                "env": self.envs.snapshot(i) if self._episode[i] >= 0 else None,
-            }
-            for i in range(self.envs.size)
-        ]
+        return self._driver.save(self._arrays())
 
     def restore(self, snapshots: Sequence[State], *, replay: bool = True) -> list[str]:
         """Go on from `snapshots`. Returns what the user should be warned of."""
-        width = max(len(saved["state"]) for saved in snapshots)  # 0 where no actor has yet acted
+        width = max(saved["state"].shape[-1] for saved in snapshots)  # 0 if no actor has yet acted
         self._state = np.zeros((self.envs.size, width), np.float32)
-        warnings = []
-        for i, saved in enumerate(snapshots):
-            self._rngs[i].bit_generator.state = saved["rng"]
-            for name in (*_SAVED_SCALARS, "observation"):
-                getattr(self, f"_{name}")[i] = saved[name]
-            self._state[i, : len(saved["state"])] = saved["state"]
-            if saved["env"] is None:
-                continue
-            try:
-                if doubt := self.envs.restore(i, saved["env"], in_episode=replay):
-                    warnings.append(f"The environment may not resume exactly: {doubt}.")
-            except NotRestored as reason:
-                self._running[i] = False
-                warnings.append(
-                    f"The environment cannot resume exactly: {reason}. Starting fresh episodes, "
-                    "and keeping everything else."
-                )
-        return list(dict.fromkeys(warnings))
+        return self._driver.restore(snapshots, self._arrays(), replay=replay)

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.envs.games.game import RETURN
 from rlrun.envs.tasks.trials import PREFIX, by_episode
 from rlrun.types import Array, Batch
 
 TASK = "task/"  # begins a task's name, in `info` and in the metrics
+AGENT = "agent/"  # begins an agent's name in the metrics
 STEP_REWARD = "step_reward_mean"  # logged in place of the return where episodes do not end
 MOST_TASKS = 200  # each adds columns to the log, so a larger `info["task"]` is no index
 
@@ -20,6 +22,7 @@ class Episode(NamedTuple):
     task: str | None = None  # likewise
     trial_episode: int | None = None  # its number in its trial, from 1, if there are trials
     trial_score: float | None = None  # the whole trial's, if it was the last there
+    agents: dict[str, float] | None = None  # each one's return, in a game of several
 
 
 def ended_episodes(batch: Batch) -> list[Episode]:
@@ -38,6 +41,11 @@ def ended_episodes(batch: Batch) -> list[Episode]:
             batch.score[ended], batch.step[ended], success[ended], _tasks(batch, ended), strict=True
         )
     ]
+    if agents := [key for key in batch.info if key.startswith(RETURN)]:
+        names = [key.removeprefix(RETURN) for key in agents]
+        returns = np.transpose([batch.info[key][ended] for key in agents]).tolist()
+        each = (dict(zip(names, row, strict=True)) for row in returns)
+        return [episode._replace(agents=own) for episode, own in zip(episodes, each, strict=True)]
     if batch is trials:
         return episodes
     places = batch.info[f"{PREFIX}episode"][ended], trials.score[ended], trials.done[ended]
@@ -63,7 +71,7 @@ def _tasks(batch: Batch, steps: Array) -> list[str | None]:
 def summarise(episodes: list[Episode]) -> dict[str, float]:
     """Mean return and length, and the success rate if there is one. Nothing, for no episodes.
 
-    The metrics of trials follow, and then the return and success rate of each task.
+    The metrics of trials or of agents follow, and then the return and success rate of each task.
     """
     if not episodes:
         return {}
@@ -72,6 +80,10 @@ def summarise(episodes: list[Episode]) -> dict[str, float]:
         summary["pre_adaptation_return_mean"] = float(np.mean(first))
     if totals := [episode.trial_score for episode in episodes if episode.trial_score is not None]:
         summary["trial_return_mean"] = float(np.mean(totals))
+    if games := [episode.agents for episode in episodes if episode.agents]:
+        means = {agent: float(np.mean([game[agent] for game in games])) for agent in games[0]}
+        summary["team_return_mean"] = sum(means.values())
+        summary |= {f"{AGENT}{agent}/return_mean": mean for agent, mean in means.items()}
     for episode in episodes:
         if episode.task is not None:
             by_task[episode.task].append(episode)

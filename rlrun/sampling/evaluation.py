@@ -95,7 +95,7 @@ class Evaluator:
             for i, count in enumerate(quota)
             for episode in range(count)
         )
-        return evaluation_metrics(self.play(plan, policy.spaces, resets))
+        return evaluation_metrics(self.play(plan, policy.spaces, () if env.is_vector else resets))
 
     def adapting(self, policy: Policy, adapt: Adapt) -> Metrics:
         """Each episode has a task of its own, and is played before adapting to it and after."""

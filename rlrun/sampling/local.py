@@ -11,7 +11,7 @@ from pydantic import Field
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.vector import VecEnv
+from rlrun.envs.vector import Group
 from rlrun.marks import Key
 from rlrun.sampling.collector import Collector
 from rlrun.system import usable_cores
@@ -34,7 +34,7 @@ class LocalSampler:
         # After a run on workers, the environments go on from the first one's global generators.
         # Those wait for a collect, because a resume ends by restoring the learner's own.
         self._inherited: list[State] = []
-        self._envs: VecEnv | None = None
+        self._envs: Group | None = None
         self._saved: list[State] = []  # to go on from
         self._generators = GlobalGenerators().state_dict()  # for constructors to draw from again
 

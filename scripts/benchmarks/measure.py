@@ -91,7 +91,7 @@ def time_rlrun(*words: str, warm_steps: int, prefix: Sequence[str] = ()) -> Trai
     with trained(*words, prefix=prefix) as (run, usage):
         first, *_, last = (row for row in progress(run) if int(row["steps"]) >= warm_steps)
     steps, seconds = (float(last[key]) - float(first[key]) for key in ("steps", "time/elapsed"))
-    return _training(steps, seconds, usage)
+    return training_of(steps, seconds, usage)
 
 
 def time_peer(*arguments: str) -> Training:
@@ -100,10 +100,10 @@ def time_peer(*arguments: str) -> Training:
     with tempfile.TemporaryDirectory() as folder:
         usage = execute([PEER_PYTHON, str(PEERS / script), *arguments], cwd=folder)
     result = json.loads(usage.output.splitlines()[-1])
-    return _training(result["steps"], result["seconds"], usage)
+    return training_of(result["steps"], result["seconds"], usage)
 
 
-def _training(steps: float, seconds: float, usage: Usage) -> Training:
+def training_of(steps: float, seconds: float, usage: Usage) -> Training:
     return Training(steps / seconds, usage.seconds - seconds, usage.megabytes)
 
 

@@ -12,7 +12,7 @@ from tests.support import (
     assert_resumes_exactly,
     assert_same_run,
     checkpoints,
-    choices,
+    one_agents_algorithms,
     cli,
     evaluate,
     refused,
@@ -48,7 +48,10 @@ SETTINGS = {
     "gail": DISCRIMINATOR,
     "gail_ppo": [*DISCRIMINATOR, "algo.update_epochs=2"],
 }
-CASES = {name: [f"algo={name}", *needs(name), *SETTINGS.get(name, [])] for name in choices("algo")}
+CASES = {
+    name: [f"algo={name}", *needs(name), *SETTINGS.get(name, [])]
+    for name in one_agents_algorithms()
+}
 CASES |= {
     "soft trpo": ["algo=trpo", "algo.kl_constraint=soft", "algo.lbfgs_iterations=3"],
     "importance": ["algo=trpo", "sampler=importance", "sampler.look_back=2"],

@@ -43,7 +43,8 @@ def test_an_untidy_environment_gives_what_the_tidy_one_does(env, keys):
 
 def test_only_the_finite_numbers_of_info_are_logged():
     run = train(*toy(habits.OddInfo), "algo=trpo", *TINY)
-    assert [name for name in table(run)[0] if name.startswith("info/")] == ["info/x"]
+    logged = [name for name in table(run)[0] if name.startswith("info/")]
+    assert logged == ["info/nested/a", "info/x"]
 
 
 def test_an_environment_with_no_time_limit_trains_and_can_be_given_one():

@@ -14,7 +14,7 @@ from rlrun.cli.main import main
 
 # Called once for each step, and never in the trial.
 SERIAL_STEP = "rlrun.sampling.collector.RolloutBuffer.record"
-BATCHED_STEP = "rlrun.envs.mujoco.vector.BatchedEnvs.step"
+BATCHED_STEP = "rlrun.envs.mujoco.separate.SeparateCopies.step"
 STEPS = 32  # of each environment, in an epoch of a small run
 
 

@@ -13,7 +13,7 @@ from signal import SIGINT, SIGKILL, SIGTERM
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlrun.envs.factory import mujoco_version
+from rlrun.envs.mujoco.task import mujoco_version
 from rlrun.run import signals
 from tests.run.helpers import BATCHED_STEP, SERIAL_STEP, STEPS, before_call, signalled, small
 from tests.support import assert_same_run, checkpoints, cli, column, start, table, train

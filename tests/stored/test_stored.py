@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import rlrun
-from rlrun.envs.factory import mujoco_version
+from rlrun.envs.mujoco.task import mujoco_version
 from rlrun.run import upgrade
 from rlrun.run.directory import RunDirectory
 from rlrun.run.upgrade import Added
@@ -187,6 +187,7 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
         Added("env.frame_stack", 1),
         Added("log.every", 1),
         Added("log.video_every", None),
+        Added("log.info_sums", True),
         Added("algo.clip_range", 0.2),  # not for this run's algorithm
         Added("seed", 5),  # which this run has
     ]

@@ -1,1 +1,1 @@
-"""Gymnasium's MuJoCo tasks, stepped as one threaded batch."""
+"""MuJoCo tasks, the user's own and Gymnasium's, stepped as one threaded batch."""

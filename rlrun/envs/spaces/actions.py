@@ -140,6 +140,15 @@ class ActionCodec:
         low, high = np.concatenate([np.empty((2, 0)), *ends], axis=1)
         return low + fractions * (high - low)
 
+    def at_random(self, fractions: Array, allowed: Array) -> Array:
+        """Rows [B, A], from uniform draws [B, n_features] and a mask [B, options] or [B, 0]."""
+        values, scores = np.split(fractions, [self.n_continuous], axis=1)
+        if allowed.size:
+            scores = scores + 2 * allowed
+        options = np.split(scores, np.cumsum(self.categories, dtype=int), axis=1)[:-1]
+        choices = [part.argmax(axis=1, keepdims=True) for part in options]
+        return np.concatenate([self.spanning(values), *choices], axis=1, dtype=np.float32)
+
     def features(self, rows: Array) -> Array:
         """Rows [B, A] as a network's input [B, n_features], with each choice one-hot."""
         result = np.zeros((len(rows), self.n_features), np.float32)

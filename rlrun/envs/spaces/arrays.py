@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from rlrun.envs.spaces.actions import ActionCodec, Choices, Continuous
 from rlrun.envs.spaces.nested import Path, assemble, subspaces, value_at
-from rlrun.envs.spaces.observations import ObservationCodec
+from rlrun.envs.spaces.observations import ObservationCodec, option_counts
 from rlrun.types import Array
 
 SubspaceArrays = Mapping[Path, Array]
@@ -29,8 +29,7 @@ def observations_of(codec: ObservationCodec, rows: Array) -> SubspaceArrays:
     for path, leaf, columns in codec.vectors:
         values = floats[:, columns]
         if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-            counts = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec)
-            one_hots = np.split(values, np.cumsum(counts, dtype=np.int64)[:-1], axis=1)
+            one_hots = np.split(values, option_counts(leaf).cumsum()[:-1], axis=1)
             values = np.stack([part.argmax(axis=1) for part in one_hots], 1) + np.ravel(leaf.start)
         members[path] = values.reshape(len(rows), *leaf.shape or ())
     return {
@@ -39,13 +38,34 @@ def observations_of(codec: ObservationCodec, rows: Array) -> SubspaceArrays:
 
 
 def observation_rows(codec: ObservationCodec, members: SubspaceArrays, mask: Array | None) -> Array:
-    """`mask` [N, options] holds the allowed choices. The previous action is left at zero."""
+    """Rows for the policy, from values that may not fit their spaces.
+
+    `mask` [N, options] holds the allowed choices. The previous action is left at zero.
+    """
     rows = codec.empty(len(next(iter(members.values()))))
     leaves = [members[path] for path, _ in subspaces(codec.chosen, "observation")]
     for i, row in enumerate(rows):
         observation = assemble(codec.chosen, (values[i] for values in leaves))
-        codec.encode(observation, {} if mask is None else {"action_mask": mask[i]}, row)
+        codec.encode_for_policy(observation, {} if mask is None else {"action_mask": mask[i]}, row)
     return rows
+
+
+def fill_rows(codec: ObservationCodec, members: SubspaceArrays, rows: Array) -> None:
+    """All at once, from values that are known to fit their spaces."""
+    floats, count = codec.floats(rows), len(rows)
+    for view in codec.views:
+        for image in view.images:
+            pixels = members[image.path]
+            pixels = np.moveaxis(pixels, -1, -3) if image.channels_last else pixels
+            (rows if image.in_bytes else floats)[:, image.columns] = pixels.reshape(count, -1)
+        for path, leaf, columns in view.vectors:
+            values = members[path].reshape(count, -1)
+            if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+                counts = option_counts(leaf)
+                chosen = values.astype(np.int64) - np.ravel(leaf.start) + counts.cumsum() - counts
+                values = np.zeros((count, counts.sum()), np.float32)
+                np.put_along_axis(values, chosen, 1, axis=1)
+            floats[:, columns] = values
 
 
 def actions_of(codec: ActionCodec, rows: Array) -> SubspaceArrays:

@@ -4,8 +4,11 @@ A row holds, in order: uint8 images, other images, the action mask, and the vect
 value, with choices one-hot, then the previous action if the policy asks for it, and in a trial the
 previous reward and done flag). A row is float32, unless there are uint8 images: then it is bytes,
 and the floats follow the pixels.
+
+If critics see other keys than the policy, their own images and their vector come last of each kind.
 """
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,68 +59,108 @@ def _image_shape(space: Subspace) -> tuple[tuple[int, int, int], bool] | None:
     return (math.prod(shape) // (height * width), height, width), last
 
 
-def _chosen(space: spaces.Space[Any], keys: Sequence[str] | None) -> spaces.Space[Any]:
+def with_keys(
+    space: spaces.Space[Any], keys: Sequence[Any] | None, setting: str = "env.observation_keys"
+) -> spaces.Space[Any]:
+    """The part of an observation space that a `setting` chooses."""
     if keys is None:
         return space
     if not isinstance(space, spaces.Dict):
-        raise InputError(f"env.observation_keys needs a Dict observation, but this is {space}.")
+        raise InputError(f"{setting} needs a Dict observation, but this is {space}.")
     for key in keys:
         if key not in space.spaces:
             raise InputError(
-                f"env.observation_keys: the observation has no {key!r}. "
+                f"{setting}: the observation has no {key!r}. "
                 + suggest(key, map(str, space.spaces))
             )
     return spaces.Dict({key: space[key] for key in keys})
 
 
+Vector = tuple[Path, Subspace, slice]  # a leaf that is no image, and its columns of the floats
+
+
+class _Columns:
+    """Deals out a row's bytes and floats, from the left."""
+
+    def __init__(self) -> None:
+        self.used = {"bytes": 0, "floats": 0}
+        self._images: dict[Path, Image] = {}
+
+    def take(self, count: int, kind: str = "floats") -> slice:
+        self.used[kind] += count
+        return slice(self.used[kind] - count, self.used[kind])
+
+    def images(self, space: spaces.Space[Any], setting: str) -> list[Image]:
+        """One that has columns already keeps them."""
+        found = dict(subspaces(space, "observation"))
+        if not 0 < (size := sum(map(spaces.flatdim, found.values()))) <= LARGEST_OBSERVATION:
+            raise InputError(
+                f"An observation has {size:,} values, with choices one-hot; it must have from 1 to "
+                f"{LARGEST_OBSERVATION:,}. Change it with {setting} or env.wrappers."
+            )
+        for path, leaf in found.items():
+            if path not in self._images and (image := _image_shape(leaf)):
+                (shape, last), in_bytes = image, leaf.dtype == np.uint8
+                columns = self.take(math.prod(shape), "bytes" if in_bytes else "floats")
+                declared, dtype = leaf.shape or (), np.dtype(leaf.dtype)
+                self._images[path] = Image(path, shape, declared, last, dtype, in_bytes, columns)
+        return [self._images[path] for path in found if path in self._images]
+
+    def vectors(self, space: spaces.Space[Any]) -> list[Vector]:
+        others = (pair for pair in subspaces(space, "observation") if pair[0] not in self._images)
+        return [(path, leaf, self.take(spaces.flatdim(leaf))) for path, leaf in others]
+
+
 class ObservationCodec:
-    """Lays out the row, and fills it from what an environment returns."""
+    """Lays out the row, and fills it from what an environment returns.
+
+    Its `images` and `vector` are what the policy sees. Those of `critic` lie in the same row.
+    """
 
     def __init__(
         self,
         space: spaces.Space[Any],
         action: ActionCodec,
         *,
-        keys: Sequence[str] | None = None,
+        keys: Sequence[Any] | None = None,
+        critic_keys: Sequence[Any] | None = None,
         masked: bool = False,
         previous_action: bool = False,
         in_trials: bool = False,
     ) -> None:
         self.space, self._action = space, action
         self.masked, self.previous_action, self.in_trials = masked, previous_action, in_trials
-        self.chosen = _chosen(space, keys)  # the part of `space` that a row holds
-        found = list(subspaces(self.chosen, "observation"))
-        if not 0 < (size := sum(spaces.flatdim(leaf) for _, leaf in found)) <= LARGEST_OBSERVATION:
-            raise InputError(
-                f"An observation has {size:,} values, with choices one-hot; it must have from 1 to "
-                f"{LARGEST_OBSERVATION:,}. Change it with env.observation_keys or env.wrappers."
-            )
-        used = {"bytes": 0, "floats": 0}
+        self.chosen, columns = with_keys(space, keys), _Columns()
+        self.images = columns.images(self.chosen, "env.observation_keys")
+        self.mask = columns.take(sum(action.categories) * masked)
+        self.vectors = columns.vectors(self.chosen)
+        self.previous = columns.take(action.n_features * previous_action)
+        self.feedback = columns.take(2 * in_trials)
+        self.vector = slice(self.mask.stop, self.feedback.stop)
+        self.critic: ObservationCodec | None = None
+        if critic_keys is not None:
+            self.critic = self._seeing(with_keys(space, critic_keys, "env.critic_keys"), columns)
+        for view in self.views:
+            view._close(columns)
 
-        def take(kind: str, count: int) -> slice:
-            used[kind] += count
-            return slice(used[kind] - count, used[kind])
+    def _seeing(self, chosen: spaces.Space[Any], columns: _Columns) -> "ObservationCodec":
+        view = copy.copy(self)
+        view.chosen, view.images = chosen, columns.images(chosen, "env.critic_keys")
+        start, view.vectors = columns.used["floats"], columns.vectors(chosen)
+        view.vector = slice(start, columns.used["floats"])
+        return view
 
-        self.images: list[Image] = []
-        others = []
-        for path, leaf in found:
-            if image := _image_shape(leaf):
-                (shape, last), in_bytes = image, leaf.dtype == np.uint8
-                columns = take("bytes" if in_bytes else "floats", math.prod(shape))
-                declared, dtype = leaf.shape or (), np.dtype(leaf.dtype)
-                self.images.append(Image(path, shape, declared, last, dtype, in_bytes, columns))
-            else:
-                others.append((path, leaf))
-        self.mask = take("floats", sum(action.categories) * masked)
-        self.vectors = [(path, leaf, take("floats", spaces.flatdim(leaf))) for path, leaf in others]
-        self.previous = take("floats", action.n_features * previous_action)
-        self.feedback = take("floats", 2 * in_trials)
-        self.vector = slice(self.mask.stop, used["floats"])
+    def _close(self, columns: _Columns) -> None:
+        self.n_bytes = 4 * math.ceil(columns.used["bytes"] / 4)  # so that the floats are aligned
+        self.n_floats = columns.used["floats"]
+        self.dtype = np.dtype(np.uint8 if self.n_bytes else np.float32)
+        self.size = self.n_bytes + 4 * self.n_floats if self.n_bytes else self.n_floats
         self.vector_size = self.vector.stop - self.vector.start
 
-        self.n_bytes = 4 * math.ceil(used["bytes"] / 4)  # so that the floats are aligned
-        self.dtype = np.dtype(np.uint8 if self.n_bytes else np.float32)
-        self.size = self.n_bytes + 4 * used["floats"] if self.n_bytes else used["floats"]
+    @property
+    def views(self) -> list["ObservationCodec"]:
+        """The policy's, and then the critics' if that is another."""
+        return [self, self.critic] if self.critic else [self]
 
     def empty(self, *shape: int) -> Array:
         return np.zeros((*shape, self.size), self.dtype)
@@ -128,6 +171,12 @@ class ObservationCodec:
 
     def encode(self, observation: Any, info: Mapping[str, Any], row: Array) -> None:
         """Copy an observation into `row`."""
+        self.encode_for_policy(observation, info, row)
+        if self.critic:
+            self.critic.encode_for_policy(observation, info, row)
+
+    def encode_for_policy(self, observation: Any, info: Mapping[str, Any], row: Array) -> None:
+        """The observation need not have the keys that only critics see."""
         floats = self.floats(row)
         path: Path = ()
         try:
@@ -204,11 +253,15 @@ def _channels_first(image: Image, pixels: Array) -> Array:
     return np.moveaxis(pixels, -1, -3) if image.channels_last else pixels
 
 
+def option_counts(leaf: spaces.Discrete[Any] | spaces.MultiDiscrete) -> Array:
+    """How many values each of its elements can take."""
+    return np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec).astype(np.int64)
+
+
 def _flat(leaf: Subspace, value: Any, size: int) -> Array:
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         return lossless(value, leaf.dtype).reshape(size)
-    counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
-    sizes = np.ravel(counts).astype(np.int64)
+    sizes = option_counts(leaf)
     index = lossless(value, np.dtype(np.int64)).astype(np.int64).reshape(len(sizes))
     index -= np.ravel(leaf.start).astype(np.int64)
     if ((index < 0) | (index >= sizes)).any():

@@ -22,7 +22,7 @@ from rlrun.envs.state.watchers import (
     is_generator,
     same,
 )
-from rlrun.envs.wrappers import Env, layers
+from rlrun.envs.wrappers import ENVS, layers
 from rlrun.errors import NotRestored
 from rlrun.types import State
 
@@ -36,16 +36,16 @@ class EnvState:
     `always` ones are saved regardless. With `deep` false, only `state_dict` speaks for the user.
     """
 
-    def __init__(self, env: Env, *, deep: bool, always: Collection[Key] = ()) -> None:
+    def __init__(self, env: Any, *, deep: bool, always: Collection[Key] = ()) -> None:
         self._env, self.deep = env, deep
         self.graph = ObjectGraph(env, deep=deep)
         self.always = list(always)
         self.settled = False
 
     @property
-    def envs(self) -> dict[str, Env]:
+    def envs(self) -> dict[str, Any]:
         """With those that it holds as members or attributes."""
-        return {p: env for p, env in self.graph.objects.items() if isinstance(env, gym.Env)}
+        return {p: env for p, env in self.graph.objects.items() if isinstance(env, ENVS)}
 
     def settle(self) -> None:
         """Leave to the first reset what it set up: a simulator, a table, a port or a flag.
@@ -152,6 +152,12 @@ class EnvState:
         large = self.graph.parts.items()
         return {(path, WHOLE): part.checksum() for path, part in large if isinstance(part, Sampled)}
 
+    def large_arrays(self, length: int) -> list[Key]:
+        """Those that are too large to compare at each save, and have an axis of this length."""
+        large = (path for path, part in self.graph.parts.items() if isinstance(part, Sampled))
+        objects = self.graph.objects
+        return [(path, WHOLE) for path in large if length in getattr(objects[path], "shape", ())]
+
     def iterators(self) -> list[str]:
         """Those that have lasted since the first reset. A pipe or a socket has no place to keep."""
         held, graph = ObjectGraph(self._env, deep=True), self.graph
@@ -168,7 +174,7 @@ class EnvState:
         for path, name in [] if state["state_dicts"] else state["left"]:
             if part := self.graph.parts.get(path):
                 own = part.read(name)
-                if isinstance(own, gym.Env) or callable(own):
+                if isinstance(own, ENVS) or callable(own):
                     found[path, name] = own
         return found
 
@@ -194,7 +200,7 @@ class EnvState:
         for path, env in self.envs.items():
             if hasattr(type(env), "state_dict") and hasattr(type(env), "load_state_dict"):
                 try:
-                    yield path, copy.deepcopy(env.state_dict())  # type: ignore[attr-defined]
+                    yield path, copy.deepcopy(env.state_dict())
                 except AttributeError:
                     if env in active:  # any other may be a task that has yet to be reset
                         raise

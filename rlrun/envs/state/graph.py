@@ -39,7 +39,7 @@ from rlrun.envs.state.watchers import (
     Sampled,
     Watcher,
 )
-from rlrun.envs.wrappers import Env, layers
+from rlrun.envs.wrappers import ENVS, WRAPPERS, layers
 from rlrun.secrets import known_secrets, names_a_secret
 from rlrun.source import is_installed
 
@@ -68,7 +68,7 @@ Found = Iterable[tuple[str, Any]]  # objects, with their paths. An instance's cl
 class ObjectGraph:
     """With `deep` false it leaves out the user's own attributes, and keeps to Gymnasium's."""
 
-    def __init__(self, env: Env, *, deep: bool) -> None:
+    def __init__(self, env: Any, *, deep: bool) -> None:
         self._deep = deep
         self._packages = {_package(type(layer)) for layer in layers(env)} - set(_FRAMEWORKS)
         self.objects: dict[str, Any] = {}
@@ -162,8 +162,8 @@ class ObjectGraph:
             return self._model(path, value) if type(value).__name__ == "MjModel" else ()
         if isinstance(value, gym.Space):
             value.np_random  # noqa: B018  (makes it now, so that it is there in every instance)
-        known = isinstance(value, gym.Wrapper) and _package(type(value)) in _FRAMEWORKS
-        hidden = isinstance(value, gym.Env) and not (self._deep or known)
+        known = isinstance(value, WRAPPERS) and _package(type(value)) in _FRAMEWORKS
+        hidden = isinstance(value, ENVS) and not (self._deep or known)
         found = self._attributes(path, value, ["env", "_np_random"] if hidden else None)
         return [*found, ("", type(value))]
 
@@ -221,8 +221,8 @@ class ObjectGraph:
 
     def _is_plain(self, value: Any, depth: int = 8) -> bool:
         """Whether an instance is all in its attributes. A library's must be so to the bottom."""
-        if isinstance(value, gym.Env):  # a suite's adapter looks after its simulator itself
-            return isinstance(value, gym.Wrapper) or "rlrun.envs.suites" not in _module(value)
+        if isinstance(value, ENVS):  # a suite's adapter looks after its simulator itself
+            return isinstance(value, WRAPPERS) or "rlrun.envs.suites" not in _module(value)
         if not all(map(_is_written_in_python, type(value).__mro__)):
             return False
         held = watchers.attributes_of(value)
@@ -231,7 +231,7 @@ class ObjectGraph:
         return self._is_own(type(value)) or self._is_data(held, depth)
 
     def _is_data(self, value: Any, depth: int) -> bool:
-        if type(value) in SCALARS or isinstance(value, (*VALUES, gym.Env)) or is_stateless(value):
+        if type(value) in SCALARS or isinstance(value, (*VALUES, *ENVS)) or is_stateless(value):
             return not isinstance(value, _LOCK)  # which marks a client, or the like
         if watchers.as_array(value) is not None or watchers.is_generator(value) or not depth:
             return True
@@ -253,7 +253,7 @@ def is_stateless(value: Any) -> bool:
     if isinstance(value, io.IOBase):
         return value.closed or not value.readable()
     ours = _package(type(value)) in ("rlrun", "typing", "_abc")
-    return isinstance(value, _STATELESS) or (ours and not isinstance(value, gym.Env | _Global))
+    return isinstance(value, _STATELESS) or (ours and not isinstance(value, (*ENVS, _Global)))
 
 
 def is_secret(name: str, value: Any) -> bool:

@@ -26,7 +26,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.envs.state.env_state import EnvState
 from rlrun.envs.state.graph import join
 from rlrun.envs.tasks.family import Tasked, tasked_of
-from rlrun.envs.wrappers import Env, as_number, seeded_reset, set_clock
+from rlrun.envs.wrappers import Env, as_number, curricula, seeded_reset, set_clock, tell_progress
 from rlrun.errors import InputError, NotRestored
 from rlrun.types import Array, State, Task
 
@@ -69,7 +69,8 @@ class ReplayableEnv:
         self._resume = profile.resume  # of the present episode
         self._seed = self._steps = 0
         self._first: State | None = None  # how the first reset came about
-        self._record = _Record(None)
+        self._progress: float | None = None  # the last that its curriculum was told
+        self._record = _Record(None, None)
         self._record_length = 0  # after which the next reset begins another
 
     def reset(self, seed: int, row: Array, task: Task) -> None:
@@ -78,10 +79,18 @@ class ReplayableEnv:
             self._begin_record()
         self._begin_episode(seed, row, task)
 
+    def set_progress(self, fraction: float) -> None:
+        if fraction != self._progress and curricula(self.env):
+            tell_progress(self.env, fraction)
+            self._progress = fraction
+            if self._resume == "replay":
+                self._record.told.append((len(self._record.checksums), fraction))
+
     def _begin_record(self) -> None:
         """Saving at every reset would slow short episodes, so a record may span several."""
-        self._record = _Record(self.state.save() if self.state and self._first else None)
-        if self.state and (before := self._record.before):
+        before = self.state.save() if self.state and self._first else None
+        self._record = _Record(before, self._progress)
+        if self.state and before:
             size = len(self.state.graph.parts) + before["values"].size // _BYTES_A_STEP
             self._record_length = min(size, LONGEST_REPLAY // 10)
 
@@ -119,6 +128,8 @@ class ReplayableEnv:
 
     def snapshot(self) -> State:
         snapshot: State = {"resume": self._resume, "seed": self._seed, "steps": self._steps}
+        if self._progress is not None:
+            snapshot["progress"] = self._progress
         if self.tasked:
             snapshot["task"] = self.tasked.task
         if self.state:
@@ -137,6 +148,7 @@ class ReplayableEnv:
             else:
                 self._replay(snapshot)
         except NotRestored:
+            self._remind(snapshot.get("progress"))
             if self.state and (carried := carried_by(snapshot)):
                 carry_over(self.env, self.state, carried)
             raise
@@ -145,6 +157,12 @@ class ReplayableEnv:
         if names := ", ".join(self._profile.unsaved):
             return f"{names} could not be saved. To save it, {SAVE_IT_YOURSELF}"
         return None
+
+    def _remind(self, progress: float | None) -> None:
+        """Before saved values are loaded, for whatever a curriculum keeps outside of those."""
+        if progress is not None:
+            tell_progress(self.env, progress)
+        self._progress = progress
 
     def _refuse_to_go_on(self, snapshot: State, in_episode: bool) -> None:
         if not in_episode:
@@ -159,6 +177,7 @@ class ReplayableEnv:
         assert self.state
         if (lost := snapshot["now"]["lost"]) and not snapshot["now"]["state_dicts"]:
             raise NotRestored(f"{', '.join(lost)} could not be saved")
+        self._remind(snapshot.get("progress"))
         carry_over(self.env, self.state, snapshot)
         self._resume, self._seed, self._steps = "state", snapshot["seed"], snapshot["steps"]
         if snapshot["now"]["state_dicts"] or self.tasked:  # which may rely on their own reset
@@ -167,15 +186,18 @@ class ReplayableEnv:
 
     def _replay(self, snapshot: State) -> None:
         state, before = self.state if self._first else None, snapshot["before"]
+        self._remind(snapshot.get("first_progress"))
         if state and before:
             carry_over(self.env, state, snapshot | {"now": before})
         elif state:
             state.load(snapshot["first"]["state"])
-        self._record = _Record(before)
+        self._record, told = _Record(before, self._progress), dict(snapshot.get("told", ()))
         calls = self._play(snapshot["episodes"], snapshot["actions"])
         for _, expected in zip(calls, snapshot["checksums"], strict=True):
             if self._record.checksums[-1] != expected:
                 raise NotRestored(_DIFFERS)
+            if (fraction := told.get(len(self._record.checksums))) is not None:
+                self.set_progress(fraction)
         if state:  # other instances have moved these on in the meantime
             state.load(snapshot["now"], only_shared=True)
 
@@ -227,6 +249,8 @@ class _Record:
     """All that has been done to an environment since its plain data was `before`."""
 
     before: State | None
+    first_progress: float | None  # what its curriculum had been told by then
+    told: list[tuple[int, float]] = field(default_factory=list)  # and since, after so many calls
     episodes: list[list[Any]] = field(default_factory=list)  # the seed, task and steps of each
     actions: bytearray = field(default_factory=bytearray)
     checksums: "array[int]" = field(default_factory=lambda: array("I"))  # of each reset and step
@@ -234,6 +258,8 @@ class _Record:
     def state_dict(self) -> State:
         return {
             "before": self.before,
+            "first_progress": self.first_progress,
+            "told": list(self.told),
             "episodes": [tuple(episode) for episode in self.episodes],
             "actions": np.frombuffer(bytes(self.actions), np.float32),
             "checksums": np.array(self.checksums, np.int64),
@@ -263,11 +289,11 @@ def _box2d_worlds(env: Env) -> list[object]:
     return [value for value in vars(env.unwrapped).values() if type(value).__name__ == "b2World"]
 
 
-def for_evaluation(env: Env, profile: EnvProfile, carried: State | None) -> Env:
+def for_evaluation(env: Env, profile: EnvProfile, carried: State | None, progress: float) -> Env:
     """`env`, from where a training environment stood. Closing it undoes what others could see."""
     if not (state := state_of(env, profile)):
         return env
-    wrapper = _FromTraining(env, state, carried, hold=profile.seed_suffices)
+    wrapper = _FromTraining(env, state, carried, progress, hold=profile.seed_suffices)
     if tasked := tasked_of(env):  # which stays outermost, for its `set_task`
         tasked.set_task(None)
         tasked.env = wrapper
@@ -277,7 +303,9 @@ def for_evaluation(env: Env, profile: EnvProfile, carried: State | None) -> Env:
 class _FromTraining(gym.Wrapper[Any, Any, Any, Any]):
     """With `hold`, every seeded episode begins from `carried`, so a curriculum keeps its level."""
 
-    def __init__(self, env: Env, state: EnvState, carried: State | None, *, hold: bool) -> None:
+    def __init__(
+        self, env: Env, state: EnvState, carried: State | None, progress: float, *, hold: bool
+    ) -> None:
         self._state, self._tasked = state, tasked_of(env)
         super().__init__(self._tasked.env if self._tasked else env)
         if carried:
@@ -290,6 +318,7 @@ class _FromTraining(gym.Wrapper[Any, Any, Any, Any]):
             for layer in state.envs.values():
                 if isinstance(layer, NormalizeObservation | NormalizeReward):
                     layer.update_running_mean = False
+        tell_progress(env, progress)
         self._stale = state.code_left_out(carried["now"]) if carried else {}
         self._held = state.save() if carried and hold else None
 

@@ -16,8 +16,9 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from pydantic import Field
 
-from rlrun.envs.factory import EnvFactory, mujoco_version
+from rlrun.envs.factory import EnvFactory
 from rlrun.envs.locate import OLD_ATARI, atari_command, find_spec
+from rlrun.envs.mujoco.task import mujoco_version
 from rlrun.envs.remote import Remote
 from rlrun.envs.suites.console import console
 from rlrun.envs.wrappers import Env

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from rlrun.envs.info import Parcel
 from rlrun.envs.locate import load_observation_function
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.nested import value_at
 from rlrun.envs.spaces.observations import ObservationCodec
-from rlrun.envs.vector import Parcel
 from rlrun.envs.wrappers import Env, SeededStart, as_number, set_clock
 from rlrun.errors import InputError, RunError
 from rlrun.marks import Key

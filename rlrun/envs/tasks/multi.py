@@ -15,7 +15,7 @@ from rlrun.envs.locate import suite_of
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.suites.factories import Bsuite, DmControl, Fetch, MiniGrid, find_game
 from rlrun.envs.tasks.family import family_of
-from rlrun.envs.wrappers import Env
+from rlrun.envs.wrappers import Env, tell_progress
 from rlrun.errors import InputError, suggest
 from rlrun.marks import Key
 from rlrun.types import Task
@@ -214,6 +214,11 @@ class Switch(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         return observation, reward, terminated, truncated, self._labelled(info)
+
+    def set_progress(self, fraction: float) -> None:
+        for member in self._members:
+            if member is not self.env:  # which is told as the layer below
+                tell_progress(member, fraction)
 
     def _labelled(self, info: Mapping[Any, Any]) -> dict[str, Any]:
         """The member's name takes the place of any that it gives its own tasks."""

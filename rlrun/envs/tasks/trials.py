@@ -25,6 +25,7 @@ class Trials:
         self.spaces, self.size, self.on_one_core = envs.spaces, envs.size, envs.on_one_core
         self.envs, self._episodes = envs, episodes
         self.draw_task, self.stepping, self.close = envs.draw_task, envs.stepping, envs.close
+        self.set_progress = envs.set_progress
         self._tasks: list[Task] = [None] * self.size
         # Each trial's seed, and how its present episode stands.
         self._now = np.zeros(

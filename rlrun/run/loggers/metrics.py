@@ -11,7 +11,7 @@ from statistics import fmean
 from rlrun.run.directory import EPISODES, PROGRESS, VIDEOS
 from rlrun.run.episode_stats import EpisodeStats
 from rlrun.run.loggers.csv_files import CsvLogger
-from rlrun.sampling.episodes import Episode
+from rlrun.sampling.episodes import AGENT, Episode
 from rlrun.types import Metrics, State
 
 _ALWAYS = ["epoch", "steps", "return_mean", "length_mean", "return_recent", "eval/return_mean"]
@@ -135,4 +135,6 @@ def _cells(episode: Episode) -> dict[str, float | str]:
         "task": episode.task,
         "trial_episode": episode.trial_episode,
     }
+    for agent, score in (episode.agents or {}).items():
+        cells[re.sub(r"\s", " ", f"{AGENT}{agent}/return")] = score
     return {name: cell for name, cell in cells.items() if cell is not None}

@@ -72,6 +72,11 @@ class ProcessSampler:
 
     def __post_init__(self) -> None:
         settings, self.n_envs = self.settings, self.settings.n_envs
+        if self.env.is_vector:
+            raise InputError(
+                f"{self.env.id} is a vector environment, which steps all its copies itself, so "
+                "workers cannot share them. Use sampler=local."
+            )
         user_files = self._user_files()
         recipe = pack(self.env, self.spaces, user_files)  # now, to refuse what cannot be sent
         self._spawner, cores = self._make_spawner(user_files)

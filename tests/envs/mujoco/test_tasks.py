@@ -13,7 +13,7 @@ import pytest
 
 from rlrun.envs.mujoco.tasks import TASKS
 from rlrun.envs.mujoco.tuning import spinning_cores
-from rlrun.envs.mujoco.vector import BatchedEnvs
+from rlrun.envs.mujoco.separate import SeparateCopies
 from rlrun.envs.tasks.family import with_tasks
 from rlrun.envs.vector import SerialEnvs
 from rlrun.system import usable_cores
@@ -46,7 +46,7 @@ def group(env_id, *words):
 @pytest.mark.parametrize(("env_id", "kwargs"), [*((name, "") for name in TASKS), *VARIANTS])
 def test_a_batched_task_equals_gymnasium_across_resets(env_id, kwargs):
     envs, factory = group(env_id, f"env.kwargs={{{kwargs}}}", f"env.max_episode_length={HORIZON}")
-    assert isinstance(envs, BatchedEnvs)
+    assert isinstance(envs, SeparateCopies)
     references = [gym.make(env_id, HORIZON, **factory.kwargs) for _ in range(SIZE)]
     references = [with_tasks(reference, test=False) for reference in references]
     rng, resets = np.random.default_rng(0), 0

@@ -10,7 +10,7 @@ import torch
 from gymnasium import spaces, wrappers
 
 import rlrun
-from rlrun.envs.mujoco.vector import BatchedEnvs
+from rlrun.envs.mujoco.separate import SeparateCopies
 from rlrun.sampling import collector, evaluation
 from tests.envs.support import group
 from tests.support import (
@@ -49,9 +49,9 @@ def test_a_task_that_the_user_has_changed_is_not_taken_for_the_original(env):
 
 @needs_batch
 def test_the_fast_path_needs_every_layer_to_be_known():
-    assert isinstance(group("Swimmer-v5", max_episode_length=7), BatchedEnvs)
+    assert isinstance(group("Swimmer-v5", max_episode_length=7), SeparateCopies)
     for keys in ({"wrappers": [gym.Wrapper]}, {"frame_stack": 2}, {"frame_skip": 2}):
-        assert not isinstance(group("Swimmer-v5", **keys), BatchedEnvs)
+        assert not isinstance(group("Swimmer-v5", **keys), SeparateCopies)
 
 
 class Seats(gym.Env):

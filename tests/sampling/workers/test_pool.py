@@ -21,7 +21,7 @@ from tests.support import (
     assert_resumes_exactly,
     assert_same_run,
     checkpoints,
-    choices,
+    one_agents_algorithms,
     cli,
     column,
     refused,
@@ -52,7 +52,7 @@ def test_one_worker_equals_local(job):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("algo", thinned(choices("algo")))
+@pytest.mark.parametrize("algo", thinned(one_agents_algorithms()))
 def test_every_algorithm_runs_on_workers_as_it_does_locally(algo):
     words = [f"algo={algo}", *needs(algo), *WALK, "batch_size=16", "sampler.n_envs=4", "n_epochs=2"]
     if "warmup_steps" in cli(*words, "--cfg", "job").out:
@@ -207,7 +207,7 @@ def test_spares_stand_in_for_a_straggler_which_later_returns():
 
 def test_success_stays_with_an_environment_when_workers_change_columns():
     with assembled(*toy("Winner"), *TWO, "sampler.n_envs=2") as (algorithm, sampler, _):
-        tally = EpisodeStats(sampler)
+        tally = EpisodeStats(sampler, info_sums=True)
         for _ in range(20):
             tally.collect(algorithm.policy.actor(), BatchSize(steps=10))
             sampler.active.reverse()  # as spares do, though only when the clock has it so
