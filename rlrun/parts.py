@@ -24,6 +24,7 @@ BY_GROUP = {
     },
     "policy": {
         "CodesignPolicy": "nets.codesign",
+        "EmbeddingPolicy": "nets.sale",
         "NetworkPolicy": "nets.policy",
         "RandomPolicy": "nets.policy",
     },
@@ -36,6 +37,8 @@ BY_GROUP = {
     },
     "algo": {
         "BC": "algos.bc",
+        "CrossQ": "algos.crossq",
+        "DQN": "algos.dqn",
         "ERWR": "algos.erwr",
         "GAIL": "algos.gail",
         "GailPPO": "algos.gail",
@@ -50,6 +53,8 @@ BY_GROUP = {
         "REPS": "algos.reps",
         "SAC": "algos.sac",
         "TD3": "algos.td3",
+        "TD7": "algos.td7",
+        "TQC": "algos.tqc",
         "TRPO": "algos.trpo",
         "VPG": "algos.vpg",
     },

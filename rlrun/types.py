@@ -25,6 +25,15 @@ class Stateful(Protocol):
     def load_state_dict(self, state: State, /) -> Any: ...
 
 
+@dataclass(frozen=True)
+class Chunk:
+    """A large piece of a state. It gets a file of its own, which later checkpoints share for as
+    long as its `version` stays the same."""
+
+    version: int
+    read: Callable[[], State]
+
+
 class Settings:
     """Marks a dataclass of settings that several parts share.
 

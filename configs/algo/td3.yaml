@@ -1,7 +1,8 @@
 # @package _global_
 # Twin delayed DDPG: off-policy, with a deterministic policy. Continuous actions only.
 defaults:
-  - _off_policy
+  - _actor_critic
+  - _noise@algo
   - _self_
   - override /baseline: zero
 
@@ -10,7 +11,4 @@ policy:
   learn_std: false
 algo:
   _target_: rlrun.parts.TD3
-  policy_delay: 2  # critic updates per update of the policy and the target networks
-  action_noise: 0.1  # standard deviation of exploration noise, where the bounds are -1 and 1
-  target_noise: 0.2  # standard deviation of target policy smoothing noise, in the same units
-  target_noise_clip: 0.5  # clip target_noise to plus or minus this
+  polyak: 0.995  # share of a target network that is kept at each soft update: 1 - tau

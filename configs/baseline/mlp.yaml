@@ -4,6 +4,7 @@ _target_: rlrun.parts.MlpBaseline
 cnn: auto  # image encoder: nature, impala or null; auto is nature if the policy has a CNN
 hidden_sizes: [64, 64]  # widths of the dense layers
 activation: tanh  # tanh, relu, leaky_relu, elu, silu or gelu
+layer_norm: false  # normalise each dense layer before its activation
 init: orthogonal  # weight initialisation: orthogonal, xavier, kaiming or torch
 clip_range: null  # PPO's value clipping range; null for no clipping
 

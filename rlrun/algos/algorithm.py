@@ -124,8 +124,8 @@ class Algorithm:
             )
         if self.needs_squashed_policy and not self.policy.squash:
             raise InputError(
-                "SAC and TD3 need policy.squash=true, to keep actions within bounds. In a policy "
-                "of your own, set self.squash = True."
+                f"{type(self).__name__} needs policy.squash=true, to keep actions within bounds. "
+                "In a policy of your own, set self.squash = True."
             )
 
     @contextmanager

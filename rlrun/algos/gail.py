@@ -58,7 +58,9 @@ class Discriminator(nn.Module):
     It shares the policy's normalisation, and has convolutions if the policy has.
     """
 
-    def __init__(self, policy: Policy, hidden_sizes: Sequence[int], activation: Activation) -> None:
+    def __init__(
+        self, policy: Policy, hidden_sizes: Sequence[int], activation: Activation, layer_norm: bool
+    ) -> None:
         super().__init__()
         self._spaces, self._unit = policy.spaces, ActionCodec(policy.spaces.action.space, 1.0)
         # Not the module itself, which the policy saves.
@@ -70,6 +72,7 @@ class Discriminator(nn.Module):
             activation=activation,
             init="orthogonal",
             extra_size=self._unit.n_features,
+            layer_norm=layer_norm,
         )
         self.output = initialised(nn.Linear(self.encoder.size, 1), "orthogonal", 0.01)
 
@@ -103,6 +106,7 @@ class Adversarial(PolicyGradient):
     env_reward_weight: NonNegativeFloat
     discriminator_hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE]
     discriminator_activation: Annotated[Activation, Key.ARCHITECTURE]
+    discriminator_layer_norm: Annotated[bool, Key.ARCHITECTURE]
     discriminator_lr: PositiveFloat
     discriminator_updates: PositiveInt
     discriminator_minibatch_size: PositiveInt
@@ -110,7 +114,10 @@ class Adversarial(PolicyGradient):
 
     def __post_init__(self) -> None:
         self.discriminator = Discriminator(
-            self.policy, self.discriminator_hidden_sizes, self.discriminator_activation
+            self.policy,
+            self.discriminator_hidden_sizes,
+            self.discriminator_activation,
+            self.discriminator_layer_norm,
         ).to(self.policy.inputs.device)
         expert = self.demonstrations
         self._expert = self.discriminator.pairs(expert.observation, expert.action)

@@ -7,20 +7,52 @@ import logging
 import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
 
 from rlrun.algos.algorithm import Algorithm, mean_metrics
+from rlrun.data.hindsight import Goals, HindsightReplay
+from rlrun.data.priorities import PrioritizedReplay
 from rlrun.data.replay import ReplayBatch, ReplayBuffer
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.marks import Key
+from rlrun.maths.trees import map_tensors
 from rlrun.nets.policy import RandomActor
-from rlrun.types import Actor, Batch, BatchSize, Fraction, Metrics, Sampler, State
+from rlrun.types import Actor, Batch, BatchSize, Fraction, Metrics, Sampler, Settings, State
 
 log = logging.getLogger(__name__)
 
 _LAG = 0.01  # the newest share of all steps, which the running statistics may not yet have seen
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayConfig(Settings):
+    replay: Annotated[Literal["uniform", "prioritized", "her"], Key.FIXED]
+    buffer_size: Annotated[PositiveInt, Key.FIXED]
+    priority_exponent: Annotated[float, Field(ge=0, le=1)]
+    priority_floor: PositiveFloat
+    importance_exponent: Fraction | None
+    her_ratio: NonNegativeFloat
+
+    def make(self, env: EnvFactory, spaces: Spaces) -> ReplayBuffer:
+        if self.replay == "her":
+            return HindsightReplay(spaces, self.buffer_size, Goals(env, spaces), self.her_ratio)
+        if self.replay == "uniform":
+            return ReplayBuffer(spaces, self.buffer_size, env.frame_stack)
+        return PrioritizedReplay(
+            spaces,
+            self.buffer_size,
+            env.frame_stack,
+            exponent=self.priority_exponent,
+            floor=self.priority_floor,
+            beta=self.importance_exponent,
+        )
 
 
 @dataclass(kw_only=True)
@@ -29,19 +61,33 @@ class OffPolicy(Algorithm):
 
     refuses_baseline = True
 
+    env: EnvFactory
     discount: Fraction
     n_step: Annotated[int, Field(ge=1, le=1000)]
-    buffer_size: Annotated[PositiveInt, Key.FIXED]
     warmup_steps: NonNegativeInt
     cycle_steps: PositiveInt
     updates_per_step: PositiveFloat
     minibatch_size: Annotated[int, Field(ge=1, le=1_000_000)]
+    replay_config: ReplayConfig
     replay: ReplayBuffer = field(init=False)
 
     def __post_init__(self) -> None:
-        self.replay = ReplayBuffer(self.policy.spaces, self.buffer_size)
+        self.replay = self.replay_config.make(self.env, self.policy.spaces)
         self.steps = self.updates = 0
         self._owed = 0.0  # the fraction of an update that is due
+        self._errors = torch.zeros(self.minibatch_size, device=self.policy.inputs.device)
+
+    @torch.no_grad()
+    def report_errors(self, errors: Tensor) -> None:
+        """An update calls this with its errors [..., N], the largest of which set priorities."""
+        if self.replay.learns_from_errors:
+            self._errors.copy_(errors.abs().reshape(-1, len(self._errors)).amax(0))
+
+    def squared_error(self, minibatch: ReplayBatch, q: Tensor, next_value: Tensor) -> Tensor:
+        """The loss of values [..., N] whose target is r + discount * `next_value` [N]."""
+        errors = q - (minibatch.reward + minibatch.discount * next_value)
+        self.report_errors(errors)
+        return minibatch.mean(errors.square())
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
         raise NotImplementedError
@@ -60,6 +106,7 @@ class OffPolicy(Algorithm):
 
     def epoch(self, sampler: Sampler, progress: float) -> Metrics:
         lr, start, rows = self.schedule(progress), self.steps, []
+        self.replay.set_progress(progress)
         if start == 0 < self.warmup_steps:
             log.info("The first %s steps are random, with no updates.", f"{self.warmup_steps:,}")
         unseen: list[Batch] = []  # by the running statistics
@@ -67,8 +114,8 @@ class OffPolicy(Algorithm):
         while size := self._next_size(self.steps - start):
             batch = sampler.collect(self._next_actor(), size)
             self.replay.add(batch)
-            self.rewards.screen(reward := batch.reward[batch.valid])
-            due = self._updates_due(len(reward))
+            self.rewards.screen(batch.reward[batch.valid])
+            due = self.updates_due(batch)
             unseen.append(batch)
             statistics: AbstractContextManager[None] = nullcontext()
             if self.steps - seen > _LAG * seen or not self._next_size(self.steps - start):
@@ -78,6 +125,8 @@ class OffPolicy(Algorithm):
                 for _ in range(due):
                     self.updates += 1
                     rows.append(self.update(self.draw_minibatch()))
+                    if self.replay.learns_from_errors:
+                        self.replay.learn_from(self._errors.numpy(force=True))
             if due and not math.isfinite(sum(rows[-1].values())):
                 break  # it has diverged, which the run reports, and must not act again
         return mean_metrics(rows) | {"lr": lr, "updates": len(rows)}
@@ -95,8 +144,9 @@ class OffPolicy(Algorithm):
             return RandomActor(self.policy.spaces)
         return self.exploration_actor()
 
-    def _updates_due(self, new_steps: int) -> int:
-        self.steps += new_steps
+    def updates_due(self, batch: Batch) -> int:
+        """Now that `batch` has been stored."""
+        self.steps += (new_steps := int(np.count_nonzero(batch.valid)))
         past_warmup = min(new_steps, max(0, self.steps - self.warmup_steps))
         self._owed += self.updates_per_step * past_warmup
         count = int(self._owed + 1e-9)  # ten times 0.1 falls just short of 1
@@ -104,21 +154,24 @@ class OffPolicy(Algorithm):
         return count
 
     def draw_minibatch(self) -> ReplayBatch:
-        drawn = self.replay.sample(
-            self.minibatch_size,
-            self.rng,
-            n_step=self.n_step,
-            discount=self.discount,
-            scale=self.rewards.replayed,
-        )
+        size, scale, discount = self.minibatch_size, self.rewards.replayed, self.discount
+        if self.policy.state_size:
+            length = self.policy.sequence_length
+            count = max(1, size // length)
+            drawn = self.replay.sequences(count, length, self.rng, discount=discount, scale=scale)
+        else:
+            n_step = self.n_step
+            drawn = self.replay.sample(
+                size, self.rng, n_step=n_step, discount=discount, scale=scale
+            )
         device = self.policy.inputs.device
-        return drawn if device.type == "cpu" else ReplayBatch(*(x.to(device) for x in drawn))
+        return drawn if device.type == "cpu" else map_tensors(lambda x: x.to(device), drawn)
 
     def check(self) -> None:
-        if self.policy.state_size:
+        if self.policy.state_size and (self.n_step > 1 or self.replay_config.replay != "uniform"):
             raise InputError(
-                f"{type(self).__name__} cannot train a recurrent policy. Use policy=mlp or "
-                "policy=cnn with env.frame_stack=4, or use algo=ppo."
+                "A recurrent policy replays sequences of single steps, drawn uniformly. Use "
+                "algo.n_step=1 algo.replay=uniform, or policy=mlp."
             )
         if self.cycle_steps > (self.batch_size.steps or 1):
             raise InputError(
@@ -134,4 +187,4 @@ class OffPolicy(Algorithm):
         super().load_state_dict(state)
         self.steps, self.updates, self._owed = state["counts"]
         if "outliers" not in state["rewards"]:  # format 1; a few new rewards must not set the scale
-            self.rewards.screen(self.replay.state_dict()["reward"].ravel())
+            self.rewards.screen(self.replay.rewards)

@@ -10,12 +10,14 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from rlrun.algos.actor_critic import ActorCritic, distribution_of
+from rlrun.algos.actor_critic import ActorCritic
 from rlrun.algos.off_policy import OffPolicy
 from rlrun.compile import Scalar, Scalars, compiled
 from rlrun.data.replay import ReplayBatch
 from rlrun.errors import InputError
+from rlrun.nets.distributions import Squashed
 from rlrun.nets.optimizer import Optimizer
+from rlrun.nets.policy import distribution_of
 from rlrun.types import Metrics
 
 
@@ -47,28 +49,42 @@ class SAC(OffPolicy):
     def update(self, minibatch: ReplayBatch) -> Metrics:
         return compiled(self.gradient_step)(minibatch, self.agent.noise(2, *minibatch.action.shape))
 
-    def gradient_step(self, minibatch: ReplayBatch, noise: Tensor) -> Scalars:
+    def gradient_step(self, minibatch: ReplayBatch, noise: Tensor, policy: bool = True) -> Scalars:
         """`noise` [2, N, A] draws the next actions, and then the present ones."""
         agent, alpha = self.agent, self.alpha
         with torch.no_grad():
-            after = minibatch.next_observation
-            q, log_prob = self._q_and_log_prob(agent.target_critics, after, noise[0])
-        metrics = agent.update_critics(minibatch, q - alpha * log_prob)
+            after = distribution_of(self.policy, minibatch.next_observation)
+            action, log_prob = after.sample_with_log_prob(noise[0])
+        metrics = agent.update_critics(*self.critic_loss(minibatch, action, -alpha * log_prob))
+        if not policy:
+            return metrics
 
-        q, log_prob = self._q_and_log_prob(agent.critics, minibatch.observation, noise[1])
-        metrics |= agent.update_policy((alpha * log_prob - q).mean())
+        action, log_prob = self.distribution(minibatch.observation).sample_with_log_prob(noise[1])
+        q = self.combined(agent.value(agent.critics, minibatch.observation, action))
+        metrics |= agent.update_policy(minibatch.mean(alpha * log_prob - q))
 
-        entropy = -log_prob.detach().mean()
+        entropy = -minibatch.plain_mean(log_prob.detach())
         if self.learn_temperature:
             self.alpha_optimizer.step(self._log_factor * (entropy - self.entropy_target))
         return metrics | {"entropy": entropy, "temperature": alpha}
 
-    def _q_and_log_prob(
-        self, critics: nn.Module, observation: Tensor, noise: Tensor
+    def critic_loss(
+        self, minibatch: ReplayBatch, next_action: Tensor, bonus: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The lower critic's value [N] and log pi [N], of actions drawn from the policy."""
-        action, log_prob = distribution_of(self.policy, observation).sample_with_log_prob(noise)
-        return critics(self.policy.inputs.critic(observation), action).amin(0), log_prob
+        """With the predictions. `bonus` [N] is what the next action's entropy is worth."""
+        agent = self.agent
+        with torch.no_grad():
+            after = agent.value(agent.target_critics, minibatch.next_observation, next_action)
+        q = agent.value(agent.critics, minibatch.observation, minibatch.action)
+        return self.squared_error(minibatch, q, after.amin(0) + bonus), q
+
+    def distribution(self, observation: Tensor) -> Squashed:
+        """Of the policy, for its own update."""
+        return distribution_of(self.policy, observation)
+
+    def combined(self, q: Tensor) -> Tensor:
+        """The value [N] that the policy maximises, from all the critics'."""
+        return q.amin(0)
 
     def schedule(self, progress: float) -> float:
         self.alpha_optimizer.schedule(progress)

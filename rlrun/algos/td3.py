@@ -1,10 +1,10 @@
 """Twin delayed deep deterministic policy gradient: Fujimoto et al. (2018).
 
 Maximises Q_1(s, mu(s)). The critics' target is min Q'(s', mu'(s') + clipped noise), where a prime
-marks a target network.
+marks a target network. With one critic, no delay and no such noise, it is DDPG (Lillicrap et al.,
+2016).
 """
 
-from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,10 +12,11 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from rlrun.algos.actor_critic import ActorCritic, distribution_of
+from rlrun.algos.actor_critic import ActorCritic
 from rlrun.algos.off_policy import OffPolicy
 from rlrun.compile import Scalars, compiled
 from rlrun.data.replay import ReplayBatch
+from rlrun.nets.policy import distribution_of, target_of
 from rlrun.types import Actor, Array, Metrics
 
 
@@ -31,30 +32,34 @@ class TD3(OffPolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        shared = {id(part): part for part in (self.policy.inputs, self.policy.spaces)}
-        self.target_policy = deepcopy(self.policy, shared).requires_grad_(False)
+        self.target_policy = target_of(self.policy)
 
     def update(self, minibatch: ReplayBatch) -> Metrics:
         noise = self.agent.noise(*minibatch.action.shape)
         return compiled(self.gradient_step)(minibatch, noise, self.updates % self.policy_delay == 0)
 
     def gradient_step(self, minibatch: ReplayBatch, noise: Tensor, with_policy: bool) -> Scalars:
-        agent, inputs, limit = self.agent, self.policy.inputs.critic, self.target_noise_clip
+        agent, before, after = self.agent, minibatch.observation, minibatch.next_observation
         with torch.no_grad():
-            action = distribution_of(self.target_policy, minibatch.next_observation).sample(None)
-            action += (self.target_noise * noise).clamp(-limit, limit)
-            q = agent.target_critics(inputs(minibatch.next_observation), action.clamp(-1, 1))
-        metrics = agent.update_critics(minibatch, q.amin(0))
+            action = self.smoothed(distribution_of(self.target_policy, after).sample(None), noise)
+            next_value = agent.value(agent.target_critics, after, action).amin(0)
+        q = agent.value(agent.critics, before, minibatch.action)
+        metrics = agent.update_critics(self.squared_error(minibatch, q, next_value), q)
 
         if with_policy:
-            action = distribution_of(self.policy, minibatch.observation).sample(None)
-            q = agent.critics(inputs(minibatch.observation), action)
-            metrics |= agent.update_policy(-q[0].mean())
+            action = distribution_of(self.policy, before).sample(None)
+            q = agent.value(agent.critics, before, action)
+            metrics |= agent.update_policy(-minibatch.mean(q[0]))
             agent.soft_update(self.target_policy, self.policy)
         return metrics
 
+    def smoothed(self, action: Tensor, noise: Tensor) -> Tensor:
+        limit = self.target_noise_clip
+        return (action + (self.target_noise * noise).clamp(-limit, limit)).clamp(-1, 1)
+
     def exploration_actor(self) -> Actor:
-        return NoisyActor(self.policy.actor(), self.policy.spaces.action.size, self.action_noise)
+        policy = self.agent.policy
+        return NoisyActor(policy.actor(), policy.spaces.action.size, self.action_noise)
 
     def schedule(self, progress: float) -> float:
         return self.agent.schedule(progress)
@@ -71,7 +76,10 @@ class NoisyActor:
     actor: Actor
     action_size: int
     std: float
-    state_size: int = 0
+
+    @property
+    def state_size(self) -> int:
+        return self.actor.state_size
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
         return self.std * rng.standard_normal((steps, self.action_size), np.float32)

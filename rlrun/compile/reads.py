@@ -4,6 +4,7 @@ While it runs, each frame's names are looked up on that frame's arguments and gl
 whatever those lead to. That finds `self.beta`, `self.schedule.rate` and `BETA`.
 """
 
+import gc
 import inspect
 import pickle
 import random
@@ -38,12 +39,15 @@ class Reads:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        previous = sys.gettrace()
+        previous, collecting = sys.gettrace(), gc.isenabled()
+        gc.disable()  # or what a finaliser does would be taken for the function's doing
         sys.settrace(self._enter)
         try:
             yield
         finally:
             sys.settrace(previous)
+            if collecting:
+                gc.enable()
             self._holders, self._keys, self._values = _columns(self._items, 3)
             self._sized, self._sizes = _columns(self._lengths, 2)
             self._tensors, self._pointers = _columns(self._addresses, 2)

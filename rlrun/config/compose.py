@@ -139,8 +139,11 @@ class Loader(HookedLoader):
         for key in keys.outdated_by(given, self._seen, "The command line"):
             OmegaConf.update(config, key, None)
         if "sampler.n_envs" in self._own and mode == RunMode.RUN:
-            n_envs = OmegaConf.select(config, "sampler.n_envs", throw_on_resolution_failure=False)
-            for key, value in scaled_defaults(self._defaults, n_envs, self._own).items():
+            n_envs, budget = (
+                OmegaConf.select(config, key, throw_on_resolution_failure=False)
+                for key in ("sampler.n_envs", "total_steps")
+            )
+            for key, value in scaled_defaults(self._defaults, n_envs, budget, self._own).items():
                 OmegaConf.update(config, key, value)
         return config
 

@@ -4,6 +4,7 @@ The built-in files are written for a few. With many more, each would get only a 
 batch. So the batch grows, and with it whatever keeps the number of epochs and updates as it was.
 """
 
+import math
 from collections.abc import Collection
 
 from rlrun.config import keys
@@ -14,7 +15,9 @@ _GROW = ("batch_size", "total_steps", "algo.minibatch_size", "baseline.minibatch
 _SHRINK = ("algo.updates_per_step",)
 
 
-def scaled_defaults(defaults: Config, n_envs: object, own: Collection[str]) -> Config:
+def scaled_defaults(
+    defaults: Config, n_envs: object, budget: object, own: Collection[str]
+) -> Config:
     """New values for keys of the flat `defaults`, but none for the user's `own` or their rivals.
 
     `defaults` holds the number of environments that they were written for.
@@ -27,4 +30,9 @@ def scaled_defaults(defaults: Config, n_envs: object, own: Collection[str]) -> C
         return {}
     free = {key: x for key, x in defaults.items() if key not in taken and type(x) in (int, float)}
     grown = {key: round(free[key] * factor) for key in _GROW if key in free}
+    if warmup := free.get("algo.warmup_steps"):  # which must leave room in a budget of the user's
+        most = (
+            budget // 10 if isinstance(budget, int | float) and "total_steps" in own else math.inf
+        )
+        grown["algo.warmup_steps"] = round(max(warmup, min(warmup * factor, most)))
     return grown | {key: free[key] / factor for key in _SHRINK if key in free}

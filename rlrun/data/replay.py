@@ -1,5 +1,6 @@
 """The replay buffer of off-policy algorithms."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,39 +9,54 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.data.frames import Frames
 from rlrun.envs.info import NO_FINAL_OBSERVATION
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import TooLittleMemory
-from rlrun.types import Array, Batch, State
+from rlrun.types import Array, Batch, Chunk, State
+
+CHUNK_BYTES = 2**25  # of a file; a buffer that is no larger stays in the algorithm's own
+
+Scale = Callable[[Array], Array]  # applies to each raw reward
+Outcome = Callable[[Array], tuple[Array, Array]]  # the rewards and terminations of some slots
 
 
 class ReplayBatch(NamedTuple):
-    """N stretches of up to n steps. The target is reward + discount * V(next_observation)."""
+    """N stretches of up to n steps. The target is reward + discount * V(next_observation).
+
+    For a recurrent policy they are single steps, L in a row from each of N / L places. Then
+    `observation` is [L, N / L, D], and `next_observation` has the step before those in front.
+    """
 
     observation: Tensor  # [N, D]
     action: Tensor  # [N, A]
     reward: Tensor  # [N] the discounted sum over the stretch
     next_observation: Tensor  # [N, D] where it ends
     discount: Tensor  # [N] zero if the episode terminated there
+    weight: Tensor | None = None  # [N] of each in a loss, if they differ
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Of values [..., N]."""
+        return (values if self.weight is None else values * self.weight).mean()
+
+    def plain_mean(self, values: Tensor) -> Tensor:
+        """One that a constant keeps its value in, whatever the weights add up to."""
+        return values.mean() if self.weight is None else self.mean(values) / self.weight.mean()
 
 
 class ReplayBuffer:
     """A ring of slots for each environment, in which every observation is stored once.
 
     A step leads to the observation in the next slot. So the last observation of an episode, and the
-    newest of all, has a slot that holds no step.
+    newest of all, has a slot that holds no step. So have the earlier frames of its first one.
     """
 
-    def __init__(self, spaces: Spaces, capacity: int) -> None:
-        self._capacity = capacity
-        self._slot = {
-            "observation": spaces.observation.empty(),
-            "action": np.zeros(spaces.action.size, np.float32),
-            "reward": np.zeros((), np.float32),
-            "terminated": np.zeros((), bool),
-            "is_step": np.zeros((), bool),
-        }
-        needed = capacity * sum(value.nbytes for value in self._slot.values())
+    learns_from_errors = False
+
+    def __init__(self, spaces: Spaces, capacity: int, frame_stack: int = 1) -> None:
+        self._spaces, self._capacity = spaces, capacity
+        self._frames = Frames(spaces.observation, frame_stack)
+        needed = capacity * sum(value.nbytes for value in self._empty_slot().values())
         if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
             raise TooLittleMemory(
                 f"algo.buffer_size={capacity} needs {needed / 1e9:,.1f} GB, and this machine has "
@@ -48,75 +64,136 @@ class ReplayBuffer:
             )
         self._allocate(0)
 
+    def _empty_slot(self) -> dict[str, Array]:
+        return {
+            "observation": np.zeros(self._frames.size, self._spaces.observation.dtype),
+            "action": np.zeros(self._spaces.action.size, np.float32),
+            "reward": np.zeros((), np.float32),
+            "terminated": np.zeros((), bool),
+            "is_step": np.zeros((), bool),
+        }
+
     def _allocate(self, n_envs: int) -> None:
         """The system gives memory only as the slots fill."""
-        self._length = max(4, self._capacity // max(n_envs, 1))
+        self._length = max(4 * self._frames.stack, self._capacity // max(n_envs, 1))
         self._arrays = {
             name: np.zeros((self._length, n_envs, *value.shape), value.dtype)
-            for name, value in self._slot.items()
+            for name, value in self._empty_slot().items()
         }
         # The same memory, by slot number: its place in a ring times `n_envs`, plus that ring's own.
         self._slots = {
             name: x.reshape(len(x) * n_envs, *x.shape[2:]) for name, x in self._arrays.items()
         }
         self._used = np.zeros(n_envs, np.int64)  # slots ever written, in each ring
-        self._rings = np.arange(n_envs)
+        self._rings, self._size = np.arange(n_envs), self._length * n_envs
+        row = sum(x[0].nbytes for x in self._arrays.values())
+        self._chunk = max(1, CHUNK_BYTES // max(row, 1))  # places of the rings in one file
+        self._versions = np.zeros(-(-self._length // self._chunk), np.int64)
+        self._saved = 0  # the least of `_used` at the last save
 
     def add(self, batch: Batch) -> None:
         if not self._used.size:
             self._allocate(batch.valid.shape[1])
-        slots, n_envs = self._slots, len(self._rings)
-        known = batch.valid
+        slots, n_envs, known = self._slots, len(self._rings), batch.valid
         if (unknown := batch.info.get(NO_FINAL_OBSERVATION)) is not None:
             known = known & ~((unknown == 1) & (batch.step > 0))  # or no step might be left
         for t, valid in enumerate(known):
-            envs = slice(None) if np.count_nonzero(valid) == n_envs else valid
-            observation = batch.observation[t, envs]
-            used, rings = self._used[envs], self._rings[envs]
-            here = (used - 1) % self._length * n_envs + rings
+            if not (count := np.count_nonzero(valid)):
+                continue
+            envs = slice(None) if count == n_envs else valid
+            rows, rings = batch.observation[t, envs], self._rings[envs]
+            here, begins = self._newest(envs), None
             # A sampler with spare workers can leave a gap between one batch and the next.
-            gaps = slots["observation"].take(here, 0) != observation
-            if np.count_nonzero(gaps) or np.count_nonzero(used * batch.step[t, envs]) < len(used):
-                used = used + (gaps.any(axis=1) | (batch.step[t, envs] == 0) | (used == 0))
-                here = (used - 1) % self._length * n_envs + rings
-                slots["observation"][here] = observation
+            gaps = slots["observation"].take(here, 0) != self._frames.short(rows)
+            first = self._used[envs] * batch.step[t, envs] == 0
+            if np.count_nonzero(gaps) or np.count_nonzero(first):
+                begins = gaps.any(axis=1) | first
+                for age in reversed(range(self._frames.stack)):
+                    self._append(rings[begins], self._frames.short(rows[begins], age))
+                here = self._newest(envs)
             for name in ("action", "reward", "terminated"):
                 slots[name][here] = getattr(batch, name)[t, envs]
-            after = self._after(here)
-            slots["observation"][after] = batch.next_observation[t, envs]
-            slots["is_step"][here], slots["is_step"][after] = True, False
-            self._used[envs] = used + 1
+            self._append(envs, self._frames.short(batch.next_observation[t, envs]))
+            self._mark_steps(here, begins)
+
+    def _newest(self, rings: Array | slice) -> Array:
+        return (self._used[rings] - 1) % self._length * len(self._rings) + self._rings[rings]
+
+    def _append(self, rings: Array | slice, observations: Array) -> None:
+        self._used[rings] += 1
+        slots = self._newest(rings)
+        self._slots["observation"][slots] = observations
+        if self._frames.stack > 1:  # the oldest steps lose an earlier frame
+            slots = self._after(slots[:, None], np.arange(self._frames.stack)).ravel()
+        self._clear_steps(slots)
+
+    def _mark_steps(self, slots: Array, begins: Array | None) -> None:
+        """`begins` says which of them follow no other, if any does."""
+        self._slots["is_step"][slots] = True
+
+    def _clear_steps(self, slots: Array) -> None:
+        self._slots["is_step"][slots] = False
 
     def sample(
-        self,
-        count: int,
-        rng: np.random.Generator,
-        *,
-        n_step: int,
-        discount: float,
-        scale: Callable[[Array], Array],
+        self, count: int, rng: np.random.Generator, *, n_step: int, discount: float, scale: Scale
     ) -> ReplayBatch:
-        """Uniformly, with replacement. `scale` applies to each raw reward."""
-        slots, start = self._slots, self._draw(count, rng)
-        reward, weight = scale(slots["reward"][start]), discount * ~slots["terminated"][start]
-        end = self._after(start)
+        """With replacement."""
+        return self._stretches(self._draw(count, rng), self._outcome, n_step, discount, scale)
+
+    def _outcome(self, slots: Array) -> tuple[Array, Array]:
+        return self._slots["reward"][slots], self._slots["terminated"][slots]
+
+    def _stretches(
+        self, start: Array, outcome: Outcome, n_step: int, discount: float, scale: Scale
+    ) -> ReplayBatch:
+        earned, terminated = outcome(start)
+        reward, weight, end = scale(earned), discount * ~terminated, self._after(start)
         for _ in range(n_step - 1):
-            going = slots["is_step"][end]
-            reward = reward + going * weight * scale(slots["reward"][end])
-            weight *= np.where(going, discount * ~slots["terminated"][end], 1.0)
+            going, (earned, terminated) = self._slots["is_step"][end], outcome(end)
+            reward = reward + going * weight * scale(earned)
+            weight *= np.where(going, discount * ~terminated, 1.0)
             end = np.where(going, self._after(end), end)
         return ReplayBatch(
-            torch.from_numpy(slots["observation"].take(start, 0)),
-            torch.from_numpy(slots["action"].take(start, 0)),
+            torch.from_numpy(self._observations(start)),
+            torch.from_numpy(self._slots["action"].take(start, 0)),
             torch.from_numpy(reward.astype(np.float32)),
-            torch.from_numpy(slots["observation"].take(end, 0)),
+            torch.from_numpy(self._observations(end)),
             torch.from_numpy(weight.astype(np.float32)),
         )
 
-    def _after(self, slot: Array) -> Array:
-        return (slot + len(self._rings)) % len(self._slots["is_step"])
+    def sequences(
+        self, count: int, length: int, rng: np.random.Generator, *, discount: float, scale: Scale
+    ) -> ReplayBatch:
+        """`count` runs of `length` steps, each around a step that is drawn uniformly.
+
+        A run never begins before its episode, and steps beyond that episode's end have no weight.
+        """
+        is_step, drawn, time = self._slots["is_step"], self._draw(count, rng), np.arange(length + 1)
+        before = np.logical_and.accumulate(is_step[self._after(drawn, -time[1:-1, None])])
+        start = self._after(
+            drawn, -np.minimum(rng.integers(length, size=count), before.sum(axis=0))
+        )
+        real = np.logical_and.accumulate(is_step[self._after(start, time[:-1, None])])
+        slots = self._after(start, np.minimum(time[:, None], real.sum(axis=0)))
+        rows = torch.from_numpy(self._observations(slots.ravel())).unflatten(0, slots.shape)
+        steps = np.where(real, slots[:-1], start).ravel()
+        reward, terminated = self._outcome(steps)
+        numbers = scale(reward), discount * ~terminated, real.ravel() / real.mean()
+        reward_, discount_, weight = (torch.from_numpy(x.astype(np.float32)) for x in numbers)
+        action = torch.from_numpy(self._slots["action"].take(steps, 0))
+        return ReplayBatch(rows[:-1], action, reward_, rows, discount_, weight)
+
+    def _observations(self, slots: Array) -> Array:
+        if self._frames.stack == 1:
+            return self._slots["observation"].take(slots, 0)
+        earlier = self._after(slots[:, None], np.arange(1 - self._frames.stack, 1))
+        return self._frames.whole(self._slots["observation"].take(earlier, 0))
+
+    def _after(self, slots: Array, steps: Array | int = 1) -> Array:
+        return (slots + steps * len(self._rings)) % self._size
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Uniformly."""
         filled = min(max(self._used.tolist()), self._length) * len(self._rings)
         drawn = np.zeros(0, np.int64)
         while len(drawn) < count:
@@ -124,13 +201,38 @@ class ReplayBuffer:
             drawn = np.concatenate([drawn, tried[self._slots["is_step"][tried]]])
         return drawn[:count]
 
+    def set_progress(self, fraction: float) -> None:
+        """Before an epoch."""
+
+    def learn_from(self, errors: Array) -> None:
+        """The sizes [N] of the errors on the last minibatch, if it `learns_from_errors`."""
+
+    @property
+    def rewards(self) -> Array:
+        """Of every step that it holds."""
+        return self._slots["reward"][self._slots["is_step"]]
+
     def state_dict(self) -> State:
-        filled = self._used.max(initial=0)
-        arrays = {name: array[:filled] for name, array in self._arrays.items()}
-        return arrays | {"used": self._used.copy()}
+        state: State = {"used": self._used.copy(), "frame_stack": self._frames.stack}
+        filled = min(most := int(self._used.max(initial=0)), self._length)
+        if len(self._versions) == 1 or not filled:
+            return self._places(0, filled) | state
+        written = np.arange(max(self._saved - 1, most - self._length), most + self._frames.stack)
+        self._versions[np.unique(written % self._length // self._chunk)] += 1
+        self._saved, starts = int(self._used.min()), range(0, filled, self._chunk)
+        reads = (functools.partial(self._places, i, min(i + self._chunk, filled)) for i in starts)
+        return state | {"chunks": [*map(Chunk, self._versions.tolist(), reads)]}
+
+    def _places(self, start: int, stop: int) -> State:
+        return {name: array[start:stop] for name, array in self._arrays.items()}
 
     def load_state_dict(self, state: State) -> None:
+        stack = state.get("frame_stack", 1)  # format 1 kept every stack whole
+        self._frames, start = Frames(self._spaces.observation, stack), 0
         self._allocate(len(state["used"]))
         self._used[:] = state["used"]
-        for name, array in self._arrays.items():
-            array[: len(state[name])] = state[name]
+        for part in (chunk.read() for chunk in state["chunks"]) if "chunks" in state else [state]:
+            stop = start + len(part["reward"])
+            for name, array in self._arrays.items():
+                array[start:stop] = part[name]
+            start = stop

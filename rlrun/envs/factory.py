@@ -81,6 +81,7 @@ class EnvFactory:
     batched: Annotated[bool, Key.LEARNER_SIDE]
     replay_on_resume: Annotated[bool, Key.ADJUSTABLE, Key.LEARNER_SIDE]
     n_envs: int = 1  # that the run has side by side
+    kept_keys: Sequence[str] = ()  # of the observation, that the algorithm needs in its rows
     test_tasks: bool = False  # see `testing`
     profile: EnvProfile = field(default_factory=EnvProfile)
     # For playing beside or after training: what each of its environments had come to.
@@ -240,7 +241,9 @@ class EnvFactory:
         """Those of a Dict observation that the policy or a critic sees. None for all."""
         if self.observation_keys is None:
             return None
-        return list(dict.fromkeys([*self.observation_keys, *(self.critic_keys or ())]))
+        return list(
+            dict.fromkeys([*self.observation_keys, *(self.critic_keys or ()), *self.kept_keys])
+        )
 
     def _stacked(self, env: Env) -> Env:
         space, keys = env.observation_space, self.used_keys
@@ -277,6 +280,7 @@ class EnvFactory:
                 action,
                 keys=keys,
                 critic_keys=critic_keys,
+                kept_keys=self.kept_keys,
                 previous_action=previous_action,
                 in_trials=bool(self.trial_episodes),
             )

@@ -259,6 +259,7 @@ class MlpBaseline(Baseline):
         cnn: Convolutions | Literal["auto"] | None,
         hidden_sizes: list[Width],
         activation: Annotated[Activation, Key.ARCHITECTURE],
+        layer_norm: Annotated[bool, Key.ARCHITECTURE],
         init: Init,
         clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
         optimizer: MinibatchOptimizer,
@@ -276,6 +277,7 @@ class MlpBaseline(Baseline):
             activation=activation,
             init=init,
             extra_size=policy.state_size,
+            layer_norm=layer_norm,
         )
         self._output = initialised(nn.Linear(self._encoder.size, 1), init, output_gain=1.0)
         self.network = nn.ModuleDict({"encoder": self._encoder, "output": self._output})

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.nets.normalizers import Inputs, Preprocessor
+from rlrun.nets.renorm import BatchRenorm
 
 Activation = Literal["tanh", "relu", "leaky_relu", "elu", "silu", "gelu"]
 Init = Literal["orthogonal", "xavier", "kaiming", "torch"]
@@ -39,11 +40,24 @@ def initialised(layer: Layer, init: Init, output_gain: float | None = None) -> L
     return layer
 
 
-def mlp(sizes: Sequence[int], activation: Activation, init: Init) -> nn.Sequential:
-    """Hidden layers from `sizes[0]` inputs, with the activation after each."""
-    layers: list[nn.Module] = []
+def mlp(
+    sizes: Sequence[int],
+    activation: Activation,
+    init: Init,
+    *,
+    layer_norm: bool = False,
+    batch_norm: bool = False,
+) -> nn.Sequential:
+    """Hidden layers from `sizes[0]` inputs, with the activation after each.
+
+    Layer normalisation comes before it. Batch normalisation comes after it, and on the input.
+    """
+    layers: list[nn.Module] = [BatchRenorm(sizes[0])] if batch_norm else []
     for inputs, outputs in pairwise(sizes):
-        layers += [initialised(nn.Linear(inputs, outputs), init), ACTIVATIONS[activation]()]
+        layers.append(initialised(nn.Linear(inputs, outputs), init))
+        layers += [nn.LayerNorm(outputs)] if layer_norm else []
+        layers.append(ACTIVATIONS[activation]())
+        layers += [BatchRenorm(outputs)] if batch_norm else []
     return nn.Sequential(*layers)
 
 
@@ -63,6 +77,8 @@ class Encoder(nn.Module):
         activation: Activation,
         init: Init,
         extra_size: int = 0,
+        layer_norm: bool = False,
+        batch_norm: bool = False,
     ) -> None:
         super().__init__()
         make = {"nature": _nature, "impala": _impala, None: lambda *_: nn.Flatten()}[cnn]
@@ -70,8 +86,9 @@ class Encoder(nn.Module):
         size = inputs.vector_size + extra_size
         for network, shape in zip(self.cnns, inputs.image_shapes, strict=True):
             size += network(torch.zeros(1, *shape)).numel()
-        self.mlp = mlp([size, *hidden_sizes], activation, init)
-        self.size: int = [size, *hidden_sizes][-1]
+        sizes = [size, *hidden_sizes]
+        self.mlp = mlp(sizes, activation, init, layer_norm=layer_norm, batch_norm=batch_norm)
+        self.size: int = sizes[-1]
 
     def forward(self, inputs: Inputs, *extra: Tensor) -> Tensor:
         """Inputs with any leading dimensions, and `extra_size` more values -> [..., size]."""

@@ -1,7 +1,8 @@
 """The interface of a policy, and the built-in network and random policies."""
 
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from rlrun.compile import Compiled, compiled
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.marks import Key
+from rlrun.maths.trees import map_tensors
 from rlrun.nets.actors import HalvedActor, NumpyActor
 from rlrun.nets.distributions import Distribution, draw_noise, over_actions
 from rlrun.nets.encoders import Activation, Convolutions, Encoder, Init
@@ -19,6 +21,8 @@ from rlrun.nets.heads import Head, StdConfig
 from rlrun.nets.normalizers import Preprocessor
 from rlrun.nets.recurrent import RecurrentKind, RecurrentLayer, make_recurrent
 from rlrun.types import Actor, Array, Metrics, Width
+
+P = TypeVar("P", bound="Policy")
 
 
 class Policy(nn.Module):
@@ -84,6 +88,21 @@ class Policy(nn.Module):
         return [p for p in self.parameters() if p.requires_grad and p.numel()]
 
 
+def distribution_of(policy: Policy, observation: Tensor) -> Any:
+    """Over a minibatch's observations [N, D], or over the last steps of its sequences [T, B, D]."""
+    rows = observation if policy.state_size else observation[None]
+    reset = rows.new_zeros(rows.shape[:2], dtype=torch.bool)
+    state = rows.new_zeros((rows.shape[1], policy.state_size), dtype=torch.float32)
+    length = policy.sequence_length if policy.state_size else 1
+    return map_tensors(lambda x: x[-length:].flatten(0, 1), policy(rows, state, reset)[0])
+
+
+def target_of(policy: P) -> P:
+    """A frozen copy, which shares the running statistics."""
+    shared = {id(part): part for part in (policy.inputs, policy.spaces)}
+    return deepcopy(policy, shared).requires_grad_(False)
+
+
 @dataclass(frozen=True)
 class TorchActor:
     policy: Policy
@@ -146,6 +165,8 @@ class NetworkPolicy(Policy):
         cnn: Annotated[Convolutions | None, Key.ARCHITECTURE],
         hidden_sizes: Annotated[list[Width], Key.ARCHITECTURE],
         activation: Annotated[Activation, Key.ARCHITECTURE],
+        layer_norm: Annotated[bool, Key.ARCHITECTURE],
+        batch_norm: Annotated[bool, Key.ARCHITECTURE],
         init: Init,
         output_gain: NonNegativeFloat,
         memory: Annotated[RecurrentKind | None, Key.ARCHITECTURE],
@@ -159,7 +180,15 @@ class NetworkPolicy(Policy):
         self.squash = std.squash
 
         def encoder(sizes: list[int]) -> Encoder:
-            return Encoder(inputs, cnn=cnn, hidden_sizes=sizes, activation=activation, init=init)
+            return Encoder(
+                inputs,
+                cnn=cnn,
+                hidden_sizes=sizes,
+                activation=activation,
+                init=init,
+                layer_norm=layer_norm,
+                batch_norm=batch_norm,
+            )
 
         self.encoder, self.has_cnn = encoder(hidden_sizes), cnn is not None
         self.memory = make_recurrent(memory, self.encoder.size, memory_size) if memory else None

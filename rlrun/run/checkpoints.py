@@ -3,7 +3,6 @@
 import json
 import logging
 import shutil
-import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,10 @@ from typing import Any, Literal
 from rlrun.errors import InputError
 from rlrun.files import TEMPORARY, sync
 from rlrun.run import serialization
+from rlrun.run.chunks import ChunkFiles, with_chunks
 from rlrun.run.directory import CHECKPOINTS, FORMAT_VERSION, MANIFEST, RunDirectory, check_format
 from rlrun.run.history import Origin
+from rlrun.run.serialization import checksum
 from rlrun.run.upgrade import upgrade_state
 from rlrun.types import State, Stateful
 
@@ -50,13 +51,16 @@ class Checkpoint:
         """What is wrong with the first of these parts that is not whole."""
         for name in names:
             file = self.path / f"{name}.pt"
-            if not file.is_file() or _checksum(file) != self.checksums.get(name):
+            if not file.is_file() or checksum(file) != self.checksums.get(name):
                 return f"{file.name} is missing or fails its checksum"
         return None
 
     def read(self, name: str) -> State:
         upgrade_state(name, state := serialization.load(self.path / f"{name}.pt"))
-        return state
+        return with_chunks(state, self.path) if self.has_chunks(name) else state
+
+    def has_chunks(self, name: str) -> bool:
+        return any(other.startswith(f"{name}.") for other in self.checksums)
 
     def network_files(self) -> list[Path]:
         """All that a copy needs, if it is never to be resumed."""
@@ -146,25 +150,31 @@ class Checkpoints:
         steps: int,
         best: int | None,
         origin: Origin | None = None,
+        chunks: ChunkFiles | None = None,
     ) -> None:
+        """`chunks` knows the files of the last checkpoint that this one may share."""
+        chunks = chunks or ChunkFiles()
         temporary = self._folder / f"saving{TEMPORARY}"
         shutil.rmtree(temporary, ignore_errors=True)
         temporary.mkdir(parents=True)
         try:
+            checksums: dict[str, str] = {}
             for name, state in parts.items():
-                serialization.save(state, temporary / f"{name}.pt")
+                own = chunks.save_those_in(state, temporary, name, checksums)
+                serialization.save(own, file := temporary / f"{name}.pt")
+                checksums[name] = checksum(file)
             manifest: dict[str, Any] = {
                 "format_version": FORMAT_VERSION,
                 "epoch": epoch,
                 "steps": steps,
                 "best_epoch": best,
-                "checksums": {name: _checksum(temporary / f"{name}.pt") for name in parts},
+                "checksums": checksums,
                 "origin": origin and origin.as_json(),
             }
             (temporary / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
             for path in (*temporary.iterdir(), temporary):
                 sync(path)
-            temporary.rename(self.path(epoch))
+            chunks.folder = temporary.rename(self.path(epoch))
         finally:
             shutil.rmtree(temporary, ignore_errors=True)
         sync(self._folder)
@@ -202,12 +212,3 @@ class Checkpoints:
                 shutil.copytree(source, temporary, copy_function=shutil.copyfile)
                 temporary.chmod(self._folder.stat().st_mode)  # the source may be read-only
                 temporary.rename(self.path(epoch))
-
-
-def _checksum(path: Path) -> str:
-    """CRC-32: it is there to catch accidents, and is several times as quick as SHA-256."""
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return f"{checksum:08x}"

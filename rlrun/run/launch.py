@@ -134,6 +134,8 @@ def _introduce(job: Job, start: Start, loop: Loop, run: RunDirectory) -> None:
     log.info("Training %s on %s for %s, with seed %d.", algo, env, settings.budget, settings.seed)
     others = (names.get(group, "custom") for group in ("policy", "baseline", "sampler"))
     log.info("Policy: %s. Baseline: %s. Sampler: %s.", *others)
+    if loop.env.critic_keys is not None and loop.env.observation_keys is None:
+        log.warning("The policy sees every key, the critic's too. env.observation_keys limits it.")
     if "experiment" in names:
         log.info("Recipe: experiment/%s.yaml.", names["experiment"])
     log.info("Tuned overlay: %s.", f"tuned/{names['tuned']}.yaml" if "tuned" in names else "none")

@@ -13,6 +13,7 @@ from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.errors import RunError, Stopped, counted
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
+from rlrun.run.chunks import ChunkFiles
 from rlrun.run.directory import RunDirectory
 from rlrun.run.episode_stats import EpisodeStats
 from rlrun.run.history import Origin
@@ -59,6 +60,7 @@ class Loop:
         self.best_return = -math.inf
         self._logged: Metrics = {}
         self._saved_epoch: int | None = None
+        self._chunks = ChunkFiles()
         self._parts: dict[str, Stateful] = {  # by the names of a checkpoint's files
             "algorithm": algorithm,
             "sampler": sampler,
@@ -165,7 +167,7 @@ class Loop:
         try:
             states = {name: part.state_dict() for name, part in self._parts.items()}
             where = self.epoch, self.stats.steps, self.best_epoch
-            checkpoints.save({"networks": networks, **states}, *where, self._origin())
+            checkpoints.save({"networks": networks, **states}, *where, self._origin(), self._chunks)
         except OSError as error:
             raise RunError(f"Could not save epoch {self.epoch}: {error.strerror}.") from None
         self._saved_epoch = self.epoch

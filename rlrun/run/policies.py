@@ -8,9 +8,10 @@ import torch
 from pydantic import PositiveFloat
 
 from rlrun.config.keys import Config, as_override
-from rlrun.config.schema import check, without_keys_of
+from rlrun.config.schema import check, construct_from_part_of, without_keys_of
 from rlrun.config.settings import EnvInputs, PolicyInputs
 from rlrun.config.trust import outside_code
+from rlrun.data.hindsight import GOAL_KEYS
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.games.factory import PettingZoo
 from rlrun.envs.profile import EnvProfile
@@ -21,6 +22,7 @@ from rlrun.errors import InputError
 from rlrun.maths.seeds import Stream, derive_seed
 from rlrun.nets.normalizers import Preprocessor, RewardScaler
 from rlrun.nets.policy import Policy
+from rlrun.nets.q_policy import QHead, QPolicy
 from rlrun.nets.team import TeamPolicy
 from rlrun.run.assets import RunAssets
 from rlrun.run.checkpoints import Checkpoints
@@ -41,7 +43,9 @@ def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, E
     own = without_keys_of(config["env"], RewardScaler, EnvInputs)
     profile = copies.profile or profile_of(copies.run)
     offered: Config = {"frozen": None, "profile": profile, "carried": None, "specs": {}}
-    env = specialised(build_upgraded("env", own, offered | {"n_envs": count_envs(config)}))
+    offered["n_envs"] = count_envs(config)
+    offered["kept_keys"] = GOAL_KEYS if config["algo"].get("replay") == "her" else ()
+    env = specialised(build_upgraded("env", own, offered))
     if isinstance(env, Embedded):
         env = replace(env, frozen=_frozen(env, copies))
     spaces = env.probe(previous_action=_sees_previous_action(config))
@@ -68,7 +72,12 @@ def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = without_keys_of(config["policy"], PolicyInputs)
     inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
-    return build_upgraded("policy", own, {"spaces": spaces, "inputs": inputs})
+    if "dueling" not in config["algo"]:
+        return build_upgraded("policy", own, {"spaces": spaces, "inputs": inputs})
+    head = construct_from_part_of(QHead, "algo", config["algo"])
+    offered = {"spaces": head.spaces_of_network(spaces), "inputs": inputs}
+    own |= {"head": "auto"} if own.get("head") == "categorical" else {}
+    return QPolicy(spaces, build_upgraded("policy", own, offered), head)
 
 
 def _frozen(env: Embedded, copies: RunAssets) -> FrozenPolicy:

@@ -1,6 +1,7 @@
 """States on disk, as tensors and plain data only, so that loading one never runs code."""
 
 import pickle
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,15 @@ def load(path: Path) -> State:
         return _decode(torch.load(path, map_location="cpu", weights_only=True, mmap=True))
     except (pickle.UnpicklingError, RuntimeError, EOFError):
         raise InputError(f"{path} is not tensors and plain data, so it was not loaded.") from None
+
+
+def checksum(path: Path) -> str:
+    """CRC-32: it is there to catch accidents, and is several times as quick as SHA-256."""
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+    return f"{total:08x}"
 
 
 def encode(value: Any, where: str) -> Any:

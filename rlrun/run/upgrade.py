@@ -42,6 +42,17 @@ ADDED = [
     Added("env.critic_keys", None),
     Added("env.global_state", False),
     Added("log.info_sums", False),
+    Added("policy.layer_norm", False),
+    Added("policy.batch_norm", False),
+    Added("baseline.layer_norm", False),
+    Added("algo.discriminator_layer_norm", False),
+    Added("algo.critic_layer_norm", False),
+    Added("algo.n_critics", 2),
+    Added("algo.replay", "uniform"),
+    Added("algo.priority_exponent", 0.5),
+    Added("algo.priority_floor", 1e-6),
+    Added("algo.importance_exponent", 0.4),
+    Added("algo.her_ratio", 4.0),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [

@@ -12,20 +12,21 @@ from tests.support import (
     assert_resumes_exactly,
     assert_same_run,
     checkpoints,
-    one_agents_algorithms,
     cli,
     evaluate,
+    one_agents_algorithms,
     refused,
     train,
     weights,
 )
 from tests.toys import needs, toy
 
-OFF_POLICY = [
+REPLAY = [
     *("algo.warmup_steps=40", "algo.minibatch_size=16", "algo.updates_per_step=0.15"),
-    *("algo.buffer_size=150", "algo.critic_hidden_sizes=[8]", "algo.n_step=2"),
+    *("algo.buffer_size=150", "algo.n_step=2"),
     *("env.normalize_obs=true", "env.normalize_reward=true", "algo.lr_schedule=cosine"),
 ]
+OFF_POLICY = [*REPLAY, "algo.critic_hidden_sizes=[8]"]
 NORMALISED = ["env.normalize_reward=true", "algo.lr_schedule=linear"]
 MAML = ["batch_size=16"]  # for each task and round, so that an epoch is as long as the others'
 SMALL_MEMORY = ["policy.memory_size=8", "policy.sequence_length=8"]
@@ -33,6 +34,11 @@ DISCRIMINATOR = ["algo.discriminator_updates=2", "algo.discriminator_minibatch_s
 SETTINGS = {
     "sac": OFF_POLICY,
     "td3": OFF_POLICY,
+    "ddpg": [*OFF_POLICY, "algo.replay=prioritized"],
+    "tqc": [*OFF_POLICY, "algo.n_quantiles=4"],
+    "crossq": OFF_POLICY,
+    "td7": [*REPLAY, "policy.width=8", "algo.target_interval=5"],
+    **{name: [*REPLAY, "algo.target_interval=5"] for name in ("dqn", "qr_dqn", "rainbow")},
     "erwr": ["algo.lbfgs_iterations=3"],
     "reps": ["algo.lbfgs_iterations=3"],
     "ppo": [
@@ -57,7 +63,7 @@ CASES |= {
     "importance": ["algo=trpo", "sampler=importance", "sampler.look_back=2"],
 }
 LONG = {"maml_trpo", "maml_vpg", "rl2_trpo", "gail_ppo"}  # each has a near relative that is not
-LONG |= {"npo", "tnpg", "ppo_penalty", "a2c", "td3"}
+LONG |= {"npo", "tnpg", "ppo_penalty", "a2c", "td3", "ddpg", "qr_dqn", "tqc"}
 every_algorithm = pytest.mark.parametrize(
     "words",
     [
@@ -112,7 +118,7 @@ def test_a_huge_learning_rate_stops_it_cleanly(name):
     [
         ("algo=sac env=cartpole", "algo=ppo"),
         ("algo=td3 env=cartpole", "algo=ppo"),
-        ("algo=sac env=pendulum policy=lstm", "policy=mlp"),
+        ("algo=sac env=pendulum policy=lstm algo.n_step=2", "policy=mlp"),
         ("algo=sac env=pendulum policy=random", "policy=mlp"),
         ("algo=sac env=pendulum policy.squash=false", "policy.squash=true"),
         ("algo=td3 env=pendulum env.action_scale=null", "env.action_scale=1"),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.algos.actor_critic import distribution_of
 from rlrun.data.replay import ReplayBatch
 from rlrun.maths.optimization import flatten
+from rlrun.nets.policy import distribution_of
 from tests.support import assembled, assert_resumes_exactly, column, evaluate, train
 from tests.toys import toy
 

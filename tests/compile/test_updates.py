@@ -22,6 +22,7 @@ PPO = [*SMALL, "algo=ppo", "batch_size=120", "algo.minibatch_size=50", "algo.upd
 PPO += ["algo.clip_range=0.05", "algo.max_grad_norm=null"]
 OFF_POLICY = [*SMALL, "env=hopper", "algo.critic_hidden_sizes=[9,11]", "algo.minibatch_size=13"]
 OFF_POLICY += ["algo.warmup_steps=30", "batch_size=18", "algo.lr=0.002", "algo.polyak=0.8"]
+REPLAY = [*SMALL, "algo.minibatch_size=13", "algo.warmup_steps=20", "batch_size=18"]
 PICTURES = [
     *PPO,
     *toy("Aim", shown_as="image"),
@@ -140,6 +141,13 @@ CASES = [
     off_policy("td3"),
     off_policy("td3", "algo.policy_delay=3 algo.target_noise=2 algo.target_noise_clip=1.5"),
     off_policy("td3", "algo.critic_hidden_sizes=[] algo.optimizer=rmsprop"),
+    off_policy("tqc", "algo.n_quantiles=5 algo.replay=prioritized algo.critic_layer_norm=true"),
+    off_policy("sac", "policy=gru policy.memory_size=5 policy.sequence_length=3"),
+    case([*OFF_POLICY[:-1], "algo=crossq"], "", "CrossQ.gradient_step"),
+    case([*REPLAY[2:], "~tuned", "algo=td7"], "env=hopper policy.width=9", "TD7.gradient_step"),
+    case([*REPLAY, "algo=dqn"], "env=acrobot algo.target_interval=2", "DQN.gradient_step"),
+    case([*REPLAY, "algo=rainbow"], "env=acrobot algo.n_atoms=4", "DQN.gradient_step"),
+    case([*REPLAY, "algo=dqn"], "env=acrobot algo.values=categorical", "DQN.gradient_step"),
     case(PPO, "env=pendulum OWN", POLICY, VALUE),
     case([*OFF_POLICY, "algo=sac"], "OWN", "SAC.gradient_step"),
 ]

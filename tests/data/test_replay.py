@@ -59,7 +59,7 @@ def test_samples_equal_a_walk_through_the_original_steps(seed, n_envs, capacity,
         replay.load_state_dict(saved)
 
     sample = replay.sample(100, rng, n_step=n_step, discount=0.5, scale=lambda reward: 2 * reward)
-    for observation, action, reward, after, discount in zip(*sample, strict=True):
+    for observation, action, reward, after, discount in zip(*sample[:5], strict=True):
         start, env = divmod(int(observation) - 1, n_envs)
         assert start >= 40 - max(4, capacity // n_envs)
         end = start

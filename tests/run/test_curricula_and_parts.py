@@ -1,5 +1,7 @@
 """`set_progress`, the numbers in `info`, and defaults for many environments."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -44,18 +46,27 @@ def test_nested_and_rare_numbers_have_means_rates_and_sums():
     run = train(*toy("Parts"), wrapper, "sampler.n_envs=1", "batch_size=8", "n_epochs=1")
     logged = {name: float(cell) for name, cell in table(run)[0].items() if name.startswith("info")}
     assert logged == {
-        **{"info/reward/time": 2.5, "info_sum/reward/time": 10},
-        **{"info/reward/deep/cost": -0.5, "info_sum/reward/deep/cost": -2},
-        **{"info/reward/bonus": 10, "info_rate/reward/bonus": 1 / 8, "info_sum/reward/bonus": 5},
-        **{"info/task.distance": 2, "info_sum/task.distance": 8},
-        **{"info/episode/l": 4, "info_rate/episode/l": 0.25, "info_sum/episode/l": 4},
-        **{"info/episode/r": 0, "info_rate/episode/r": 0.25, "info_sum/episode/r": 0},
+        "info/reward/time": 2.5,
+        "info_sum/reward/time": 10,
+        "info/reward/deep/cost": -0.5,
+        "info_sum/reward/deep/cost": -2,
+        "info/reward/bonus": 10,
+        "info_rate/reward/bonus": 1 / 8,
+        "info_sum/reward/bonus": 5,
+        "info/task.distance": 2,
+        "info_sum/task.distance": 8,
+        "info/episode/l": 4,
+        "info_rate/episode/l": 0.25,
+        "info_sum/episode/l": 4,
+        "info/episode/r": 0,
+        "info_rate/episode/r": 0.25,
+        "info_sum/episode/r": 0,
     }
 
 
 @given(seed=st.integers(0, 999), cuts=st.sets(st.integers(1, 29)), skipped=st.integers(0, 4))
 def test_sums_over_episodes_are_those_of_a_plain_loop_however_batches_are_cut(seed, cuts, skipped):
-    """It does not see the first `skipped` steps, so it must leave out the episodes that they begin."""
+    """It misses the first `skipped` steps, so it must leave out the episodes that they begin."""
     rng, shape = np.random.default_rng(seed), (30, 3)
     valid, done = rng.random(shape) < 0.8, rng.random(shape) < 0.25
     values = np.where(rng.random(shape) < 0.5, rng.normal(size=shape), np.nan)
@@ -72,7 +83,7 @@ def test_sums_over_episodes_are_those_of_a_plain_loop_however_batches_are_cut(se
     own = {"valid": valid, "terminated": done, "step": step, "info": {"x": values}}
     batch, stats = Batch(**unused | own), InfoStats(sums=True)
     bounds = sorted({skipped, 30, *(cut for cut in cuts if cut > skipped)})
-    for start, stop in zip(bounds, bounds[1:], strict=False):
+    for start, stop in pairwise(bounds):
         stats.add(batch[start:stop])
     assert stats.take_summary()["info_sum/x"] == pytest.approx(np.mean(sums))
 
@@ -98,3 +109,5 @@ def test_an_off_policy_run_keeps_its_number_of_updates():
     few, many = (composed(*toy("Pucks"), "algo=sac", f"sampler.n_envs={n}") for n in (8, 1024))
     assert few["algo"]["updates_per_step"] == 1 and many["batch_size"] == 24576
     assert many["total_steps"] * many["algo"]["updates_per_step"] == pytest.approx(1e6)
+    short = composed(*toy("Pucks"), "algo=sac", "sampler.n_envs=1024", "total_steps=300000")
+    assert (many["algo"]["warmup_steps"], short["algo"]["warmup_steps"]) == (245_760, 30_000)

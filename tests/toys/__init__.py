@@ -39,5 +39,7 @@ def needs(algo):
     """What an algorithm needs besides its name, to run in any environment of one bounded action."""
     family = ["env.wrappers=[tests.toys.families.Tilted]"]
     imitation = [expert("half"), "algo.expert_episodes=2"]
-    kinds = {"maml": family, "rl2": family, "bc": imitation, "gail": imitation}
+    choices = ["env.wrappers=[{_target_:gymnasium.wrappers.DiscretizeAction,bins:3}]"]
+    kinds = dict.fromkeys(("dqn", "qr", "rainbow"), choices)
+    kinds |= {"maml": family, "rl2": family, "bc": imitation, "gail": imitation}
     return kinds.get(algo.partition("_")[0], [])

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import BaseParallelWrapper
 
 
 class Relay(ParallelEnv):
@@ -53,6 +54,25 @@ class Relay(ParallelEnv):
 
     def render(self):
         return np.full((16, 16, 3), 40 * self.t, np.uint8)
+
+
+class Untidy(Relay):
+    """Never takes an agent off its list."""
+
+    def __init__(self, prefix=""):
+        super().__init__()
+        self.prefix = prefix
+
+    def step(self, actions):
+        listed, self.agents = self.agents, list(actions)
+        observations, rewards, *rest = super().step(actions)
+        self.agents = sorted({*listed, *self.agents})
+        return observations, {self.prefix + agent: x for agent, x in rewards.items()}, *rest
+
+
+class Coached(BaseParallelWrapper):
+    def set_progress(self, fraction):
+        self.told = fraction
 
 
 class Signals(ParallelEnv):

@@ -25,7 +25,7 @@ class Watched(gym.Env):
 
 
 class Told(gym.Env):
-    """Pays the progress that it was last told. With `hidden`, that lies where it cannot be saved."""
+    """Pays the progress that it was last told. With `hidden`, it cannot be saved."""
 
     observation_space = action_space = gym.spaces.Box(-np.inf, np.inf, (1,))
 

@@ -1,5 +1,7 @@
 """Vector environments, with single ones that play the same episodes."""
 
+import itertools
+
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
@@ -166,6 +168,14 @@ class Secretive(Pucks):
     def move(self, actions):
         *outcome, info = super().move(actions + next(self.gusts))
         return *outcome, info | {"resets": self.resets}
+
+
+class Scheduled(Pucks):
+    """Has an iterator that the start-up check does not see it use."""
+
+    def __init__(self, num_envs):
+        super().__init__(num_envs)
+        self.pushes = itertools.cycle([1, -1])
 
 
 class Doors(Batched):

@@ -48,13 +48,14 @@ class Game(gym.Env[Any, Any]):
         self._critic = _ordered(critic)
         self.observation_space = _ordered(self._own | ({CRITIC: self._critic} if critic else {}))
         self._playing: list[Any] = []
+        self._ended: list[Any] = []
         self._returns = dict.fromkeys(self.agents, 0.0)
         self._steps = 0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         super().reset(seed=seed)
         observations, infos = _sized(self.game.reset(seed=seed), 2, "reset")
-        self._playing, self._steps = list(self.game.agents), 0
+        self._playing, self._ended, self._steps = list(self.game.agents), [], 0
         self._returns = dict.fromkeys(self.agents, 0.0)
         if not self._playing:
             raise RunError("The game has no agents after reset. Set self.agents there.")
@@ -66,7 +67,11 @@ class Game(gym.Env[Any, Any]):
         returned = self.game.step({agent: action[agent] for agent in acted})
         observations, rewards, terminations, truncations, infos = _sized(returned, 5, "step")
         endings = {agent: self._ending(agent, terminations, truncations) for agent in acted}
-        self._playing = [agent for agent in self.game.agents if not endings.get(agent)]
+        # One that has ended plays again only if it first leaves the game's list.
+        self._ended = [a for a in self.game.agents if endings.get(a) or a in self._ended]
+        self._playing = [agent for agent in self.game.agents if agent not in self._ended]
+        if strangers := [agent for agent in rewards if agent not in self._own]:
+            raise RunError(f"The game rewards {strangers[0]!r}, which is not in possible_agents.")
         if self._steps == self._time_limit:
             self._playing = []
             endings = {agent: ending or TRUNCATED for agent, ending in endings.items()}
@@ -126,10 +131,12 @@ class Game(gym.Env[Any, Any]):
         return {"action_mask": masks} if masks else {}
 
     def set_progress(self, fraction: float) -> None:
-        for layer in (self.game, self.game.unwrapped):
+        layer = self.game
+        while layer is not None:
             if hasattr(type(layer), "set_progress"):
                 layer.set_progress(fraction)
-                break
+            below = layer is not layer.unwrapped
+            layer = vars(layer).get("env", vars(layer).get("aec_env")) if below else None
 
     def render(self) -> Any:
         return self.game.render()
@@ -142,10 +149,15 @@ class SavedGame(Game):
     """For a game with a `state_dict` of its own."""
 
     def state_dict(self) -> Any:
-        return self.game.unwrapped.state_dict(), (self._playing, self._returns, self._steps)
+        return self.game.unwrapped.state_dict(), (
+            self._playing,
+            self._ended,
+            self._returns,
+            self._steps,
+        )
 
     def load_state_dict(self, state: Any) -> None:
-        own, (self._playing, self._returns, self._steps) = state
+        own, (self._playing, self._ended, self._returns, self._steps) = state
         self.game.unwrapped.load_state_dict(own)
 
 

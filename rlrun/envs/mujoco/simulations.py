@@ -1,5 +1,7 @@
 """MuJoCo's batch of simulations, made safe to read and able to be saved. It needs MuJoCo 3.17."""
 
+import zlib
+
 import mujoco
 import numpy as np
 from mujoco.batch import MODEL_FIELDS, Batch
@@ -20,6 +22,20 @@ class Simulations(Batch):  # type: ignore[misc]
         super().__init__(model, count, threads, persistent=bool(persistent or sleeps))
         self.fields: dict[str, Array] = {}  # of MjData, that have been read or written
         self.randomized: set[str] = set()  # the fields of MjModel that may differ by copy
+        self._copied = self._fingerprint()
+
+    def _fingerprint(self) -> int:
+        mujoco.mj_saveModel(
+            self.model, None, data := np.empty(mujoco.mj_sizeModel(self.model), np.uint8)
+        )
+        return zlib.crc32(data.data)
+
+    def require_unchanged_model(self) -> None:
+        if self._fingerprint() != self._copied:
+            raise InputError(
+                "The task has changed self.model, of which self.sim had already made its copies. "
+                'Write to self.sim.expand("FIELD"), or change the model before you first use sim.'
+            )
 
     def bind(self, name: str) -> Array:
         """A derived field would be zero when first read, so it is computed then."""

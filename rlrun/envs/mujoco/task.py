@@ -57,22 +57,28 @@ class MujocoTask(VectorEnv):
     ) -> None:
         if not mujoco_has_batch():
             raise InputError(f"A MujocoTask needs MuJoCo 3.17 or later, not {mujoco.__version__}.")
-        from rlrun.envs.mujoco.simulations import Simulations
-
         self.model = xml if isinstance(xml, mujoco.MjModel) else self._load(Path(xml))
         self.num_envs, self.frame_skip = num_envs, frame_skip
-        self.max_episode_steps, self.dt = max_episode_steps, self.model.opt.timestep * frame_skip
-        self.sim = Simulations(
-            self.model, num_envs, min(num_envs, threads or busy_cores()), self.persistent
-        )
+        self.max_episode_steps, self._threads = max_episode_steps, threads or busy_cores()
         self.steps = np.zeros(num_envs, np.int64)  # of each copy's episode
         self.moving: Array | None = None  # [B]: the copies that `step` moves, if not all
+        self._ended = np.zeros(num_envs, bool)  # and so reset by the next step
         self.render_mode = "rgb_array"
-        self.metadata = {
-            "autoreset_mode": AutoresetMode.DISABLED,
-            "render_modes": ["rgb_array"],
-            "render_fps": 1 / self.dt,
-        }
+        # In this mode each step calls `observe` once, so that may keep a history or a filter.
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": ["rgb_array"]}
+        self.metadata["render_fps"] = 1 / self.dt
+
+    @cached_property
+    def sim(self) -> Any:
+        """It copies `model` when it is first used."""
+        from rlrun.envs.mujoco.simulations import Simulations
+
+        threads = min(self.num_envs, self._threads)
+        return Simulations(self.model, self.num_envs, threads, self.persistent)
+
+    @property
+    def dt(self) -> float:
+        return self.model.opt.timestep * self.frame_skip
 
     def _load(self, xml: Path) -> mujoco.MjModel:
         methods = (x for kind in type(self).__mro__ for x in vars(kind).values())
@@ -112,13 +118,8 @@ class MujocoTask(VectorEnv):
         """The last three in one, after the physics."""
         reward, info = self.reward(action), self.info()
         if isinstance(reward, Mapping):
-            for name, part in reward.items():
-                if np.shape(part) not in ((), (self.num_envs,)):
-                    raise RunError(
-                        f"The reward's {name} has shape {np.shape(part)}, and must have one number "
-                        f"for each of the {self.num_envs} copies."
-                    )
-            info, reward = info | {"reward": reward}, sum(reward.values(), np.zeros(self.num_envs))
+            parts = {name: self._one_each(x, f"reward {name}") for name, x in reward.items()}
+            info, reward = info | {"reward": parts}, sum(parts.values(), np.zeros(self.num_envs))
         return reward, self.terminated(), info
 
     @cached_property
@@ -161,17 +162,35 @@ class MujocoTask(VectorEnv):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         super().reset(seed=seed)
-        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
-        self.begin(np.flatnonzero(mask), self.np_random)
+        ids = np.flatnonzero((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        self.begin(ids, self.np_random)
+        self._ended[ids] = False
+        self.sim.require_unchanged_model()
         return self.observe(), {}
 
     def step(self, actions: Any) -> Any:
         """MuJoCo puts a simulation that blows up back at its first pose, which ends the episode."""
-        reward, terminated, truncated, info = self.advance(actions, self.moving)
-        if np.count_nonzero(unstable := self.sim.warning[:, _UNSTABLE, 1].any(axis=1)):
-            terminated, info = np.ravel(terminated) | unstable, info | {"unstable": unstable}
-            reward = np.where(unstable, 0.0, reward)
-        return self.observe(), reward, terminated, truncated, info
+        moving = ~self._ended if self.moving is None else ~self._ended & self.moving
+        reward, terminated, truncated, info = self.advance(actions, moving)
+        unstable = self.sim.warning[:, _UNSTABLE, 1].any(axis=1) & moving
+        if np.count_nonzero(unstable):
+            info = info | {"unstable": unstable, "_unstable": unstable}
+            if isinstance(parts := info.get("reward"), Mapping):
+                info["reward"] = {name: np.where(unstable, 0.0, x) for name, x in parts.items()}
+        reward = np.where(moving & ~unstable, self._one_each(reward, "reward"), 0.0)
+        terminated = np.logical_or(self._one_each(terminated, "terminated"), unstable) & moving
+        if np.count_nonzero(self._ended):
+            self.begin(np.flatnonzero(self._ended), self.np_random)
+        self._ended = terminated | (truncated & moving)
+        return self.observe(), reward, terminated, truncated & moving, info
+
+    def _one_each(self, values: Any, what: str) -> Array:
+        if np.shape(values) not in ((), (self.num_envs,), (self.num_envs, 1)):
+            raise RunError(
+                f"The task's {what} has shape {np.shape(values)}, and must have one value for each "
+                f"of the {self.num_envs} copies."
+            )
+        return np.broadcast_to(np.ravel(values), self.num_envs)
 
     @contextmanager
     def keeping_threads_ready(self) -> Iterator[None]:
@@ -200,6 +219,7 @@ class MujocoTask(VectorEnv):
 
     def state_dict(self) -> State:
         """The physics. rlrun saves a subclass's own attributes by itself."""
+        self.sim.require_unchanged_model()
         return self.sim.state_dict()
 
     def load_state_dict(self, state: State) -> None:

@@ -44,6 +44,7 @@ class GymnasiumTask(MujocoTask):
         self.derived = {name: self.sim.bind(name) for name in self.outputs}
         self.contact_forces = np.zeros((num_envs, self.model.nbody, 6))  # if it is `persistent`
         self.position = self.locate().copy()
+        self._dt = self.dt
         self.never = np.zeros(num_envs, bool)
         self.target = np.zeros(num_envs)  # in a task family, each copy's task
 
@@ -68,7 +69,7 @@ class GymnasiumTask(MujocoTask):
             mujoco.mj_rnePostConstraint(self.model, self.sim.get_data(i, self.env.data))
             self.contact_forces[i] = self.env.data.cfrc_ext
         before, self.position = self.position, self.locate().copy()
-        return self.judge(action, (self.position - before) / self.dt)
+        return self.judge(action, (self.position - before) / self._dt)
 
     def locate(self) -> Array:
         """[B, 2]: the point whose velocity is rewarded. Planar tasks use only its x."""

@@ -5,7 +5,8 @@ value, with choices one-hot, then the previous action if the policy asks for it,
 previous reward and done flag). A row is float32, unless there are uint8 images: then it is bytes,
 and the floats follow the pixels.
 
-If critics see other keys than the policy, their own images and their vector come last of each kind.
+If critics see other keys than the policy, their own images and their vector come next of each kind.
+Last come any keys that are only kept, as hindsight keeps the achieved goal.
 """
 
 import copy
@@ -124,6 +125,7 @@ class ObservationCodec:
         *,
         keys: Sequence[Any] | None = None,
         critic_keys: Sequence[Any] | None = None,
+        kept_keys: Sequence[str] = (),
         masked: bool = False,
         previous_action: bool = False,
         in_trials: bool = False,
@@ -140,11 +142,15 @@ class ObservationCodec:
         self.critic: ObservationCodec | None = None
         if critic_keys is not None:
             self.critic = self._seeing(with_keys(space, critic_keys, "env.critic_keys"), columns)
+        self.kept: ObservationCodec | None = None
+        if kept_keys:
+            self.kept = self._seeing(with_keys(space, kept_keys, "algo.replay=her"), columns)
         for view in self.views:
             view._close(columns)
 
     def _seeing(self, chosen: spaces.Space[Any], columns: _Columns) -> "ObservationCodec":
         view = copy.copy(self)
+        view.critic = view.kept = None
         view.chosen, view.images = chosen, columns.images(chosen, "env.critic_keys")
         start, view.vectors = columns.used["floats"], columns.vectors(chosen)
         view.vector = slice(start, columns.used["floats"])
@@ -159,8 +165,8 @@ class ObservationCodec:
 
     @property
     def views(self) -> list["ObservationCodec"]:
-        """The policy's, and then the critics' if that is another."""
-        return [self, self.critic] if self.critic else [self]
+        """The policy's, and then any others."""
+        return [view for view in (self, self.critic, self.kept) if view]
 
     def empty(self, *shape: int) -> Array:
         return np.zeros((*shape, self.size), self.dtype)
@@ -174,6 +180,8 @@ class ObservationCodec:
         self.encode_for_policy(observation, info, row)
         if self.critic:
             self.critic.encode_for_policy(observation, info, row)
+        if self.kept:
+            self.kept.encode_for_policy(observation, info, row)
 
     def encode_for_policy(self, observation: Any, info: Mapping[str, Any], row: Array) -> None:
         """The observation need not have the keys that only critics see."""

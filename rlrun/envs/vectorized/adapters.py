@@ -39,7 +39,7 @@ class VectorRows(Simulator):
         return self._rows(self._copies.now, which, len(which))
 
     def step(self, action: Array, active: Array | None) -> StepResult:
-        seen, reward, terminated, truncated, info = self._copies.step(action)
+        seen, reward, terminated, truncated, info = self._copies.step(action, active)
         own = slice(self.size)
         rows, info = self._rows(seen, own, self.size), {key: x[own] for key, x in info.items()}
         return StepResult(rows, reward[own], terminated[own], truncated[own], info)

@@ -90,11 +90,19 @@ class Copies:
         self.fresh, self.resetting = np.ones_like(self.fresh), np.zeros_like(self.fresh)
         self._clock[:] = 0
 
-    def step(self, action: Array) -> Outcome:
-        """Rows [N, A] for the first N copies. Any others take an allowed action that means nothing.
+    def step(self, action: Array, active: Array | None = None) -> Outcome:
+        """Rows [N, A] for the first N copies, of which the `active` [N] ones count.
 
-        The outcome of a copy that was `resetting` means nothing either.
+        Any other takes an allowed action that means nothing, as the outcome of a filler does.
         """
+        if len(action) < len(self._all) or (active is not None and MASK in self.now):
+            middle = np.full((len(self._all), self.actions.n_features), 0.5)
+            given, action = (
+                action,
+                self.actions.at_random(middle, self.now.get(MASK, middle[:, :0])),
+            )
+            counts = np.ones(len(given), bool) if active is None else active
+            action[: len(given)][counts] = given[counts]
         outcome = self._step(action)
         if self.resetting.all():  # so that no step is a filler for everyone
             self._step(action)
@@ -194,10 +202,6 @@ class Copies:
         }
 
     def _for_env(self, action: Array) -> Any:
-        if len(action) < len(self._all):
-            middle = np.full((len(self._all), self.actions.n_features), 0.5)
-            others = self.actions.at_random(middle, self.now.get(MASK, middle[:, :0]))
-            action = np.concatenate([action, others[len(action) :]])
         leaves: Any = actions_of(self.actions, action).values()
         if self._device is not None:
             leaves = map(

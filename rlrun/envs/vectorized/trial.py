@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from rlrun.envs.generators import GlobalGenerators
+from rlrun.envs.mujoco.task import MujocoTask
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.state.replayable import SAVE_IT_YOURSELF
@@ -35,6 +36,12 @@ def try_vector(env: VectorFactory, spaces: Spaces, code: str | None) -> None:
         except RunError as error:
             raise InputError(str(error)) from None
         profile.instances, profile.code = 1, code
+    if profile.resume == "state" and profile.unsaved:
+        log.warning(
+            "%s cannot be saved, and so would start again on a resume. Keep it as plain data, such "
+            "as a list and an index, or %s.",
+            *(", ".join(profile.unsaved), SAVE_IT_YOURSELF),
+        )
     if profile.resume == "fresh" and env.replay_on_resume:
         cause = f" ({', '.join(profile.unsaved)})" * bool(profile.unsaved)
         log.warning(
@@ -73,6 +80,9 @@ def _trial(
         _play(first, 0)
         saved, drawing = first.state_dict(), generators.state_dict()
         expected = _going_on(first)
+        base = first.resumable.copies.env.unwrapped
+        own_state_dict = saved["now"]["state_dicts"] and not isinstance(base, MujocoTask)
+        iterators = [] if own_state_dict else state.iterators()  # which it may not have used yet
         unsaved = [*saved["now"]["lost"], *state.graph.opaque][:3]
     generators.seed(0)
     with closing(env.make_vector(env.n_envs, spaces)) as second:
@@ -88,7 +98,7 @@ def _trial(
             pass
         except Exception:  # the first instance has shown that it plays well if left alone
             raised = True
-    profile.always, profile.unsaved = always, [] if exact else unsaved
+    profile.always, profile.unsaved = always, iterators if exact else unsaved
     profile.resume = "state" if exact else "fresh"
     return profile, raised
 

@@ -68,6 +68,28 @@ def td3(library, kind):
     return library.TD3("MlpPolicy", environments(kind, "HalfCheetah-v5", 1), **REPLAY)
 
 
+def dqn(library, kind):
+    """The RL Zoo's settings for CartPole, once exploration has fallen."""
+    return library.DQN(
+        "MlpPolicy",
+        environments(kind, "CartPole-v1", 1),
+        learning_starts=1000,
+        batch_size=64,
+        train_freq=256,
+        gradient_steps=128,
+        exploration_fraction=0.001,
+        policy_kwargs={"net_arch": [256, 256]},
+    )
+
+
+def tqc(library, kind):
+    return library.TQC("MlpPolicy", environments(kind, "HalfCheetah-v5", 1), **REPLAY)
+
+
+def crossq(library, kind):
+    return library.CrossQ("MlpPolicy", environments(kind, "HalfCheetah-v5", 1), **REPLAY)
+
+
 def lstm(library, kind):
     """One LSTM under both heads, which is the peer's cheapest form."""
     network = {"lstm_hidden_size": 64, "shared_lstm": True, "enable_critic_lstm": False}

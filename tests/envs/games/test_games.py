@@ -87,6 +87,12 @@ def test_returns_are_logged_for_each_agent_and_the_team():
     assert "runner_1  return" in cli("eval", run, "--trust").out
 
 
+def test_an_ended_agent_that_stays_listed_does_not_play_again():
+    run = train(*game("Untidy"), *SMALL, "env.wrappers=[tests.toys.games.Coached]")
+    assert column(run, "agent/runner_0/return_mean") == [2, 2]
+    assert column(run, "info/runner_1/level") == [0, 0.5]  # under a wrapper that is told too
+
+
 def test_a_time_limit_truncates_every_agent():
     _, _, (batch,) = batches(*game("Relay"), "env.max_episode_length=3", steps=3)
     assert batch.truncated[2, :3].tolist() == [False, True, True]
@@ -129,6 +135,7 @@ def test_it_resumes_exactly(words):
         ([*game("Relay"), "algo=sac"], "SAC trains one agent"),
         (["algo=mappo", "env=cartpole"], "needs several agents"),
         (toy("Relay"), "env=pettingzoo"),
+        ([*game("Untidy"), "env.kwargs.prefix=my_"], "rewards 'my_runner_0', which is not in"),
         (["env=pettingzoo", f"env.id={id_of('Count')}"], "use env=gym"),
     ],
 )

@@ -28,7 +28,8 @@ PAGE = (ROOT / "docs/robots.md").read_text()
 ROBOT = ["env=gym", f"env.id={EXAMPLE}/quadruped.py:Quadruped"]
 SMALL = ["sampler.n_envs=4", "batch_size=80", "env.max_episode_length=15"]
 SLIDER = """<mujoco><worldbody><body name="cart"><joint type="slide" axis="1 0 0" name="x"/>
-<geom size=".1"/></body></worldbody><actuator><motor joint="x" ctrlrange="-2 3"/></actuator></mujoco>"""
+<geom size=".1"/></body></worldbody>
+<actuator><motor joint="x" ctrlrange="-2 3"/></actuator></mujoco>"""
 
 
 class Slider(rlrun.MujocoTask):
@@ -71,6 +72,35 @@ def test_a_derived_field_is_current_even_when_first_read():
         observation, reward, *_ = task.step(np.array([[3.0], [-2.0]]))
         np.testing.assert_array_equal(reward, observation[:, 0])
     assert (task.single_action_space.low[0], task.single_action_space.high[0]) == (-2, 3)
+
+
+class Counted(Slider):
+    def __init__(self, num_envs, late_gravity=False):
+        super().__init__(num_envs)
+        self.looks, self.max_episode_steps = np.zeros(num_envs), 3
+        self.model.opt.gravity[0] = 2
+        self.sim.ctrl[:] = 0
+        self.model.opt.gravity[0] += late_gravity
+
+    def observe(self):
+        self.looks += 1
+        return self.looks[:, None].copy()
+
+
+def test_observe_runs_once_a_step_whichever_copies_reset():
+    task = Counted(2)
+    task.reset()
+    task.steps[0] = 1
+    assert [task.step(np.zeros((2, 1)))[0][1, 0] for _ in range(3)] == [2, 3, 4]
+    assert task.steps.tolist() == [0, 3]
+
+
+def test_an_edit_to_the_model_takes_effect_or_is_refused():
+    task = Counted(1)
+    task.reset()
+    assert task.sim.qacc[0, 0] == pytest.approx(2)
+    with pytest.raises(rlrun.InputError, match=r"has changed self\.model"):
+        Counted(1, late_gravity=True).reset()
 
 
 def test_a_field_that_mujoco_does_not_compute_is_refused():

@@ -11,9 +11,9 @@ import mujoco
 import numpy as np
 import pytest
 
+from rlrun.envs.mujoco.separate import SeparateCopies
 from rlrun.envs.mujoco.tasks import TASKS
 from rlrun.envs.mujoco.tuning import spinning_cores
-from rlrun.envs.mujoco.separate import SeparateCopies
 from rlrun.envs.tasks.family import with_tasks
 from rlrun.envs.vector import SerialEnvs
 from rlrun.system import usable_cores

@@ -171,6 +171,10 @@ def test_a_fault_names_the_copy_and_the_step(fault, message):
     assert result.status == 1 and re.search(message, result.err), result.err
 
 
+def test_an_iterator_is_named_even_if_the_trial_never_reached_it():
+    assert "Scheduled.pushes cannot be saved" in cli(*toy("Scheduled"), *SMALL).err
+
+
 def test_an_undeclared_mode_is_gymnasiums_default_unless_it_shows_otherwise():
     declared, assumed = (train(*toy(env, mode="next"), *SMALL) for env in ("Counts", "Undeclared"))
     assert table(declared) == table(assumed)
@@ -219,6 +223,7 @@ def test_stacked_frames_are_those_of_gymnasiums_wrapper():
 def test_masks_hold_in_training_and_in_an_evaluation_of_fewer_copies():
     run = train(*toy("Doors"), *SMALL)
     assert evaluate(run, "--episodes=2", "--stochastic")["length_mean"] == 2.5
+    assert evaluate(run, "--episodes=30", "--stochastic")["length_mean"] == 2.5  # some finish early
 
 
 def test_evaluation_shares_its_episodes_equally_among_the_copies():
