@@ -5,8 +5,10 @@ It knows nothing of what is learned, or of the kind of action.
 
 import logging
 import math
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -154,24 +156,20 @@ class OffPolicy(Algorithm):
         return count
 
     def draw_minibatch(self) -> ReplayBatch:
-        size, scale, discount = self.minibatch_size, self.rewards.replayed, self.discount
+        size, length = self.minibatch_size, self.policy.sequence_length
+        draw: Callable[..., ReplayBatch] = partial(self.replay.sample, size)
         if self.policy.state_size:
-            length = self.policy.sequence_length
-            count = max(1, size // length)
-            drawn = self.replay.sequences(count, length, self.rng, discount=discount, scale=scale)
-        else:
-            n_step = self.n_step
-            drawn = self.replay.sample(
-                size, self.rng, n_step=n_step, discount=discount, scale=scale
-            )
+            draw = partial(self.replay.sequences, max(1, size // length), length)
+        scale = self.rewards.replayed
+        drawn = draw(self.rng, n_step=self.n_step, discount=self.discount, scale=scale)
         device = self.policy.inputs.device
         return drawn if device.type == "cpu" else map_tensors(lambda x: x.to(device), drawn)
 
     def check(self) -> None:
-        if self.policy.state_size and (self.n_step > 1 or self.replay_config.replay != "uniform"):
+        if self.policy.state_size and self.replay_config.replay != "uniform":
             raise InputError(
-                "A recurrent policy replays sequences of single steps, drawn uniformly. Use "
-                "algo.n_step=1 algo.replay=uniform, or policy=mlp."
+                "A recurrent policy replays sequences, which are drawn uniformly. Use "
+                "algo.replay=uniform, or policy=mlp."
             )
         if self.cycle_steps > (self.batch_size.steps or 1):
             raise InputError(

@@ -24,8 +24,8 @@ Outcome = Callable[[Array], tuple[Array, Array]]  # the rewards and terminations
 class ReplayBatch(NamedTuple):
     """N stretches of up to n steps. The target is reward + discount * V(next_observation).
 
-    For a recurrent policy they are single steps, L in a row from each of N / L places. Then
-    `observation` is [L, N / L, D], and `next_observation` has the step before those in front.
+    For a recurrent policy they begin at L steps in a row, in each of N / L places. Then
+    `observation` is [L, N / L, D], and `next_observation` has the n steps before its own in front.
     """
 
     observation: Tensor  # [N, D]
@@ -41,7 +41,15 @@ class ReplayBatch(NamedTuple):
 
     def plain_mean(self, values: Tensor) -> Tensor:
         """One that a constant keeps its value in, whatever the weights add up to."""
-        return values.mean() if self.weight is None else self.mean(values) / self.weight.mean()
+        return (
+            values.mean()
+            if self.weight is None
+            else self.mean(values) / self.weight.mean().clamp(min=1e-9)
+        )
+
+
+def _floats(values: Array) -> Tensor:
+    return torch.from_numpy(values.astype(np.float32))
 
 
 class ReplayBuffer:
@@ -146,6 +154,19 @@ class ReplayBuffer:
     def _stretches(
         self, start: Array, outcome: Outcome, n_step: int, discount: float, scale: Scale
     ) -> ReplayBatch:
+        reward, weight, end = self._returns(start, outcome, n_step, discount, scale)
+        return ReplayBatch(
+            torch.from_numpy(self._observations(start)),
+            torch.from_numpy(self._slots["action"].take(start, 0)),
+            _floats(reward),
+            torch.from_numpy(self._observations(end)),
+            _floats(weight),
+        )
+
+    def _returns(
+        self, start: Array, outcome: Outcome, n_step: int, discount: float, scale: Scale
+    ) -> tuple[Array, Array, Array]:
+        """The discounted rewards of up to n steps, the discount after those, and where they end."""
         earned, terminated = outcome(start)
         reward, weight, end = scale(earned), discount * ~terminated, self._after(start)
         for _ in range(n_step - 1):
@@ -153,35 +174,43 @@ class ReplayBuffer:
             reward = reward + going * weight * scale(earned)
             weight *= np.where(going, discount * ~terminated, 1.0)
             end = np.where(going, self._after(end), end)
-        return ReplayBatch(
-            torch.from_numpy(self._observations(start)),
-            torch.from_numpy(self._slots["action"].take(start, 0)),
-            torch.from_numpy(reward.astype(np.float32)),
-            torch.from_numpy(self._observations(end)),
-            torch.from_numpy(weight.astype(np.float32)),
-        )
+        return reward, weight, end
 
     def sequences(
-        self, count: int, length: int, rng: np.random.Generator, *, discount: float, scale: Scale
+        self,
+        count: int,
+        length: int,
+        rng: np.random.Generator,
+        *,
+        n_step: int,
+        discount: float,
+        scale: Scale,
     ) -> ReplayBatch:
         """`count` runs of `length` steps, each around a step that is drawn uniformly.
 
-        A run never begins before its episode, and steps beyond that episode's end have no weight.
+        A run never begins before its episode. Some steps have no weight: those past its end, those
+        whose n steps a time limit cuts short, and the first quarter of a run from mid-episode,
+        which only warms the recurrent state.
         """
-        is_step, drawn, time = self._slots["is_step"], self._draw(count, rng), np.arange(length + 1)
-        before = np.logical_and.accumulate(is_step[self._after(drawn, -time[1:-1, None])])
-        start = self._after(
-            drawn, -np.minimum(rng.integers(length, size=count), before.sum(axis=0))
-        )
-        real = np.logical_and.accumulate(is_step[self._after(start, time[:-1, None])])
-        slots = self._after(start, np.minimum(time[:, None], real.sum(axis=0)))
+        is_step, drawn = self._slots["is_step"], self._draw(count, rng)
+        time = np.arange(length + n_step)[:, None]
+        earlier = np.logical_and.accumulate(is_step[self._after(drawn, -1 - time[:length])]).sum(0)
+        back = np.minimum(rng.integers(length, size=count), earlier)
+        start = self._after(drawn, -back)
+        steps = np.logical_and.accumulate(is_step[self._after(start, time[:-1])]).sum(axis=0)
+        slots = self._after(start, np.minimum(time, steps))
         rows = torch.from_numpy(self._observations(slots.ravel())).unflatten(0, slots.shape)
-        steps = np.where(real, slots[:-1], start).ravel()
-        reward, terminated = self._outcome(steps)
-        numbers = scale(reward), discount * ~terminated, real.ravel() / real.mean()
-        reward_, discount_, weight = (torch.from_numpy(x.astype(np.float32)) for x in numbers)
-        action = torch.from_numpy(self._slots["action"].take(steps, 0))
-        return ReplayBatch(rows[:-1], action, reward_, rows, discount_, weight)
+
+        time = time[:length]
+        first = np.where(time < steps, slots[:length], start).ravel()
+        reward, weight, _ = self._returns(first, self._outcome, n_step, discount, scale)
+        counts = (time + n_step <= steps) | ((time < steps) & (weight == 0).reshape(length, count))
+        counts &= (back == earlier) | (time >= length // 4)
+        share = (counts / max(counts.mean(), 1e-9)).ravel()
+        action = torch.from_numpy(self._slots["action"].take(first, 0))
+        return ReplayBatch(
+            rows[:length], action, _floats(reward), rows, *map(_floats, (weight, share))
+        )
 
     def _observations(self, slots: Array) -> Array:
         if self._frames.stack == 1:

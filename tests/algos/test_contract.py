@@ -118,7 +118,7 @@ def test_a_huge_learning_rate_stops_it_cleanly(name):
     [
         ("algo=sac env=cartpole", "algo=ppo"),
         ("algo=td3 env=cartpole", "algo=ppo"),
-        ("algo=sac env=pendulum policy=lstm algo.n_step=2", "policy=mlp"),
+        ("algo=sac env=pendulum policy=lstm algo.replay=prioritized", "policy=mlp"),
         ("algo=sac env=pendulum policy=random", "policy=mlp"),
         ("algo=sac env=pendulum policy.squash=false", "policy.squash=true"),
         ("algo=td3 env=pendulum env.action_scale=null", "env.action_scale=1"),

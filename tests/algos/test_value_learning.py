@@ -62,7 +62,7 @@ def test_the_target_of_dqn_worked_by_hand_with_a_mask(double, next_value):
     [
         ["algo=dqn", "algo.dueling=true"],
         ["algo=rainbow", "algo.values=categorical", "algo.value_range=[0,4]"],
-        pytest.param(["algo=qr_dqn", "policy=gru", "algo.n_step=1"], marks=pytest.mark.long),
+        pytest.param(["algo=qr_dqn", "policy=gru"], marks=pytest.mark.long),
     ],
     ids=" ".join,
 )
@@ -177,7 +177,7 @@ def test_td7_keeps_the_policy_of_its_best_episode_if_asked():
         ],
         ["algo=dqn", *toy("Bits", n=4), "algo.replay=her", "policy.layer_norm=true"],
         ["algo=dqn", *toy("Falling"), "policy=cnn", "env.frame_stack=2"],
-        ["algo=qr_dqn", "env=cartpole", "policy=lstm", "algo.n_step=1"],
+        ["algo=qr_dqn", "env=cartpole", "policy=lstm"],
         ["algo=crossq", *toy("Trail"), *NARROW, "algo.replay=her", "fused=true"],
         ["algo=sac", "env=pendulum", *NARROW, "policy=gru", "algo.critic_layer_norm=true"],
         ["algo=td7", "env=point", "policy.width=8", "algo.policy_checkpoints=true"],
@@ -205,7 +205,7 @@ def test_a_policy_of_ones_own_learns_under_rainbow():
     ("words", "remedy"),
     [
         ("algo=dqn env=pendulum", "algo=sac if they are continuous"),
-        ("algo=rainbow env=cartpole policy=gru", "algo.n_step=1 algo.replay=uniform"),
+        ("algo=rainbow env=cartpole policy=gru", "algo.replay=uniform"),
         ("algo=dqn env=cartpole policy=random", "policy=mlp"),
         (
             "algo=dqn env=cartpole algo.values=categorical algo.value_range=[1,0]",

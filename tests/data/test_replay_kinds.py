@@ -58,23 +58,32 @@ def test_an_overwritten_step_loses_its_priority(seed, capacity):
 
 
 @settings(max_examples=25)
-@given(seed=st.integers(0, 1000), capacity=st.integers(30, 200), length=st.integers(1, 6))
-def test_a_sequence_follows_one_episode(seed, capacity, length):
+@given(
+    seed=st.integers(0, 1000),
+    capacity=st.integers(30, 200),
+    length=st.integers(1, 8),
+    n_step=st.integers(1, 3),
+)
+def test_a_sequence_follows_one_episode(seed, capacity, length, n_step):
     rng, replay = np.random.default_rng(seed), ReplayBuffer(SPACES, capacity)
     replay.add(whole := stream(rng, 40, 2))
-    drawn = replay.sequences(50, length, rng, discount=0.5, scale=np.array)
-    real = drawn.weight.numpy().reshape(length, 50) > 0
-    assert real[0].all() and drawn.weight.mean() == pytest.approx(1)
-    before, after = drawn.observation[..., 0].numpy(), drawn.next_observation[1:, :, 0].numpy()
-    np.testing.assert_array_equal(before[real], (before[0] + 2 * np.arange(length)[:, None])[real])
-    index = before[real].astype(int) - 1
-    assert (whole.step.ravel()[before[1:][real[1:]].astype(int) - 1] > 0).all()
-    np.testing.assert_array_equal(after[real], whole.next_observation.ravel()[index])
-    np.testing.assert_array_equal(drawn.reward[real.ravel()], whole.reward.ravel()[index])
-    np.testing.assert_array_equal(drawn.action[real.ravel(), 0], -before[real])
-    np.testing.assert_array_equal(
-        drawn.discount[real.ravel()] == 0, whole.terminated.ravel()[index]
-    )
+    drawn = replay.sequences(50, length, rng, n_step=n_step, discount=0.5, scale=np.array)
+    assert drawn.weight.mean() == pytest.approx(1)
+    for i in np.flatnonzero(drawn.weight):
+        t, run = divmod(i, 50)
+        first, env = divmod(int(drawn.observation[0, run]) - 1, 2)
+        start = end = first + t
+        while end + 1 < min(40, start + n_step) and whole.step[end + 1, env]:
+            end += 1
+        assert whole.step[first + 1 : start + 1, env].all()
+        assert drawn.observation[t, run] == -drawn.action[i] == whole.observation[start, env].item()
+        rewards = whole.reward[start : end + 1, env]
+        assert drawn.reward[i] == sum(r * 0.5**k for k, r in enumerate(rewards))
+        assert drawn.discount[i] == (0 if whole.terminated[end, env] else 0.5**n_step)
+        if drawn.discount[i]:
+            assert (
+                drawn.next_observation[t + n_step, run] == whole.next_observation[end, env].item()
+            )
 
 
 @pytest.mark.parametrize("capacity", [40, 1000])

@@ -47,7 +47,7 @@ def test_only_hindsight_solves_fifteen_bits(seed):
     ("words", "least"),
     [
         ("algo=sac env=pendulum", -250),
-        ("algo=dqn env=cartpole algo.n_step=1 total_steps=100000", 400),
+        ("algo=dqn env=cartpole total_steps=100000", 400),
     ],
 )
 def test_only_a_recurrent_policy_does_without_velocities(words, least, seed):
