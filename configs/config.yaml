@@ -35,19 +35,27 @@ checkpoint:
   keep: 2  # how many recent checkpoints to keep, or all; the best is kept too
 
 eval:
-  every: null  # epochs between evaluations; null for none
+  every: null  # epochs between evaluations; clears every_steps
+  every_steps: null  # steps between evaluations; clears every
+  best_by: return_mean  # the metric by which a checkpoint is the best; -NAME if lower is better
   episodes: 10  # episodes per evaluation
   stochastic: false  # sample actions in evaluation; false acts deterministically
 
 log:
   every: 1  # epochs per row of progress.csv; evaluations and the last epoch also write one
   info_sums: true  # also log each number in info as its sum over an episode
-  video_every: null  # epochs between video clips for TensorBoard; null for none
+  video_every: null  # epochs between video clips for TensorBoard and trackers; null for none
+  trackers: []  # where else to send the config, metrics and clips: wandb, mlflow
+  project: rlrun  # the trackers' project or experiment
 
 stop:  # finish before the budget is spent
   minutes: null  # stop after this much training time, counted over all resumes
   return_recent: null  # stop once the mean return of the last 100 episodes reaches this
+  metric: null  # a column of progress.csv to stop by, such as success_rate
+  above: null  # stop once stop.metric is at least this
+  below: null  # stop once stop.metric is at most this
 
+callbacks: []  # subclasses of rlrun.Callback, each file.py:Class or {_target_: name, argument: value}
 plot: false  # show the latest policy in a window during training
 objective: return_recent  # the column of progress.csv by which a sweep scores its jobs
 

@@ -12,11 +12,12 @@ from rlrun.errors import check_system
 __version__ = "0.3.0"
 
 _MODULES = {
-    "train": "cli.train",
+    "train": "cli.python",
     "load_policy": "analysis.trained",
     "Policy": "nets.policy",
     "Baseline": "nets.baselines",
     "Algorithm": "algos.algorithm",
+    "Callback": "run.user_callbacks",
     "MujocoTask": "envs.mujoco.task",
     "Key": "marks",
     "InputError": "errors",

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support import ROOT, choices, cli, evaluate, needs_batch
+from tests.support import ROOT, choices, cli, column, evaluate, needs_batch
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -112,7 +112,7 @@ def test_the_keys_and_files_that_the_pages_name_exist():
 
 def composable(page):
     """Its commands that start a run or a sweep, with no plugin and no config file of one's own."""
-    other = re.compile(r"^(eval|export|list|report)$|^resume=|^hydra/|^--config-|^--cfg")
+    other = re.compile(r"^(eval|export|import|list|report)$|^resume=|^init_from=[^ ]*pole|^hydra/|^--config-|^--cfg")
     return [command for command in commands(page) if not any(map(other.search, command))]
 
 
@@ -142,10 +142,12 @@ def test_the_config_files_of_the_configuration_page_work():
 
 
 @pytest.mark.long
-def test_the_python_example_of_the_evaluation_page_works():
-    (example,) = blocks((DOCS / "evaluation.md").read_text(), "python")
+def test_the_examples_of_the_python_page_work():
+    example, callback = blocks((DOCS / "python.md").read_text(), "python")
     exec(example, names := {})
     assert names["action"] in names["env"].action_space
+    exec(callback, names := {"__name__": "__main__"})
+    assert column(names["run"], "waited")[-1] == 5
 
 
 @pytest.mark.long

@@ -5,7 +5,7 @@ cnn: null  # image encoder: nature or impala; null flattens images
 hidden_sizes: [64, 64]  # widths of the dense layers, between any CNN and any recurrent layer
 activation: tanh  # tanh, relu, leaky_relu, elu, silu or gelu
 layer_norm: false  # normalise each dense layer before its activation
-batch_norm: false  # batch renormalisation around the dense layers; only CrossQ updates it
+batch_norm: false  # batch renormalisation around the dense layers; for CrossQ alone
 init: orthogonal  # weight initialisation: orthogonal (gain sqrt 2), xavier, kaiming or torch
 output_gain: 0.01  # multiplies the initial weights of the output layer
 

@@ -18,6 +18,7 @@ from rlrun.errors import InputError
 from rlrun.maths.outliers import OutlierDetector
 from rlrun.nets.normalizers import OutlierLog, RewardScaler
 from rlrun.nets.policy import Policy
+from rlrun.nets.renorm import BatchRenorm
 from rlrun.sampling.evaluation import Evaluator
 from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
 
@@ -35,6 +36,7 @@ class Algorithm:
     refuses_baseline: ClassVar[bool] = False  # whether it has no use for one, so needs `zero`
     trains_teams: ClassVar[bool] = False  # whether one of it can learn for each role in a game
     needs_squashed_policy: ClassVar[bool] = False  # whether actions must come through tanh
+    trains_batch_norm: ClassVar[bool] = False  # whether it keeps a policy's batch statistics
 
     policy: Policy
     rewards: RewardScaler
@@ -121,6 +123,11 @@ class Algorithm:
             raise InputError(
                 "RL2 (env.trial_episodes) adapts through a recurrent state, and this policy has "
                 "none. Use algo=rl2_ppo or algo=rl2_trpo, with policy=gru or policy=lstm."
+            )
+        normed = any(isinstance(layer, BatchRenorm) for layer in self.policy.modules())
+        if normed and not self.trains_batch_norm:
+            raise InputError(
+                "policy.batch_norm=true needs algo=crossq. Try policy.layer_norm=true."
             )
         if self.needs_squashed_policy and not self.policy.squash:
             raise InputError(

@@ -32,6 +32,8 @@ class NormalizedCritics(ActorCritic):
 
 @dataclass(kw_only=True)
 class CrossQ(SAC):
+    trains_batch_norm = True
+
     agent: NormalizedCritics = field(metadata={"saved_as": None})
     policy_delay: PositiveInt
 

@@ -80,6 +80,8 @@ class TD7(TD3):
         self.embedding_optimizer.attach(self.embeddings.parameters(), "algo")
         # The least and the greatest target: as in force, and so far.
         self.bounds = self.policy.inputs.tensor(np.zeros((2, 2), np.float32))
+        self._bounds = nn.Module()
+        self._bounds.register_buffer("bounds", self.bounds)
 
     def _holders(self) -> tuple[Any, Any]:
         return self.agent.policy, self.agent.critics
@@ -158,11 +160,5 @@ class TD7(TD3):
 
     def networks(self) -> dict[str, nn.Module]:
         learner = {"learning_policy": self.agent.policy} if self.policy_checkpoints else {}
-        return learner | super().networks() | {"embeddings": self.embeddings}
-
-    def state_dict(self) -> State:
-        return super().state_dict() | {"bounds": self.bounds}
-
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        self.bounds.copy_(state["bounds"])
+        own = {"embeddings": self.embeddings, "value_bounds": self._bounds}
+        return learner | super().networks() | own

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import NonNegativeInt
 
 from rlrun.analysis.output import check_output
-from rlrun.config.keys import Config
+from rlrun.config.keys import Config, as_text
 from rlrun.config.schema import check
 from rlrun.config.settings import Episodes, Version
 from rlrun.data.demonstrations import save_demonstrations
@@ -21,6 +21,7 @@ from rlrun.run.window import Window, WindowClosed, check_window
 from rlrun.sampling.camera import Camera, Screen, prepare_drawing
 from rlrun.sampling.episodes import AGENT, TASK
 from rlrun.sampling.evaluation import Evaluator, Recording
+from rlrun.secrets import masked
 from rlrun.types import Metrics
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ def evaluate(
     video: Path | None,
     render: bool,
     save_episodes: Path | None,
+    conditions: Config,
 ) -> tuple[Saved, Metrics]:
     """The metrics come with the number of `episodes` that were played."""
     count = None if episodes is None else check("--episodes", episodes, Episodes)
@@ -50,7 +52,9 @@ def evaluate(
     if video or render:
         count = count or 1
         prepare_drawing()
-    saved = open_saved(path, checkpoint, trusted=trust, remedy="--trust", code=code)
+    saved = open_saved(
+        path, checkpoint, trusted=trust, remedy="--trust", code=code, conditions=conditions
+    )
     if save_episodes and saved.env.trial_episodes:
         raise InputError(
             "--save-episodes cannot hold trials of several episodes, and this run has "
@@ -79,7 +83,7 @@ def _play(saved: Saved, evaluator: Evaluator, *, video: Path | None, render: boo
     algorithm, copies = None, saved.copies
     with saved.code.active(), numerics(saved.settings), ExitStack() as stack:
         if saved.run.record().get("evaluates_itself"):
-            config: Config = saved.config | {"sampler": {}}  # not built, and so needs no trust
+            config: Config = saved.config | {"sampler": {}, "callbacks": []}  # not built
             copies.admit(saved.run, config)
             algorithm = make_algorithm(config, saved.settings, saved.policy, saved.env, copies)
             saved.checkpoint.load_networks(algorithm.networks())
@@ -100,6 +104,18 @@ def _play(saved: Saved, evaluator: Evaluator, *, video: Path | None, render: boo
     if not result:
         raise InputError(f"{saved.checkpoint.path} has found nothing to play yet. Train on.")
     return {"episodes": evaluator.episodes} | result
+
+
+def as_table(results: list[tuple[Config, Metrics]]) -> list[str]:
+    """A row for each set of conditions."""
+    success = any("success_rate" in result for _, result in results)
+    rows = [[*results[0][0], "return", "+/-", "length", *["success"] * success]]
+    for conditions, result in results:
+        cells = [number(result[name]) for name in ("return_mean", "return_std", "length_mean")]
+        cells += [f"{result.get('success_rate', 0):.0%}"] * success
+        rows.append([*map(as_text, masked(conditions).values()), *cells])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def as_lines(result: Metrics) -> list[str]:

@@ -1,20 +1,28 @@
 """A trained policy, for use from Python."""
 
 import os
-from contextlib import closing, nullcontext
+from collections.abc import Mapping
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
 
+from rlrun.config.keys import Config
 from rlrun.config.settings import Version
-from rlrun.envs.spaces.nested import value_at
+from rlrun.envs.factory import EnvFactory
+from rlrun.envs.profile import EnvProfile
+from rlrun.envs.spaces.nested import subspaces, value_at
+from rlrun.envs.spaces.observations import ObservationCodec
 from rlrun.envs.wrappers import mask_path
+from rlrun.errors import InputError
 from rlrun.files import typed_path
 from rlrun.importer import UserCode
+from rlrun.nets.policy import Policy
 from rlrun.run.checkpoints import Which
-from rlrun.run.load import Saved, open_saved
+from rlrun.run.load import Saved, open_network, open_saved
 from rlrun.secrets import redacting_errors
 
 
@@ -28,55 +36,95 @@ class TrainedPolicy:
     The run's own code is active only during a call, so the program keeps its modules and directory.
     """
 
-    def __init__(self, saved: Saved) -> None:
-        self.network, self._env, code = saved.policy, saved.env, saved.code
-        self._actor, self._rng = self.network.actor(), np.random.default_rng(saved.settings.seed)
+    def __init__(
+        self,
+        network: Policy,
+        config: Config,
+        profile: EnvProfile,
+        code: UserCode,
+        env: EnvFactory | Exception,
+    ) -> None:
+        """`env` may be the reason why there is none."""
+        self.network, self._env, self._masks = network, env, profile.masks
+        self._stacked = config["env"].get("frame_stack", 1) > 1
+        self._actor, self._rng = network.actor(), np.random.default_rng(config["seed"])
         self._code = code if code.used or code.directory != Path.cwd() else None
-        users_network = any(type(part).__module__ in code.used for part in self.network.modules())
+        users_network = any(type(part).__module__ in code.used for part in network.modules())
         self._acting = code.active if users_network else nullcontext
         self.reset()
 
     def make_env(self) -> gym.Env[Any, Any]:
         """The environment that it was trained in, as the checkpoint left it."""
+        if isinstance(self._env, Exception):
+            raise self._env
         if self._code is None:
             return self._env.make_for_eval()
         with redacting_errors(), self._code.active():
             return _WithCode(self._env.make_for_eval(), self._code)
 
-    def reset(self) -> None:
-        self._state = np.zeros((1, self._actor.state_size), np.float32)
-        self._row, self._fed = self.network.spaces.observation.empty(1), True
+    def reset(self, which: Any = None) -> None:
+        """For a batch, `which` may flag or list the environments whose episodes have ended."""
+        if which is None:
+            self._begin(0)
+        elif len(self._rows):
+            self._state[which], self._rows[which] = 0, 0
 
-    def feed_back(self, reward: float, done: bool) -> None:
+    def _begin(self, size: int) -> None:
+        self._state = np.zeros((size, self._actor.state_size), np.float32)
+        self._rows, self._fed = self.network.spaces.observation.empty(size), True
+
+    def feed_back(self, reward: Any, done: Any) -> None:
         """Tell an RL2 policy what its last action earned, and whether the episode ended."""
-        self.network.spaces.observation.feed_back(reward, done, self._row)
+        self.network.spaces.observation.feed_back(reward, done, self._rows)
         self._fed = True
 
     def act(
         self, observation: Any, info: dict[str, Any] | None = None, *, stochastic: bool = False
     ) -> Any:
-        """The deterministic action, or a sampled one. `info` matters if it has an action mask."""
-        spaces = self.network.spaces
-        if spaces.observation.in_trials and not self._fed:
+        """The deterministic action, or a sampled one. `info` matters if it has an action mask.
+
+        A batch of observations, as a vector environment gives, gets a batch of actions.
+        """
+        codec, actions = self.network.spaces.observation, self.network.spaces.action
+        if codec.in_trials and not self._fed:
             raise RuntimeError(
                 "An RL2 policy adapts to its rewards. Call feed_back(reward, terminated or "
                 "truncated) after each step, and reset() at the start of each trial."
             )
+        batch, info = _batch_size(observation, codec), info or {}
+        self._fit(batch or 1)
         self._fed = False
-        info = self._with_mask(observation, info or {})
-        spaces.observation.encode_for_policy(observation, info, self._row[0])
+        masks: Any = {key: info[key] for key in ("action_mask", "action_masks") if key in info}
+        for i, row in enumerate(self._rows):
+            one, own = (_member(x, i) if batch else x for x in (observation, masks))
+            codec.encode_for_policy(one, self._with_mask(one, own), row)
         with self._acting():
             sample = stochastic or not self.network.has_deterministic_action
-            noise = self._actor.draw_noise(self._rng, 1) if sample else None
-            action, self._state = self._actor.act(self._row, self._state, noise)
-        spaces.observation.remember(action, self._row)
-        return spaces.action.decode(action)[0]
+            noise = self._actor.draw_noise(self._rng, len(self._rows)) if sample else None
+            action, state = self._actor.act(self._rows, self._state, noise)
+        self._state = state.copy()
+        codec.remember(action, self._rows)
+        decoded = actions.decode(action)
+        if not batch:
+            return decoded[0]
+        empty: Any = create_empty_array(actions.space, batch)
+        return concatenate(actions.space, decoded, empty)
 
     __call__ = act
 
+    def _fit(self, size: int) -> None:
+        if size != len(self._rows):
+            remembers = self._actor.state_size or self.network.spaces.observation.previous_action
+            if remembers and len(self._rows):
+                raise ValueError(
+                    f"This policy has a state for {len(self._rows)} environments, and was given "
+                    f"{size} observations. Call reset() first."
+                )
+            self._begin(size)
+
     def _with_mask(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
         """For an environment of the caller's own making, whose mask is not in its `info`."""
-        codec, source = self.network.spaces.observation, self._env.profile.masks
+        codec, source = self.network.spaces.observation, self._masks
         mask = info.get("action_mask", info.get("action_masks"))
         if mask is None and codec.masked and source in ("method", "observation"):
             if source == "method" or not (path := mask_path(codec.space)):
@@ -84,16 +132,31 @@ class TrainedPolicy:
                     'This policy needs its action mask. Give it as info["action_mask"], as the '
                     "environment from make_env() does."
                 )
-            mask = value_at(observation, path)[-1 if self._env.frame_stack > 1 else slice(None)]
+            mask = value_at(observation, path)[-1 if self._stacked else slice(None)]
         return {"action_mask": mask} if codec.masked else info
+
+
+def _batch_size(observation: Any, codec: ObservationCodec) -> int | None:
+    """None for one observation, and for one that does not fit, which the codec will explain."""
+    path, leaf = next(subspaces(codec.chosen, "observation"))
+    with suppress(LookupError, TypeError, ValueError):
+        shape = np.shape(value_at(observation, path))
+        return shape[0] if shape and shape[1:] == leaf.shape else None
+    return None
+
+
+def _member(batch: Any, index: int) -> Any:
+    if isinstance(batch, Mapping):
+        return {key: _member(value, index) for key, value in batch.items()}
+    return tuple(_member(x, index) for x in batch) if isinstance(batch, tuple) else batch[index]
 
 
 class TrainedTeam(TrainedPolicy):
     """Takes and gives dictionaries by agent, as PettingZoo's parallel API does."""
 
     def __init__(self, saved: Saved) -> None:
-        super().__init__(saved)
-        with closing(self._env.make_for_eval()) as game:
+        super().__init__(saved.policy, saved.config, saved.env.profile, saved.code, saved.env)
+        with closing(saved.env.make_for_eval()) as game:
             self._game: Any = game.unwrapped
 
     def make_env(self) -> Any:
@@ -153,10 +216,23 @@ def load_policy(
 
     `checkpoint` is "last" (the default), "best" or an epoch. `trust` allows importing the code that
     the run names outside rlrun. That is the run's own copy, or with `code="current"` the files as
-    they are now.
+    they are now. If the environment is not trusted or cannot be made, the policy acts all the same,
+    and `make_env` says what is wrong.
     """
-    with redacting_errors():
-        folder = typed_path(os.fspath(path), "The path")
-        saved = open_saved(folder, checkpoint, trusted=trust, remedy="trust=True", code=code)
+    folder = typed_path(os.fspath(path), "The path")
+    options: dict[str, Any] = {"trusted": trust, "remedy": "trust=True", "code": code}
+    try:
+        with redacting_errors():
+            saved = open_saved(folder, checkpoint, **options)
+    except Exception as reason:
+        alone = None
+        with suppress(InputError), redacting_errors():  # the first reason says more
+            alone = open_network(folder, checkpoint, **options)
+        if alone is None:
+            raise
+        with alone[-1].active():
+            return TrainedPolicy(*alone, reason)
     with saved.code.active():
-        return (TrainedTeam if saved.env.has_agents else TrainedPolicy)(saved)
+        if saved.env.has_agents:
+            return TrainedTeam(saved)
+        return TrainedPolicy(saved.policy, saved.config, saved.env.profile, saved.code, saved.env)

@@ -5,16 +5,18 @@ import sys
 from contextlib import redirect_stdout
 
 from rlrun.cli.parser import Parser, path
-from rlrun.errors import counted
+from rlrun.errors import InputError, counted
 from rlrun.run.directory import RunDirectory
 from rlrun.run.messages import printable, showing_messages
 from rlrun.run.signals import exit_as_failure
+from rlrun.secrets import as_config, masked, remember
 
 
 def main(words: list[str]) -> None:
     parser = Parser("rlrun eval", description="Play episodes with a trained policy.")
     add = parser.add_argument
     add("path", metavar="DIR", type=path, help="a run, or one of its checkpoints")
+    add("overrides", metavar="env.KEY=VALUE", nargs="*", help="other conditions; a,b makes a table")
     add("--checkpoint", metavar="last|best|N", help="the default is last")
     add("--episodes", metavar="N", help="the default is the run's eval.episodes")
     add("--seed", metavar="N", help="play other episodes than the run's own seed gives")
@@ -24,20 +26,32 @@ def main(words: list[str]) -> None:
     add("--render", action="store_true", help="show the episodes in a window")
     add("--save-episodes", metavar="FILE", type=path, help="as .npz, to give as algo.expert")
     parser.add_code_flags()
+    remember(as_config(words))
     options = parser.options(words)
     RunDirectory.find(options.path)  # a mistyped path is not worth waiting for torch
 
-    from rlrun.analysis.evaluate import as_lines, evaluate
+    from rlrun.analysis.evaluate import as_lines, as_table, evaluate
+    from rlrun.config.overrides import combinations
 
-    as_json = vars(options).pop("json")
+    as_json, grid = vars(options).pop("json"), combinations(vars(options).pop("overrides"))
+    if len(grid) > 1 and (options.video or options.save_episodes):
+        raise InputError("A file holds the episodes of one evaluation. Give each key one value.")
     # Only the result goes to standard output, whatever the environment prints.
     with exit_as_failure(), showing_messages(), redirect_stdout(sys.stderr):
-        saved, result = evaluate(**vars(options))
-    played = int(result.pop("episodes"))
+        results = []
+        for conditions in grid:
+            saved, result = evaluate(**vars(options), conditions=conditions)
+            played = int(result.pop("episodes"))
+            results.append((conditions, result))
     if as_json:
         where = {"epoch": saved.checkpoint.epoch, "steps": saved.checkpoint.steps}
-        print(json.dumps(result | {"episodes": played} | where))
+        records = [
+            result | {"episodes": played} | where | ({"settings": masked(given)} if given else {})
+            for given, result in results
+        ]
+        print(json.dumps(records if len(grid) > 1 else records[0]))
     else:
         unit = "trial" if saved.env.trial_episodes else "episode"
-        for line in [f"{saved.checkpoint.path}, {counted(played, unit)}", *as_lines(result)]:
+        lines = as_table(results) if len(grid) > 1 else as_lines(result)
+        for line in [f"{saved.checkpoint.path}, {counted(played, unit)}", *lines]:
             print(printable(line))

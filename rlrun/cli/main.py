@@ -11,7 +11,13 @@ from rlrun.run.messages import explain
 from rlrun.run.signals import handling, stop_at_once
 from rlrun.secrets import forget
 
-_VERBS = {"eval": "evaluate", "report": "report", "export": "export", "list": "listing"}
+_VERBS = {
+    "eval": "evaluate",
+    "report": "report",
+    "export": "export",
+    "import": "importing",
+    "list": "listing",
+}
 
 HELP = """\
 rlrun trains reinforcement-learning agents.
@@ -23,10 +29,11 @@ rlrun trains reinforcement-learning agents.
   rlrun -m algo=ppo,trpo env=hopper seed=0,1,2   sweep over every combination
   rlrun resume=DIR [n_epochs=800]                continue a run, bit for bit
   rlrun resume=DIR code=current                  continue with your edited files
-  rlrun algo=ppo env=hopper init_from=DIR        start from a run's networks
-  rlrun eval DIR                                 measure a trained policy
+  rlrun init_from=DIR [algo.lr=1e-5]             start from a run's networks
+  rlrun eval DIR [env.kwargs.mass=1,2]           measure a trained policy
   rlrun report DIR... [--out curves.png]         rank runs and draw their curves
   rlrun export DIR --out policy.onnx             write a policy for deployment
+  rlrun import MODEL.zip env=acrobot             adopt a Stable-Baselines3 model
   rlrun list [GROUP]                             show the choices
 
 Groups: algo, env, policy, baseline, sampler, experiment

@@ -4,8 +4,9 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,24 +19,10 @@ from rlrun.config.overrides import parse, quote_paths
 from rlrun.config.printing import print_if_asked
 from rlrun.errors import InputError
 from rlrun.files import typed_path
+from rlrun.run.inherited import Inherited
 from rlrun.run.job import Job
-from rlrun.secrets import as_config, masked, redacting_errors, remember
+from rlrun.secrets import as_config, masked, remember
 from rlrun.sweep.record import RECORD, SweepRecord, resumed_sweep
-
-
-def train(overrides: Sequence[str]) -> Path:
-    """Do what `rlrun` does with these command-line arguments, and return the folder of the results.
-
-    Raises `InputError` for bad input, `RunError` or the environment's own exception for a failure,
-    and `KeyboardInterrupt` once a signal has stopped the run.
-    """
-    if isinstance(overrides, str):
-        raise InputError(f"Give the overrides as a list: rlrun.train({overrides.split()}).")
-    with redacting_errors():
-        folder = command(list(map(str, overrides)))
-    if folder is None:
-        raise InputError("Those flags only print, so nothing was trained.")
-    return folder
 
 
 def command(words: list[str], *, own_process: bool = False) -> Path | None:
@@ -55,6 +42,9 @@ def command(words: list[str], *, own_process: bool = False) -> Path | None:
                 f"A sweep goes on with the command in {resume / RECORD}: drop the flag."
             )
         return _sweep(resumed_sweep(resume, overrides))
+    inherited = None
+    if not resume and not flags.config_name and (inherited := Inherited.by(given)):
+        overrides = [*inherited.overrides, *overrides]
     if resume:
         if flags.multirun or flags.config_name:
             raise InputError("resume= takes its config from the run: drop -m and --config-name.")
@@ -74,7 +64,7 @@ def command(words: list[str], *, own_process: bool = False) -> Path | None:
     with _kept_for_good() if own_process else nullcontext():
         from rlrun.run.launch import launch  # only now is torch worth waiting for
 
-    return launch(job)
+    return launch(job, partial(inherited.code, job) if inherited else None)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from rlrun.config.synonyms import advice_for
 from rlrun.errors import InputError, nearest, suggest
 from rlrun.secrets import MASK, masked
 
@@ -20,6 +21,7 @@ HEADINGS = (*GROUPS, "checkpoint", "eval", "log", "stop")
 _RIVALS = [
     ("n_epochs", "total_steps"),
     ("batch_size", "batch_episodes"),
+    ("eval.every", "eval.every_steps"),
     ("algo.minibatch_size", "algo.n_minibatches"),
     ("baseline.minibatch_size", "baseline.n_minibatches"),
 ]
@@ -115,7 +117,11 @@ def unknown_key(key: str, among: Iterable[str]) -> InputError:
     siblings = {
         other.removeprefix(prefix).split(".")[0] for other in known if other.startswith(prefix)
     } - {"_target_"}
-    if elsewhere:
+    if foreign := advice_for(key, known):
+        hint = foreign
+    elif section == "stop" and not nearest(name, siblings):
+        hint = f"To stop by a metric, use stop.metric={name} with stop.above or stop.below."
+    elif elsewhere:
         hint = f"Did you mean {' or '.join(sorted(elsewhere))}?"
     elif section == "env" and not nearest(name, siblings):
         hint = f"For an argument of the environment itself, use env.kwargs.{name}."

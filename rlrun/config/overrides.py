@@ -1,7 +1,10 @@
 """The `key=value` overrides of a command line."""
 
+import math
 import os
 from collections.abc import Sequence
+from itertools import islice, product
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
@@ -12,7 +15,8 @@ from rlrun.config.meanings import Marks
 from rlrun.errors import InputError, nearest
 from rlrun.marks import Key
 
-VERBS = ("eval", "report", "export", "list")
+VERBS = ("eval", "report", "export", "import", "list")
+MOST_COMBINATIONS = 1000
 
 
 def quoted(text: str) -> str:
@@ -53,6 +57,36 @@ def parse(words: Sequence[str]) -> list[Override]:
         except HydraException:
             raise InputError(f"Cannot read {word!r}. {_advice(word)}") from None
     return overrides
+
+
+def combinations(words: Sequence[str]) -> list[dict[str, Any]]:
+    """Each combination of the values of `key=a,b` and `key=range(3)`, the last key fastest."""
+    values = {}
+    for override in parse(words):
+        if override.is_delete() or override.is_interval_sweep():
+            raise InputError(f"{override.input_line} must be key=value, or key=a,b,c.")
+        swept = override.is_sweep_override()
+        given = override.sweep_string_iterator() if swept else [override.get_value_string()]
+        each = (parse([f"key={text}"])[0].value() for text in given)
+        values[override.key_or_group] = list(islice(each, MOST_COMBINATIONS + 1))
+    if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
+        raise InputError(f"That is more than {MOST_COMBINATIONS:,} combinations.")
+    return [dict(zip(values, one, strict=True)) for one in product(*values.values())]
+
+
+def as_word(key: str, value: Any) -> str:
+    """The override that gives `key` exactly this plain value."""
+    return f"{key}={_written(value)}"
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_written(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_written, value)) + "]"
+    if isinstance(value, str):
+        return quoted(value)
+    return "null" if value is None else repr(value).lower()
 
 
 def turns_off(override: Override) -> bool:

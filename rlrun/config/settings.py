@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -36,8 +36,18 @@ class CheckpointSettings:
 @dataclass(frozen=True, kw_only=True)
 class EvalSettings:
     every: Annotated[PositiveInt | None, Key.NO_EFFECT]
+    every_steps: Annotated[PositiveInt | None, Key.NO_EFFECT]
+    best_by: Annotated[str, Key.ADJUSTABLE]
     episodes: Annotated[Episodes, Key.ADJUSTABLE]
     stochastic: Annotated[bool, Key.ADJUSTABLE]
+
+    def __post_init__(self) -> None:
+        if self.best_by != "return_mean" and not self.is_on:
+            raise InputError("eval.best_by needs evaluations: add eval.every=N.")
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.every or self.every_steps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +55,23 @@ class LogSettings:
     every: Annotated[PositiveInt, Key.NO_EFFECT]
     info_sums: Annotated[bool, Key.NO_EFFECT]
     video_every: Annotated[PositiveInt | None, Key.NO_EFFECT]
+    trackers: Annotated[list[Literal["wandb", "mlflow"]], Key.NO_EFFECT]
+    project: Annotated[str, Key.NO_EFFECT]
 
 
 @dataclass(frozen=True, kw_only=True)
 class StopSettings:
     minutes: Annotated[PositiveFloat | None, Key.ADJUSTABLE]
     return_recent: Annotated[float | None, Key.ADJUSTABLE]
+    metric: Annotated[str | None, Key.ADJUSTABLE]
+    above: Annotated[float | None, Key.ADJUSTABLE]
+    below: Annotated[float | None, Key.ADJUSTABLE]
+
+    def __post_init__(self) -> None:
+        if self.metric is None and (self.above, self.below) != (None, None):
+            raise InputError("stop.above and stop.below need stop.metric, such as success_rate.")
+        if self.metric is not None and (self.above, self.below) == (None, None):
+            raise InputError(f"stop.metric={self.metric} needs stop.above=X or stop.below=X.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +89,7 @@ class RunSettings:
     eval: EvalSettings
     log: LogSettings
     stop: StopSettings
+    callbacks: Annotated[list[Any], Key.NO_EFFECT]  # their code counts all the same
     plot: Annotated[bool, Key.NO_EFFECT]
     objective: Annotated[str, Key.NO_EFFECT]
 
@@ -76,8 +98,9 @@ class RunSettings:
             raise InputError("Give the budget as either n_epochs or total_steps.")
         if (self.batch_size is None) == (self.batch_episodes is None):
             raise InputError("Give the batch as either batch_size or batch_episodes.")
-        if self.objective.startswith("eval/") and self.eval.every is None:
-            raise InputError(f"objective={self.objective} needs evaluations: add eval.every=N.")
+        for key, metric in (("objective", self.objective), ("stop.metric", self.stop.metric or "")):
+            if metric.startswith("eval/") and not self.eval.is_on:
+                raise InputError(f"{key}={metric} needs evaluations: add eval.every=N.")
 
     @property
     def batch(self) -> BatchSize:
@@ -115,6 +138,7 @@ class ExpertSettings:
 def read_settings(config: Config) -> RunSettings:
     """Their numbers go back into `config` as they were understood."""
     own = {key: value for key, value in config.items() if key not in GROUPS}
-    settings = construct(RunSettings, "", own, {})
+    # Only training imports and builds the callbacks.
+    settings = construct(RunSettings, "", own, {"callbacks": own.pop("callbacks", [])})
     config |= own
     return settings

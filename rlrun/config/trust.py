@@ -10,7 +10,7 @@ from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.secrets import references
 
-_ONLY_IN_TRAINING = ("algo", "baseline", "sampler")
+_ONLY_IN_TRAINING = ("algo", "baseline", "sampler", "callbacks")
 
 
 def outside_code(config: Config) -> list[str]:
@@ -22,6 +22,9 @@ def outside_code(config: Config) -> list[str]:
         found += _targets(key, section)
         if key in GROUPS:
             found += _marked_as_code(key, section)
+        elif key == "callbacks":
+            items = section if isinstance(section, list) else [section]
+            found += [f"{key}: {item}" for item in items if not isinstance(item, dict)]
     found += [
         f"{key}: ${{oc.env:{name}}}"
         for key, value in flatten(config).items()
@@ -33,6 +36,10 @@ def outside_code(config: Config) -> list[str]:
 def for_acting(config: Config) -> Config:
     """Without the parts that only training builds."""
     return {key: value for key, value in config.items() if key not in _ONLY_IN_TRAINING}
+
+
+def for_the_network(config: Config) -> Config:
+    return {key: value for key, value in for_acting(config).items() if key != "env"}
 
 
 def _targets(key: str, value: Any) -> Iterator[str]:

@@ -44,6 +44,10 @@ class Goals:
                 f"algo.replay=her needs an {ACHIEVED} and a {DESIRED} of one shape, that are "
                 f"neither images nor stacked, and the first is {achieved}."
             )
+        if env.frame_skip > 1:
+            raise InputError(
+                "algo.replay=her recomputes the reward of one frame, so it needs env.frame_skip=1."
+            )
         if not any(path[0] == DESIRED for path, _, _ in codec.vectors):
             raise InputError(f"algo.replay=her needs {DESIRED} among env.observation_keys.")
         with closing(env.make()) as made:

@@ -278,8 +278,11 @@ class Masks(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        ended = terminated or truncated  # when there may be nothing left to ask about
-        info = info if ended else self._with_mask(observation, info)
+        if not (terminated or truncated):
+            info = self._with_mask(observation, info)
+        elif not terminated:  # a value is bootstrapped from here, over the allowed actions
+            with suppress(Exception):  # though there may be nothing left to ask about
+                info = self._with_mask(observation, info)
         return observation, reward, terminated, truncated, info
 
     def _with_mask(self, observation: Any, info: Any) -> Any:

@@ -111,6 +111,11 @@ class QPolicy(Policy):
         self.state_size, self.sequence_length = network.state_size, network.sequence_length
         dense = [name for name, x in network.named_modules() if type(x) is nn.Linear]
         dense = [name for name in dense if not name.startswith("memory.")]
+        if head.noisy and not dense:
+            raise InputError(
+                "algo.noisy=true needs a policy with an nn.Linear layer. To explore without one, "
+                "give algo.noisy=false algo.final_epsilon=0.05 algo.exploration_fraction=0.1."
+            )
         self.noisy: list[NoisyLinear] = []
         for name in dense[-_NOISY_LAYERS:] if head.noisy else ():
             layer: Any = network.get_submodule(name)

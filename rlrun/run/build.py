@@ -29,6 +29,7 @@ from rlrun.nets.team import TeamPolicy
 from rlrun.run.assets import RunAssets
 from rlrun.run.callbacks import make_callbacks
 from rlrun.run.expert import Expert
+from rlrun.run.loggers.trackers import check_trackers
 from rlrun.run.loop import Loop
 from rlrun.run.policies import make_policy
 from rlrun.run.signals import exit_as_failure
@@ -123,6 +124,7 @@ def assemble(config: Config, assets: RunAssets | None = None) -> Iterator[Loop]:
     """The whole run, checked and ready. Nothing is written."""
     settings, assets = read_settings(config), assets or RunAssets()
     device = choose_device(settings)
+    check_trackers(settings.log)
     if settings.plot or settings.log.video_every:
         prepare_drawing()
     with exit_as_failure(), numerics(settings):
@@ -151,7 +153,7 @@ def try_environment(loop: Loop, code: str | None) -> None:
     if isinstance(env, VectorFactory):
         try_vector(env, loop.algorithm.policy.spaces, code)
         return
-    beside = bool(settings.eval.every or settings.log.video_every)
+    beside = bool(settings.eval.is_on or settings.log.video_every)
     instances = min(loop.sampler.n_envs + beside, 2)
     known = profile.instances >= instances and profile.code == code and env.replay_on_resume
     if profile.saves != "nothing" and not known:

@@ -1,17 +1,17 @@
-"""What a run does between epochs: health checks, evaluation, video, stopping and the plot."""
+"""What a run does between epochs: health checks, evaluation, video and the plot."""
 
 import math
 from dataclasses import dataclass, replace
-from statistics import fmean
 
-from rlrun.config.settings import RunSettings, StopSettings
+from rlrun.config.settings import RunSettings
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.spaces import Spaces
-from rlrun.errors import RunError
+from rlrun.errors import RunError, suggest
 from rlrun.extras import require_extra
-from rlrun.run.checkpoints import Checkpoint
 from rlrun.run.loop import Callback, Loop
 from rlrun.run.plot import Plot
+from rlrun.run.stopping import Stopping
+from rlrun.run.user_callbacks import UserCallbacks
 from rlrun.run.video import Video
 from rlrun.run.window import check_window
 from rlrun.sampling.camera import Camera
@@ -23,7 +23,8 @@ LARGEST_WEIGHT = 1e5
 
 def make_callbacks(settings: RunSettings, evaluator: Evaluator, spaces: Spaces) -> list[Callback]:
     """In the order in which they are called."""
-    callbacks = [HealthCheck(), Evaluation(evaluator), Stopping(settings.stop)]
+    callbacks = [HealthCheck(), Evaluation(evaluator), UserCallbacks(settings)]
+    callbacks += [Best(settings.eval.best_by), Stopping(settings.stop)]
     if settings.plot:
         check_window("plot=true", "plot=false, and log.video_every=N for videos")
         callbacks.append(Plot(evaluator))
@@ -60,35 +61,31 @@ class Evaluation(Callback):
     evaluator: Evaluator
 
     def on_epoch(self, loop: Loop) -> None:
-        if loop.every(loop.settings.eval.every):
+        settings = loop.settings.eval
+        if loop.every(settings.every) or loop.every_steps(settings.every_steps):
             metrics = loop.algorithm.evaluate(self.evaluator)
             loop.log({f"eval/{name}": value for name, value in metrics.items()})
-            if metrics.get("return_mean", -math.inf) > loop.best_return:
-                loop.mark_best(metrics["return_mean"])
+            loop.evaluated = bool(metrics)
 
 
 @dataclass
-class Stopping(Callback):
-    rules: StopSettings
+class Best(Callback):
+    """Keeps the evaluated epoch with the highest value of a metric or, for -NAME, the lowest."""
+
+    by: str
 
     def on_epoch(self, loop: Loop) -> None:
-        if rule := self._met(loop.epoch, loop.stats.recent_return, loop.logger.elapsed):
-            loop.stop(rule)
-
-    on_start = on_epoch  # a resumed run may have met a rule already
-
-    def met_in(self, checkpoint: Checkpoint) -> str | None:
-        logs = checkpoint.read("journal")
-        returns = logs["tally"]["recent"]
-        return self._met(checkpoint.epoch, fmean(returns) if returns else None, logs["elapsed"])
-
-    def _met(self, epoch: int, recent_return: float | None, seconds: float) -> str | None:
-        target, minutes = self.rules.return_recent, self.rules.minutes
-        if target is not None and recent_return is not None and recent_return >= target:
-            return f"stop.return_recent={target:g}"
-        if epoch and minutes and seconds >= 60 * minutes:
-            return f"stop.minutes={minutes:g}"
-        return None
+        if not loop.evaluated:
+            return
+        row, name = loop.row(), self.by.removeprefix("-")
+        if (value := row.get(f"eval/{name}", row.get(name))) is None:
+            if loop.best_epoch is None:
+                loop.warn_once(f"eval.best_by: there is no {name} yet. {suggest(name, row)}")
+            return
+        score = value if name == self.by else -value
+        # A rate soon stays at its limit, and then the policy that has trained longer is the better.
+        if score > loop.best_return or (score == loop.best_return and name != "return_mean"):
+            loop.mark_best(score)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What a run keeps of its environment: its profile, and the state that it carries."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pydantic
@@ -24,9 +25,12 @@ def profile_of(run: RunDirectory | None) -> EnvProfile:
         raise InputError(f"{run.path / 'run.json'} is damaged. Restore it from a copy.") from None
 
 
-def as_left_by(checkpoint: Checkpoint, env: EnvFactory) -> EnvFactory:
-    """Environments that begin with the curriculum, statistics and so on of that checkpoint."""
-    if env.profile.saves == "nothing":
+def as_left_by(checkpoint: Checkpoint, env: EnvFactory, changed: Sequence[str] = ()) -> EnvFactory:
+    """Environments that begin with the curriculum, statistics and so on of that checkpoint.
+
+    An attribute with the name of a `changed` argument is not restored, or that would be undone.
+    """
+    if env.profile.saves == "nothing" or {"env.id", "env.wrappers"}.intersection(changed):
         return replace(env, carried=[])
     if cause := checkpoint.damage(["sampler"]):
         log.warning(
@@ -35,4 +39,7 @@ def as_left_by(checkpoint: Checkpoint, env: EnvFactory) -> EnvFactory:
             cause,
         )
         return replace(env, carried=[])
-    return replace(env, carried=carried_in(checkpoint.read("sampler")))
+    carried = carried_in(checkpoint.read("sampler"))
+    for each in filter(None, carried):
+        each["now"]["given"] = [key.rpartition(".")[2] for key in changed]
+    return replace(env, carried=carried)

@@ -67,20 +67,27 @@ class EpisodeStats:
         self._recent.clear()
         self._recent.append(value)
 
-    def take_episodes(self) -> list[Episode]:
-        """The episodes that have ended since the last call."""
-        count, self._unlisted = self._unlisted, 0
-        return self._episodes[len(self._episodes) - count :]
+    @property
+    def new_episodes(self) -> list[Episode]:
+        """Those that `take_episodes` has yet to give."""
+        return self._episodes[len(self._episodes) - self._unlisted :]
 
-    def take_summary(self) -> Metrics:
-        """Metrics for the steps since the last call."""
+    def take_episodes(self) -> list[Episode]:
+        episodes, self._unlisted = self.new_episodes, 0
+        return episodes
+
+    def summary(self) -> Metrics:
+        """Metrics for the steps since the last `clear`."""
         summary = summarise(self._episodes)
         if (recent := self.recent_return) is not None:
             summary["return_recent"] = recent
         if self._unended[1] and not self._episodes:  # there is no return to show, or a stale one
             summary[STEP_REWARD] = self._unended[0] / self._unended[1]
+        return summary | self._info.summary()
+
+    def clear(self) -> None:
         self._episodes, self.seconds, self._unended = [], 0.0, (0.0, 0)
-        return summary | self._info.take_summary()
+        self._info.clear()
 
     def state_dict(self) -> State:
         return {

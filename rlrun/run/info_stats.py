@@ -79,14 +79,16 @@ class InfoStats:
         before = np.where(ends > 0, 0, np.where(steps, first, self._next_step))
         self._next_step = np.where(whole | (ends > 0), before + (valid & later).sum(axis=0), -1)
 
-    def take_summary(self) -> Metrics:
-        """Metrics for the steps since the last call."""
+    def summary(self) -> Metrics:
+        """Metrics for the steps since the last `clear`."""
         given, ended = sorted(self._given.items()), sorted(self._ended.items())
         summary = {f"info/{key}": total / count for key, (total, count) in given}
         summary |= {f"info_rate/{key}": n / self._steps for key, (_, n) in given if n < self._steps}
         summary |= {f"info_sum/{key}": x / self._episodes for key, x in ended if self._episodes}
-        self._given, self._ended, self._steps, self._episodes = {}, defaultdict(float), 0, 0
         return summary
+
+    def clear(self) -> None:
+        self._given, self._ended, self._steps, self._episodes = {}, defaultdict(float), 0, 0
 
     def state_dict(self) -> State:
         counts, running = (self._steps, self._episodes), (self._running, self._next_step)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from dataclasses import fields
 
 from torch import Tensor, nn
 
@@ -14,6 +15,7 @@ from rlrun.envs.profile import EnvProfile
 from rlrun.errors import InputError
 from rlrun.files import typed_path
 from rlrun.marks import Initializes, Key
+from rlrun.nets.q_policy import QHead
 from rlrun.run.checkpoints import Checkpoints
 from rlrun.run.directory import RunDirectory
 from rlrun.run.environment import profile_of
@@ -44,7 +46,7 @@ class InitFrom:
         self._checkpoint = saved.find("last" if epoch is None else epoch)
         self._networks = self._checkpoint.read("networks")
 
-        differing = self._rebuilt("policy.", "env.")
+        differing = self._rebuilt("policy.", "env.", *(f"algo.{f.name}" for f in fields(QHead)))
         self._restarts: dict[str, str] = {}  # why each of the policy's parameters starts again
         for key, mark in self._initializers():
             names = [n for n in self._networks["policy"] if n.split(".")[-1] == mark.parameter]
@@ -76,7 +78,8 @@ class InitFrom:
         saved["policy"] |= {name: own[name].clone() for name in restarted}
         fresh = []
         for name, network in networks.items():
-            trained = name.removeprefix("target_")  # a target network starts as a copy
+            # A target network, or one that learns in the policy's place, starts as a copy.
+            trained = name.removeprefix("target_").removeprefix("learning_")
             # As `baseline.activation` is for the baseline, `algo.critic_activation` is for critics.
             rebuilt = self._rebuilt(f"{trained}.", f"algo.{trained.removesuffix('s')}_")
             if trained in saved and not rebuilt and _fits(network, saved[trained]):

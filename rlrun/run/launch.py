@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import NoReturn
 
 import rlrun
+from rlrun.algos.algorithm import Algorithm
 from rlrun.config.keys import Config
 from rlrun.config.meanings import Marks, marks_to_record
 from rlrun.config.saved import announce_changes
 from rlrun.config.trust import outside_code
 from rlrun.envs.profile import EnvProfile
+from rlrun.envs.spaces.stored import describe_spaces
 from rlrun.envs.startup import NeedsMasks
 from rlrun.errors import InputError, RunError, counted
 from rlrun.marks import Key
@@ -28,8 +30,10 @@ from rlrun.run.fused import choose_compiler
 from rlrun.run.history import Origin, going_on, made_by, marks_of
 from rlrun.run.job import Job
 from rlrun.run.loggers.csv_files import copy_logs
+from rlrun.run.loggers.metrics import Logger
 from rlrun.run.loggers.tensorboard import TensorBoardLogger
 from rlrun.run.loggers.terminal import TerminalLogger
+from rlrun.run.loggers.trackers import TrackerLogger
 from rlrun.run.loop import Loop
 from rlrun.run.messages import (
     as_argument,
@@ -46,26 +50,36 @@ log = logging.getLogger(__name__)
 
 
 def launch(
-    job: Job, first_code: Callable[[], RunCode] | None = None, profile: EnvProfile | None = None
+    job: Job,
+    first_code: Callable[[], RunCode] | None = None,
+    profile: EnvProfile | None = None,
+    weights: Callable[[Algorithm], None] | None = None,
 ) -> Path:
     """Train to the end of the budget, and return the run's folder.
 
     `first_code` gives the code for a new run, if that is not to be the files as they are.
-    `profile` is what is already known of the environment.
+    `profile` is what is already known of the environment. With `weights`, which fills the
+    networks, the run saves those in silence and does not train.
     """
     here = Path.cwd()
     try:
-        with showing_messages(label=job.label), redacting_errors():
+        with showing_messages(label=job.label, quiet=bool(weights)), redacting_errors():
             read_variables(job.config)
             with decide(job, first_code) as start:
                 if start.run and start.finished:
                     return start.run.path
-                return _train(job, start, profile, here)
+                return _train(job, start, profile, here, weights)
     except NeedsMasks as late:  # the policy was built without them
-        return launch(job, first_code, late.profile)
+        return launch(job, first_code, late.profile, weights)
 
 
-def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Path:
+def _train(
+    job: Job,
+    start: Start,
+    profile: EnvProfile | None,
+    here: Path,
+    weights: Callable[[Algorithm], None] | None,
+) -> Path:
     source, checkpoint, code = start.source, start.checkpoint, start.code
     assets = replace(job.assets(source), profile=profile)
     with assemble(job.config, assets) as loop, ExitStack() as stack:
@@ -78,6 +92,9 @@ def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Pa
             origin = going_on(source, checkpoint.epoch, checkpoint.steps, job.config, code.version)
         elif start.init_from:
             start.init_from.load(loop.algorithm, loop.env.profile)
+        elif weights:
+            weights(loop.algorithm)
+            loop.stop("the end of an import")
         try_environment(loop, code.version)  # last, so that nothing that is refused takes a step
 
         run = start.run or RunDirectory(new_folder(_name(job), start.runs))
@@ -104,7 +121,7 @@ def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Pa
             return origin
 
         needs_trust = assets.need_trust or bool(outside_code(job.config))
-        loggers = TensorBoardLogger(record["swept"]), TerminalLogger(loop.settings, not job.label)
+        loggers = [] if weights else _loggers(job, loop, record)
         try:
             loop.run(run, loggers, before_saving, save_first=start.init_from is not None)
         except BaseException as error:
@@ -118,6 +135,16 @@ def _train(job: Job, start: Start, profile: EnvProfile | None, here: Path) -> Pa
             trust = " --trust" * needs_trust
             log.info("Evaluate it with: %s eval %s%s", program(), as_argument(run.path), trust)
         return run.path
+
+
+def _loggers(job: Job, loop: Loop, record: Config) -> list[Logger]:
+    settings, swept = loop.settings, bool(record["swept"])
+    trackers = [
+        TrackerLogger(name, settings.log.project, job.config, record["id"], swept)
+        for name in dict.fromkeys(settings.log.trackers)
+    ]
+    terminal = TerminalLogger(settings, loop.algorithm.policy, live=not job.label)
+    return [*trackers, TensorBoardLogger(record["swept"]), terminal]
 
 
 def _name(job: Job) -> str:
@@ -185,6 +212,7 @@ def _record(job: Job, start: Start, loop: Loop, run: RunDirectory) -> Config:
         "has_saved": start.checkpoint is not None,
         "evaluates_itself": loop.algorithm.evaluates_itself,
         "environment": asdict(loop.env.profile),
+        "spaces": None if loop.env.has_agents else describe_spaces(loop.algorithm.policy.spaces),
     }
     if names_code or code.version or _names_a_file(job.config["env"]):
         record |= whereabouts(code.code, run.path)
@@ -206,7 +234,10 @@ def _result(loop: Loop) -> str:
         text += ".\nNo episode ended, so there is no return. If none ever does, set "
         text += "env.max_episode_length"
     if loop.best_epoch is not None:
-        text += f".\nThe best evaluation was {number(loop.best_return)}, at epoch {loop.best_epoch}"
+        by = loop.settings.eval.best_by
+        best = number(-loop.best_return if by.startswith("-") else loop.best_return)
+        text += f".\nThe best evaluation was {best}, at epoch {loop.best_epoch}"
+        text += f", by {by.removeprefix('-')}" * (by != "return_mean")
     return text
 
 

@@ -38,6 +38,13 @@ class Callback:
     def on_end(self, loop: "Loop") -> None:
         """However the loop has ended."""
 
+    def state_dict(self) -> State:
+        """What a resume needs. It is saved under the name of the class."""
+        return {}
+
+    def load_state_dict(self, state: State) -> None:
+        """Before `on_start`, if the checkpoint has a state."""
+
 
 class Loop:
     def __init__(
@@ -58,6 +65,9 @@ class Loop:
         self.stopped_by: str | None = None  # the reason given to `stop`
         self.best_epoch: int | None = None
         self.best_return = -math.inf
+        self.evaluated = False  # in the latest epoch
+        self._steps_before, self._save_asked = 0, False
+        self._warned: set[str] = set()
         self._logged: Metrics = {}
         self._saved_epoch: int | None = None
         self._chunks = ChunkFiles()
@@ -105,7 +115,8 @@ class Loop:
             raise Stopped(request.signal)
 
     def _train_epoch(self) -> None:
-        self.stats.progress = self.progress
+        self.stats.progress, self._steps_before = self.progress, self.stats.steps
+        self.evaluated = False
         with compiling(self.compiler):
             self.metrics, self._logged = self.algorithm.epoch(self.stats, self.progress), {}
         self.epoch += 1
@@ -129,6 +140,24 @@ class Loop:
 
     def every(self, epochs: int | None) -> bool:
         return epochs is not None and self.epoch % epochs == 0
+
+    def every_steps(self, steps: int | None) -> bool:
+        """Whether the latest epoch has reached another multiple of them."""
+        return steps is not None and self.stats.steps // steps > self._steps_before // steps
+
+    def row(self) -> Metrics:
+        """In `on_epoch`: what progress.csv would get, as it stands."""
+        return self.logger.row(self.epoch, self.metrics, self._logged)
+
+    def warn_once(self, message: str) -> None:
+        """Messages that begin alike, up to a colon, count as one."""
+        if (topic := message.partition(":")[0]) not in self._warned:
+            self._warned.add(topic)
+            log.warning("%s", message)
+
+    def save_soon(self) -> None:
+        """Once this epoch is logged. That checkpoint is never pruned."""
+        self._save_asked = True
 
     def log(self, metrics: Metrics) -> None:
         """Give this epoch a row of its own, with these in it."""
@@ -157,11 +186,14 @@ class Loop:
     def _save_is_due(self) -> bool:
         every = self.settings.checkpoint.every
         scheduled = self.every(every) if every else time.monotonic() >= self._next_save
-        return scheduled or self.best_epoch == self.epoch
+        return scheduled or self._save_asked or self.best_epoch == self.epoch
 
     def _save(self) -> None:
         self.check_folder()
         start, checkpoints = time.monotonic(), Checkpoints(self.directory)
+        if self._save_asked:  # first, so that no kill can leave it to be pruned
+            self.directory.note(kept=[*self.directory.record().get("kept", ()), self.epoch])
+            self._save_asked = False
         networks = {name: net.state_dict() for name, net in self.algorithm.networks().items()}
         self.algorithm.write_results(self.directory.path)  # first, so no finished run lacks them
         try:
@@ -192,9 +224,18 @@ class Loop:
 
     def state_dict(self) -> State:
         eager = self.compiler.state_dict() if self.compiler else {}
-        return {"epoch": self.epoch, "best": (self.best_epoch, self.best_return), "eager": eager}
+        states = {type(each).__name__: each.state_dict() for each in self.callbacks}
+        return {
+            "epoch": self.epoch,
+            "best": (self.best_epoch, self.best_return),
+            "eager": eager,
+            "callbacks": {name: state for name, state in states.items() if state},
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.epoch, (self.best_epoch, self.best_return) = state["epoch"], state["best"]
+        for callback in self.callbacks:
+            if saved := state["callbacks"].get(type(callback).__name__):
+                callback.load_state_dict(saved)
         if self.compiler:
             self.compiler.load_state_dict(state["eager"])

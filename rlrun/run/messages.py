@@ -28,6 +28,15 @@ def number(value: float) -> str:
     return f"{value:,.1f}" if 10 <= abs(value) < 99_999 else f"{value:.3g}"
 
 
+def abbreviate(count: float) -> str:
+    """Such as 41k or 1.25M."""
+    rounded = float(f"{count:.3g}")
+    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if rounded >= size:
+            return f"{rounded / size:g}{letter}"
+    return f"{rounded:g}"
+
+
 def _show(text: str, stream: TextIO) -> None:
     """Losing the screen, as with `| head`, must neither end a run nor change its exit status."""
     try:

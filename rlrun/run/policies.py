@@ -51,11 +51,11 @@ def make_policy(config: Config, seed: int, copies: RunAssets) -> tuple[Policy, E
     spaces = env.probe(previous_action=_sees_previous_action(config))
     torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
     if not isinstance(env, PettingZoo):
-        return _network(config, spaces, profile), env
+        return make_network(config, spaces, profile), env
     roles = env.roles(spaces)
-    policies = [_network(config, role.spaces, profile) for role in roles]
+    policies = [make_network(config, role.spaces, profile) for role in roles]
     if not policies[0].has_deterministic_action:  # it has no use for roles
-        return _network(config, spaces, profile), env
+        return make_network(config, spaces, profile), env
     return TeamPolicy(spaces, roles, policies), env
 
 
@@ -68,7 +68,7 @@ def _sees_previous_action(config: Config) -> bool:
     return check("policy.previous_action", config["policy"].get("previous_action", False), bool)
 
 
-def _network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
+def make_network(config: Config, spaces: Spaces, profile: EnvProfile) -> Policy:
     normalize = check("env.normalize_obs", config["env"].get("normalize_obs"), bool)
     own = without_keys_of(config["policy"], PolicyInputs)
     inputs = Preprocessor(spaces.observation, normalize or profile.normalized)
@@ -110,7 +110,7 @@ def _frozen(env: Embedded, copies: RunAssets) -> FrozenPolicy:
         previous_action=_sees_previous_action(config),
     )
     with copies.borrowing_code(run, checkpoint.epoch, used):
-        policy = _network(config, spaces, profile)
+        policy = make_network(config, spaces, profile)
     if not policy.has_deterministic_action:
         raise InputError(f"env.policy: the policy in {run.path} is random. Name a trained one.")
     try:

@@ -12,7 +12,6 @@ from rlrun.config.meanings import coerce_numbers
 from rlrun.config.saved import first_few, fixed_differences, learning_differences
 from rlrun.config.settings import read_settings
 from rlrun.errors import InputError
-from rlrun.run.callbacks import Stopping
 from rlrun.run.checkpoints import Checkpoint, Checkpoints
 from rlrun.run.code import RunCode
 from rlrun.run.directory import RUNS, RunDirectory, writable
@@ -26,7 +25,9 @@ from rlrun.run.history import (
 )
 from rlrun.run.init_from import InitFrom
 from rlrun.run.job import Job
+from rlrun.run.stopping import Stopping
 from rlrun.run.upgrade import n_envs_in
+from rlrun.run.user_callbacks import stop_in
 
 log = logging.getLogger(__name__)
 
@@ -143,6 +144,10 @@ def _ended(config: Config, checkpoint: Checkpoint) -> str | None:
         return (
             f"The budget is {settings.budget}, and {checkpoint.path} is already at step "
             f"{checkpoint.steps:,}. To train on, give a larger n_epochs or total_steps."
+        )
+    if reason := stop_in(checkpoint, settings):
+        return (
+            f"{checkpoint.path} has reached {reason}. To train on, change the budget or callbacks."
         )
     rule = Stopping(settings.stop).met_in(checkpoint)
     return (

@@ -53,6 +53,14 @@ ADDED = [
     Added("algo.priority_floor", 1e-6),
     Added("algo.importance_exponent", 0.4),
     Added("algo.her_ratio", 4.0),
+    Added("eval.every_steps", None),
+    Added("eval.best_by", "return_mean"),
+    Added("log.trackers", []),
+    Added("log.project", "rlrun"),
+    Added("stop.metric", None),
+    Added("stop.above", None),
+    Added("stop.below", None),
+    Added("callbacks", []),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [
@@ -64,6 +72,7 @@ ADDED_STATE = [
     Added("journal.tally.unended", (0.0, 0)),
     Added("loop.eager", {}),
     Added("journal.tally.info_episodes", None),
+    Added("loop.callbacks", {}),
 ]
 
 

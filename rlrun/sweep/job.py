@@ -185,4 +185,5 @@ def has_finished(run: RunDirectory, config: Config) -> bool:
     if record.get("status") != "finished" or learning_differences(saved, config, marks):
         return False
     ends = {"n_epochs", "total_steps", str(record.get("stopped_by")).partition("=")[0]}
+    ends |= {"stop.metric", "callbacks"} if record.get("stopped_by") else set()
     return ends.isdisjoint(keys.differences(saved, config))

@@ -1,5 +1,6 @@
 """DQN and its parts, TQC, CrossQ and TD7, against answers that are worked out in other ways."""
 
+import gymnasium as gym
 import numpy as np
 import onnxruntime
 import pytest
@@ -13,7 +14,16 @@ from rlrun.nets import renorm
 from rlrun.nets.q_policy import ActionValues, NoisyLinear
 from rlrun.nets.values import Histogram, quantile_loss
 from rlrun.types import BatchSize
-from tests.support import assembled, assert_resumes_exactly, cli, evaluate, refused, train
+from tests.support import (
+    ROOT,
+    assembled,
+    assert_resumes_exactly,
+    cli,
+    evaluate,
+    refused,
+    train,
+    weights,
+)
 from tests.toys import toy
 
 SMALL = ["~tuned", "algo.minibatch_size=32", "algo.warmup_steps=100", "batch_size=100"]
@@ -219,3 +229,55 @@ def test_a_policy_of_ones_own_learns_under_rainbow():
 )
 def test_an_impossible_pairing_is_refused_with_what_would_work(words, remedy):
     assert remedy in refused(*words.split())
+
+
+class Narrowing(gym.Env):
+    """Only its first action is ever allowed."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        assert action == 0
+        return np.zeros(1, np.float32), -1.0, False, False, {}
+
+    def action_masks(self):
+        return np.array([True, False, False])
+
+
+def narrowing_copies(num_envs):
+    return gym.vector.SyncVectorEnv([lambda: gym.wrappers.TimeLimit(Narrowing(), 4)] * num_envs)
+
+
+@pytest.mark.parametrize("env", [Narrowing, narrowing_copies])
+def test_a_mask_holds_at_a_time_limit(env):
+    words = "algo=dqn", *toy(env), *SMALL, *["env.max_episode_length=4"] * (env is Narrowing)
+    with assembled(*words) as (dqn, sampler, _):
+        batch = sampler.collect(dqn.exploration_actor(), BatchSize(20))
+        masks = dqn.policy.inputs.mask(torch.from_numpy(batch.next_observation[batch.valid]))
+    assert batch.done.any()
+    assert masks.sum(-1).tolist() == [1] * len(masks)
+
+
+def test_td7_starts_from_another_runs_policy_and_bounds():
+    words = "algo=td7", "env=pendulum", *SMALL, "policy.width=8", "algo.target_interval=20"
+    source = train(*words, "n_epochs=2")
+    again = train(*words, "n_epochs=1", f"init_from={source}", "algo.policy_checkpoints=true")
+    before, after = weights(source), weights(again)
+    assert after["value_bounds.bounds"] == before["value_bounds.bounds"] != bytes(16)
+    names = [name for name in before if name.startswith("policy.") and name.endswith("weight")]
+    assert [after[f"learning_{name}"] for name in names] == [before[name] for name in names]
+
+
+def test_what_would_learn_wrongly_in_silence_is_refused():
+    source = train("algo=qr_dqn", "env=cartpole", *SMALL, "n_epochs=1")
+    words = "algo=qr_dqn", "env=cartpole", "algo.values=categorical", f"init_from={source}"
+    assert "algo.values=quantiles" in refused(*words)
+    assert "algo=crossq" in refused("algo=sac", "env=pendulum", "policy.batch_norm=true")
+    assert "frame_skip=1" in refused(
+        "algo=dqn", *toy("Bits"), "algo.replay=her", "env.frame_skip=2"
+    )
+    own = f"--config-dir={ROOT}/docs/examples", "policy=fourier"
+    assert "nn.Linear" in refused(*own, "algo=rainbow", "env=cartpole")

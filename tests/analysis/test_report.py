@@ -10,9 +10,11 @@ from pathlib import Path
 from statistics import fmean
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import yaml
 
+from rlrun.analysis.report.aggregate import iqm_and_interval
 from rlrun.config.keys import GROUPS, assign
 from tests.support import ROOT, TINY, cli, column, refused, start, train
 
@@ -70,7 +72,7 @@ def test_a_real_sweep_is_reported_without_torch():
         runs = Path("S").glob(f"{group['settings']['algo']}_*")
         assert group["mean"] == pytest.approx(fmean(column(r, "return_recent")[-1] for r in runs))
         assert (group["seeds"], group["steps"]) == (2, 192)
-    assert {"CartPole-v1", "algo=ppo", "algo=trpo"} <= set(svg_text("curves.svg"))
+    assert {"CartPole-v1", "PPO", "TRPO"} <= set(svg_text("curves.svg"))
 
 
 def test_the_table_ranks_groups_and_says_which_it_cannot_tell_apart():
@@ -205,7 +207,7 @@ def test_each_format_is_written_and_a_crowded_figure_names_only_the_best():
     assert Path("c.pdf").read_bytes().startswith(b"%PDF")
     assert b"/Type3" not in Path("c.pdf").read_bytes()
     text = svg_text("c.svg")
-    assert text[-9:] == [*(f"algo.lr={index}" for index in range(10, 2, -1)), "3 more"]
+    assert text[-9:] == [*(f"lr = {index}" for index in range(10, 2, -1)), "3 more"]
     assert "Training time (s)" in text
 
 
@@ -273,7 +275,8 @@ def test_drawn_numbers_are_short_in_labels_and_whole_in_data():
     made("a", 2, settings={"algo.lr": lr})
     made("b", 1, settings={"algo.lr": 0.99995})
     said = cli("report", "S", "--out=a.svg", "--out=a.csv").out
-    assert {"algo.lr=0.000443", "algo.lr=0.99995"} <= set(said.split()) & set(svg_text("a.svg"))
+    assert {"algo.lr=0.000443", "algo.lr=0.99995"} <= set(said.split())
+    assert {"lr = 0.000443", "lr = 0.99995"} <= set(svg_text("a.svg"))
     assert str(lr) in Path("a.csv").read_text()
     assert labels()[0] == {"algo.lr": lr}
     made("c", 0, settings={"algo.lr": lr + 1e-7})
@@ -541,3 +544,45 @@ def test_damaged_marks_are_named():
     made("a", 1)
     noted(made("b", 2, seed=1), marks=["no_effect"])
     assert "Skipped S/b: the marks in its run.json are damaged." in cli("report", "S").err
+
+
+def two_tasks():
+    for env, scale in (("A-v0", 1), ("B-v0", 100)):
+        for algo, scores in (("ppo", [7, 8, 9, 10]), ("trpo", [1, 2, 3, 4])):
+            settings = {"env.id": env, "algo": algo, "algo._target_": algo}
+            seeds(f"{env}/{algo}", [scale * x for x in scores], settings)
+
+
+def test_scores_are_normalised_over_environments():
+    two_tasks()
+    assert [group["overall_iqm"] for group in groups()] == pytest.approx([0.85, 0.25] * 2)
+    Path("scores.yaml").write_text("A-v0: [0, 20]\nB-v0: [0, 2000]")
+    best = groups("--scores=scores.yaml")[0]
+    assert 0.35 <= best["overall_low"] < best["overall_iqm"] == pytest.approx(0.425)
+    assert "Over all 2 environments" in cli("report", "S").out
+    Path("scores.yaml").write_text("A-v0: [0, 20]")
+    assert "no entry for B-v0" in refused("report", "S", "--scores=scores.yaml")
+
+
+def test_the_bootstrap_redraws_seeds_within_each_environment():
+    assert iqm_and_interval([np.zeros(4), np.ones(8)]) == (0.5, (0.5, 0.5))
+
+
+def test_a_paper_gets_its_names_its_size_and_its_tables():
+    two_tasks()
+    outputs = [f"--out=p.{kind}" for kind in ("tex", "md", "svg")]
+    words = "--label", "algo=ppo", r"Ours_1 & $\x%|", "--title=Both", "--size=5.5x4"
+    groups(*outputs, *words, "--metric=return_recent", "--metric=kl")
+    assert {r"Ours_1 & $\x%|", "TRPO", "Both", "KL divergence"} <= set(svg_text("p.svg"))
+    assert 'width="396pt" height="288pt"' in Path("p.svg").read_text()
+    row = r"Ours\_1 \& \$\textbackslash{}x\%\textbar{} & \textbf{8.500 $\pm$ 2.054} &"
+    assert row in Path("p.tex").read_text()
+    assert r"| Ours\_1 \& \$\\x%\| | **8.500 ± 2.054** |" in Path("p.md").read_text()
+    assert "Did you mean algo=ppo?" in refused("report", "S", "--label", "algo=pop", "x")
+
+
+def test_an_ablation_of_the_environment_shares_a_panel():
+    for mass in (1, 2):
+        made(str(mass), mass, settings={"env.kwargs.mass": mass})
+    found = [(group["environment"], group["settings"]) for group in groups("--together")]
+    assert found == [("CartPole-v1", {"env.kwargs.mass": mass}) for mass in (2, 1)]

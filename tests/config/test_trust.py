@@ -41,7 +41,7 @@ def test_outside_code_is_listed_and_not_run(key, value, listed):
         assert listed in message
         assert remedy in message
     with pytest.raises(rlrun.InputError, match="trust=True"):
-        rlrun.load_policy(run)
+        rlrun.load_policy(run).make_env()
     cli(*small(f"init_from={run}", "n_epochs=1", env="cartpole"))  # which reads only data
     assert not Path("planted").exists()
 

@@ -85,7 +85,7 @@ def test_sums_over_episodes_are_those_of_a_plain_loop_however_batches_are_cut(se
     bounds = sorted({skipped, 30, *(cut for cut in cuts if cut > skipped)})
     for start, stop in pairwise(bounds):
         stats.add(batch[start:stop])
-    assert stats.take_summary()["info_sum/x"] == pytest.approx(np.mean(sums))
+    assert stats.summary()["info_sum/x"] == pytest.approx(np.mean(sums))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlrun.run.loggers.terminal import curve
+from rlrun.run.loggers.view import chart
 from rlrun.run.messages import printable
 from tests.run.helpers import small
 from tests.support import assert_same_run, cli, column, start, table, train
@@ -98,14 +98,14 @@ def test_a_terminal_gets_a_bar_and_a_curve_and_its_cursor_back():
     os.close(ours)
     assert (process.communicate()[1], process.returncode) == ("", 0)
     text = screen.decode()
-    assert all(part in text for part in ("━━━", "100%", "│", "█", "epoch 2"))
+    assert all(part in text for part in ("━━━", "100%", "│", "█", "epoch 2", "192 steps", "KL"))
     assert text.rindex("\x1b[?25h") > text.rindex("\x1b[?25l")
 
 
-@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=200), st.integers(1, 67))
-def test_any_curve_fits_its_width(values, width):
-    lines = curve(values, width)
-    assert {len(line) for line in lines} == {12 + min(width, len(values))}
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=200), st.integers(13, 200))
+def test_any_chart_fills_its_width(values, width):
+    lines = chart(range(1, len(values) + 1), values, width)
+    assert {len(line) for line in lines} == {width}
 
 
 def test_text_cannot_command_the_terminal():

@@ -8,6 +8,7 @@ import logging
 import math
 import textwrap
 import warnings
+from dataclasses import dataclass, replace
 from html import escape
 from operator import attrgetter
 from typing import Any
@@ -19,11 +20,23 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
+from rlrun.analysis.report.aggregate import Aggregate
 from rlrun.analysis.report.groups import Ranking
+from rlrun.analysis.report.names import Names
 from rlrun.analysis.report.runs import one_line
 from rlrun.analysis.report.statistics import Line, band
-from rlrun.analysis.report.tables import abbreviate, criterion, label, labels, notes, rows, title
+from rlrun.analysis.report.tables import (
+    criterion,
+    label,
+    notes,
+    overall_rows,
+    overall_title,
+    rows,
+    shortened,
+    title,
+)
 from rlrun.errors import InputError
+from rlrun.run.messages import abbreviate
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +60,6 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "rlrun",
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}  # so equal runs give equal files
-_NAMES = {
-    "return_recent": "Return (last 100 episodes)",
-    "return_mean": "Return",
-    "eval/return_mean": "Evaluation return",
-}
 _HEAD = """\
 <!doctype html>
 <html lang="en">
@@ -82,8 +90,17 @@ have got that far.</p>
 """
 
 
-def draw(rankings: list[Ranking], axis: str, smooth: int, kind: str) -> bytes:
-    """A file of that `kind` (png, svg or pdf), with `axis` (steps or time) along the bottom."""
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    axis: str  # steps or time, along the bottom
+    smooth: int
+    names: Names
+    title: str | None
+    size: tuple[float, float] | None  # in inches
+
+
+def draw(rankings: list[Ranking], look: Look, kind: str) -> bytes:
+    """A file of that `kind`: png, svg or pdf."""
     if len(rankings) > MAX_PANELS:
         raise InputError(
             f"These runs are in {len(rankings)} environments, and a figure has room for "
@@ -92,19 +109,22 @@ def draw(rankings: list[Ranking], axis: str, smooth: int, kind: str) -> bytes:
     file = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as met:
         warnings.simplefilter("always")
-        figure = _figure(rankings, axis, smooth)
+        figure = _figure(rankings, look)
         dpi = 300 if len(rankings) <= 12 else 150
-        figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight", metadata=_UNDATED.get(kind))
+        box = None if look.size else "tight"
+        figure.savefig(file, format=kind, dpi=dpi, bbox_inches=box, metadata=_UNDATED.get(kind))
     if kind != "svg" and any("Glyph" in str(warning.message) for warning in met):
         log.warning("The figure's font lacks some characters. An .svg file can show them all.")
     return file.getvalue()
 
 
-def _figure(rankings: list[Ranking], axis: str, smooth: int) -> Figure:
-    count = len(rankings)
+def _figure(rankings: list[Ranking], look: Look) -> Figure:
+    count, metrics = len(rankings), [ranking.metric for ranking in rankings]
     n_columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    if 1 < (each := metrics.count(metrics[0])) < count:
+        n_columns = each  # a row for each metric
     n_rows = math.ceil(count / n_columns)
-    width, height = (4.8, 3.1) if count == 1 else (3.4 * n_columns, 2.6 * n_rows)
+    width, height = look.size or ((4.8, 3.1) if count == 1 else (3.4 * n_columns, 2.6 * n_rows))
     figure = Figure((width, height), layout=ConstrainedLayoutEngine(hspace=0.08, wspace=0.05))
 
     by_rank = [(n, label(g.settings)) for r in rankings for n, g in enumerate(r.groups)]
@@ -113,23 +133,28 @@ def _figure(rankings: list[Ranking], axis: str, smooth: int) -> Figure:
     colours = dict(zip(sorted(names[: len(_COLOURS)]), _COLOURS, strict=False))
     for index, ranking in enumerate(rankings):
         panel = figure.add_subplot(n_rows, n_columns, index + 1)
-        _panel(panel, ranking, axis, smooth, colours)
-        if index % n_columns == 0:
-            panel.set_ylabel(_wrapped(_NAMES.get(ranking.metric, one_line(ranking.metric)), 32))
+        _panel(panel, ranking, look.axis, look.smooth, colours)
+        alone = look.title if count == 1 else None
+        panel.set_title(_wrapped(look.names.environment(ranking) if alone is None else alone, 40))
+        if index % n_columns == 0 or metrics[index] != metrics[index - 1]:
+            panel.set_ylabel(_wrapped(look.names.metric(ranking.metric), 32))
+    if look.title and count > 1:
+        figure.suptitle(look.title)
 
     groups = [group for ranking in rankings for group in ranking.groups]
-    short = dict(zip((label(group.settings) for group in groups), labels(groups), strict=True))
-    entries = {short[name]: colours[name] for name in names if name in colours}
+    short = dict(zip((label(group.settings) for group in groups), shortened(groups), strict=True))
+    entries = [(look.names.settings(short[n]), colours[n]) for n in names if n in colours]
     if others := len(names) - len(colours):
-        entries[f"{others} more"] = _GREY
+        entries.append((f"{others} more", _GREY))
     room = int(width * 13)  # characters
+    # Below, where it hides no curve. It squeezes the panels only to keep a size that was asked for.
+    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
     figure.legend(
-        [Line2D([], [], color=colour, linewidth=2) for colour in entries.values()],
-        [_wrapped(name, room) for name in entries],
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),  # below, where it hides no curve and squeezes no panel
+        [Line2D([], [], color=colour, linewidth=2) for _, colour in entries],
+        [_wrapped(name, room) for name, _ in entries],
         borderaxespad=0,
-        ncols=max(1, room // (max(map(len, entries)) + 6)),
+        ncols=max(1, room // (max(len(name) for name, _ in entries) + 6)),
+        **({"loc": "outside lower center"} if look.size else place),
     )
     return figure
 
@@ -168,16 +193,17 @@ def _panel(panel: Axes, ranking: Ranking, axis: str, smooth: int, colours: dict[
         panel.axvline(ranking.step, color=_GREY, linewidth=0.8, linestyle="--", zorder=0.9)
     panel.set_xlim(0, 1.01 * end / unit or 1)
     panel.locator_params(nbins=6, steps=[1, 2, 2.5, 5, 10])
-    panel.set_title(_wrapped(title(ranking), 40))
 
 
 def _wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, max_lines=4, placeholder=" ...", break_on_hyphens=False)
 
 
-def as_page(rankings: list[Ranking], smooth: int, skipped: list[str]) -> bytes:
+def as_page(
+    rankings: list[Ranking], overall: list[Aggregate], look: Look, skipped: list[str]
+) -> bytes:
     """The whole report as one HTML file, which runs no script and fetches nothing."""
-    figures = (draw(rankings, axis, smooth, "svg").decode() for axis in ("steps", "time"))
+    figures = (draw(rankings, replace(look, axis=x), "svg").decode() for x in ("steps", "time"))
     curves = "\n".join(svg[svg.index("<svg") :] for svg in figures)
     parts = [f'<div class="curves">\n{curves}\n</div>']
     for ranking in rankings:
@@ -186,6 +212,8 @@ def as_page(rankings: list[Ranking], smooth: int, skipped: list[str]) -> bytes:
         parts.append(_table(*rows(ranking)))
         parts += [_element("p", note) for note in notes(ranking)]
         parts.append(f"<details><summary>Each run</summary>{_each_run(ranking)}</details>")
+    if overall:
+        parts += [_element("h2", overall_title(overall)), _table(*overall_rows(overall))]
     if skipped:
         parts += [_element("h2", "Skipped"), *(_element("p", reason) for reason in skipped)]
     return (_HEAD + "\n".join(parts) + "\n</html>\n").encode()

@@ -44,16 +44,22 @@ class Ranking:
     step: int | None  # at which they are compared; None if each run counts with its last value
 
 
-def rank(runs: list[Run], metric: str, *, lowest_first: bool) -> tuple[list[Ranking], list[str]]:
-    """A ranking for each environment, and why each run that is in none is skipped."""
+def rank(
+    runs: list[Run], metric: str, *, lowest_first: bool, together: bool = False
+) -> tuple[list[Ranking], list[str]]:
+    """A ranking for each environment, and why each run that is in none is skipped.
+
+    `together`, all the variants of one `env.id` count as one environment.
+    """
+    task = (lambda run: pick(run, ["env.id"])) if together else _task
     runs, copies = _without_copies(list(_without_idle_settings(runs)))
-    by_task, rankings = _split(runs, _task), []
+    by_task, rankings = _split(runs, task), []
     several_algorithms = bool(_varying(runs, ["algo"]))
     sign = 1 if lowest_first else -1
     for in_task in by_task:
         first = in_task[0]
         same_id = [r for r, *_ in by_task if r.settings["env.id"] == first.settings["env.id"]]
-        apart = _varying(same_id, (key for run in same_id for key in _task(run)))
+        apart = _varying(same_id, (key for run in same_id for key in task(run)))
         by_group = _split(in_task, _without_choices)
         several_codes = len({run.settings.get(CODE) for run in in_task} - {None}) > 1
         step, behind = _common_step(in_task, metric)

@@ -44,7 +44,7 @@ class Run:
 
     @property
     def solved(self) -> bool:
-        return self.finished and self.stopped_by == "stop.return_recent"
+        return self.finished and self.stopped_by not in ("", "stop.minutes")
 
     def until(self, step: float) -> "Run":
         n = np.searchsorted(self.steps, step, side="right")

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from itertools import groupby, pairwise
 from typing import Any
@@ -15,15 +15,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rlrun.analysis.report.aggregate import Aggregate
 from rlrun.analysis.report.groups import Group, Ranking, pick
 from rlrun.analysis.report.runs import HISTORY, one_line
 from rlrun.analysis.report.statistics import differ_significantly
 from rlrun.config.keys import Config
+from rlrun.run.messages import abbreviate
 
 _MIN_WIDTH = 72  # columns; in fewer, numbers would be cut short
 
 
-def print_tables(rankings: list[Ranking]) -> None:
+def print_tables(rankings: list[Ranking], overall: list[Aggregate]) -> None:
     console = Console(highlight=False)
     # In a pipe, each group has one line, which grep can find.
     console.width = max(console.width, _MIN_WIDTH) if console.is_terminal else 10_000
@@ -44,35 +46,71 @@ def print_tables(rankings: list[Ranking]) -> None:
         console.print(Text.assemble((title(ranking), "bold"), f": {criterion(ranking)}"), table)
         for note in notes(ranking):
             console.print(Text(note))
+    if overall:
+        header, *body = overall_rows(overall)
+        table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in body:
+            table.add_row(*map(Text, row))
+        console.print(Text(f"\n{overall_title(overall)}", "bold"), table)
 
 
-def as_json(rankings: list[Ranking]) -> str:
+def overall_title(overall: list[Aggregate]) -> str:
+    return f"Over all {len(overall[0].groups)} environments"
+
+
+def overall_rows(overall: list[Aggregate]) -> list[list[str]]:
+    body = [
+        [
+            str(rank),
+            label(each.settings),
+            f"{each.iqm:.3f}",
+            " to ".join(f"{end:.3f}" for end in each.interval or ()) or "-",
+        ]
+        for rank, each in enumerate(overall, 1)
+    ]
+    return [["#", "settings", "normalised IQM", "95% interval"], *body]
+
+
+def _overall(group: Group, overall: list[Aggregate]) -> dict[str, Any]:
+    for each in overall:
+        if any(group is member for member in each.groups):
+            low, high = each.interval or (None, None)
+            return {"overall_iqm": each.iqm, "overall_low": low, "overall_high": high}
+    return {}
+
+
+def _numbered(rankings: list[Ranking]) -> Iterator[tuple[Ranking, int, Group]]:
+    return ((r, rank, group) for r in rankings for rank, group in enumerate(r.groups, 1))
+
+
+def as_json(rankings: list[Ranking], overall: list[Aggregate]) -> str:
+    several = len({title(ranking) for ranking in rankings}) > 1
     records = [
         {
             "environment": title(ranking),
             "rank": rank,
-            "settings": (ranking.environment if len(rankings) > 1 else {}) | group.settings,
+            "settings": (ranking.environment if several else {}) | group.settings,
             **_results(group, ranking),
+            **_overall(group, overall),
             "runs": [
                 {"path": str(run.path), "seed": run.seed, "value": run.values[-1]}
                 for run in group.truncated
             ],
         }
-        for ranking in rankings
-        for rank, group in enumerate(ranking.groups, 1)
+        for ranking, rank, group in _numbered(rankings)
     ]
     # Strict JSON has no Infinity, which a setting may be, so that goes as text.
     return json.dumps(json.loads(json.dumps(records, default=str), parse_constant=str), indent=2)
 
 
-def as_csv(rankings: list[Ranking]) -> bytes:
+def as_csv(rankings: list[Ranking], overall: list[Aggregate]) -> bytes:
     keys = [key for ranking in rankings for group in ranking.groups for key in group.settings]
     records = [
         {"environment": title(ranking), "rank": rank}
         | pick(group.runs[0], keys)
         | _results(group, ranking)
-        for ranking in rankings
-        for rank, group in enumerate(ranking.groups, 1)
+        | _overall(group, overall)
+        for ranking, rank, group in _numbered(rankings)
     ]
     names = dict.fromkeys(name for record in records for name in record)
     writer = csv.writer(file := io.StringIO())
@@ -112,8 +150,8 @@ def _results(group: Group, ranking: Ranking) -> dict[str, Any]:
     return results
 
 
-def rows(ranking: Ranking) -> list[list[str]]:
-    """The header, and a row for each group."""
+def formatter(ranking: Ranking) -> Callable[[float], str]:
+    """Gives all the numbers of a ranking as many decimals."""
     largest = max(abs(group.summary.mean) for group in ranking.groups)
 
     def number(value: float) -> str:
@@ -121,7 +159,12 @@ def rows(ranking: Ranking) -> list[list[str]]:
             return f"{value:.3g}"
         return f"{value:,.{min(3, max(0, 3 - math.floor(math.log10(largest))))}f}"
 
-    names, body = labels(ranking.groups), []
+    return number
+
+
+def rows(ranking: Ranking) -> list[list[str]]:
+    """The header, and a row for each group."""
+    names, body, number = labels(ranking.groups), [], formatter(ranking)
     for rank, group in enumerate(ranking.groups, 1):
         results = _results(group, ranking)
         row = {
@@ -188,11 +231,15 @@ def label(settings: Config) -> str:
 
 
 def labels(groups: Sequence[Group]) -> list[str]:
+    return list(map(label, shortened(groups)))
+
+
+def shortened(groups: Sequence[Group]) -> list[Config]:
     """Long numbers, as a search draws them, keep only enough digits to tell the groups apart."""
-    whole = [label(group.settings) for group in groups]
+    whole = [group.settings for group in groups]
     for digits in range(3, 17):
-        short = [label({k: _rounded(v, digits) for k, v in g.settings.items()}) for g in groups]
-        if len(set(short)) == len(set(whole)):
+        short = [{key: _rounded(value, digits) for key, value in own.items()} for own in whole]
+        if len(set(map(label, short))) == len(set(map(label, whole))):
             return short
     return whole
 
@@ -207,12 +254,3 @@ def _as_text(value: Any) -> str:
     if not isinstance(value, str):
         value = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
     return one_line(value)
-
-
-def abbreviate(count: float) -> str:
-    """Such as 41k or 1.25M."""
-    rounded = float(f"{count:.3g}")
-    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if rounded >= size:
-            return f"{rounded / size:g}{letter}"
-    return f"{rounded:g}"

@@ -103,10 +103,10 @@ class EnvState:
             if path in graph.shared or not only_shared
             if generators or not watchers.is_generator(graph.objects[path])
         }
-        given = {*values, *state["left"]}
+        given, arguments = {*values, *state["left"]}, state.get("given", ())
         self._revert([key for key in self._changed() if key[0] in paths and key not in given])
         for (path, name), value in values.items():
-            if path in paths:
+            if path in paths and str(name).lstrip("_") not in arguments:
                 graph.parts[path].write(name, value)
         for path, own in state["state_dicts"].items():
             if not only_shared and hasattr(env := graph.objects.get(path), "load_state_dict"):

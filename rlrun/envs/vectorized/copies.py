@@ -9,7 +9,7 @@
 
 import functools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -69,7 +69,7 @@ class Copies:
         self.env, self.space, self.actions = env, space, actions
         self._frames, self._time_limit = frames, time_limit
         self._mode, self._all = autoreset_mode(env), np.arange(env.num_envs)
-        self._mask_method = mask_method(env)
+        self._mask_method = mask_method(env) or _masks_of_members(env)
         self._mask_path = mask_path(env.single_observation_space)
         self._device: Any = None  # of its tensors, if it gives those
         self.steps = 0
@@ -159,6 +159,8 @@ class Copies:
             led_to[MASK][ended] = True if last is None else last[ended]
             if last is None and self._mask_path in final:
                 led_to[MASK][known] = reading.masks(final[self._mask_path], self.actions, known)
+            elif last is None and self._mask_method:  # it speaks of the new episode
+                known = known[:0]
         after, unknown = self._pushed(led_to), ended.copy()
         unknown[known] = False
         for path, values in after.items():
@@ -232,3 +234,11 @@ def _sized(returned: Any, count: int, method: str) -> Any:
     if not isinstance(returned, tuple | list) or len(returned) != count:
         raise Misfit(f"{method} must return {count} values, as in Gymnasium's API")
     return returned
+
+
+def _masks_of_members(env: VectorEnv) -> Callable[[], Array] | None:
+    """A `SyncVectorEnv` does not pass on the methods of the environments in it."""
+    methods = [mask_method(member) for member in getattr(env.unwrapped, "envs", ())]
+    if not (methods and all(methods)):
+        return None
+    return lambda: np.array([method() for method in methods if method])

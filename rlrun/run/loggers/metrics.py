@@ -89,23 +89,31 @@ class MetricsLogger:
         if rows := [where | _cells(episode) for episode in self.stats.take_episodes()]:
             self._episodes.write(rows)
 
-    def write_row(self, epoch: int, extra: Metrics) -> None:
-        """One row for the epochs since the last, with the mean of each metric."""
-        now, steps = time.perf_counter(), self.stats.steps
+    def row(self, epoch: int, latest: Metrics, extra: Metrics) -> Metrics:
+        """For the epochs since the last row, with the mean of each metric.
+
+        `latest` holds those of an epoch that has not been added yet.
+        """
+        steps, seconds = self.stats.steps, time.perf_counter() - self._last_row_time
         clock = {
             "time/elapsed": self.elapsed,
-            "time/steps_per_second": (steps - self._last_row_steps) / (now - self._last_row_time),
+            "time/steps_per_second": (steps - self._last_row_steps) / seconds,
             "time/sampling": self.stats.seconds,
         }
+        values = self._metrics | {n: [*self._metrics.get(n, ()), v] for n, v in latest.items()}
         row: Metrics = {"epoch": epoch, "steps": steps}
-        row |= {name: fmean(v) if len(v) > 1 else v[0] for name, v in self._metrics.items()}
-        row |= self.stats.take_summary() | extra | clock
-        row = {re.sub(r"\s", " ", name): value for name, value in row.items()}
+        row |= {name: fmean(v) if len(v) > 1 else v[0] for name, v in values.items()}
+        row |= self.stats.summary() | extra | clock
+        return {re.sub(r"\s", " ", name): value for name, value in row.items()}
+
+    def write_row(self, epoch: int, extra: Metrics) -> None:
+        row, now = self.row(epoch, {}, extra), time.perf_counter()
         self.progress.write([row])
         for logger in self._loggers:
             logger.write(row)
         self._metrics.clear()
-        self.logged_epoch, self._last_row_time, self._last_row_steps = epoch, now, steps
+        self.stats.clear()
+        self.logged_epoch, self._last_row_time, self._last_row_steps = epoch, now, self.stats.steps
 
     def state_dict(self) -> State:
         return {

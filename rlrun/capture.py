@@ -1,0 +1,167 @@
+"""Classes and functions of a script or a notebook, as a module that a run can keep.
+
+Importing the script would train again, and a notebook has no file. So the module holds them
+pickled, with the globals that they use, as they were when `rlrun.train` was called.
+"""
+
+import base64
+import hashlib
+import io
+import os
+import pickle
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from rlrun.errors import InputError
+from rlrun.secrets import holds_a_secret
+from rlrun.source import is_users
+
+LARGEST = 100_000_000  # bytes
+_SHORTEST_SECRET = 8  # characters
+
+# The pickle is the docstring, which a fingerprint ignores, since it differs from kernel to kernel.
+# Stored runs hold this source, so it must need nothing of rlrun.
+_MODULE = '''\
+"""{pickled}"""
+
+CONTENT = "{content}"
+if False:  # so that the run keeps these too
+    import {imports}
+
+
+def _restore(namespace, name, pickled):
+    import base64, io, os, pickle, sys
+
+    if sys.version_info[:2] != {version}:
+        raise ImportError("Code from a script or a notebook needs its Python, which was {python}.")
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, variable):
+            return os.environ[variable] if variable else namespace
+
+    given, defined = Reader(io.BytesIO(base64.b64decode(pickled))).load()
+    for each in defined:
+        each.__module__, each.__qualname__ = name, each.__name__
+        namespace.setdefault(each.__name__, each)
+    namespace.update(given)
+
+
+_restore(globals(), __name__, __doc__)
+'''
+
+
+def _is_importable(thing: Any) -> bool:
+    module = sys.modules.get(name := getattr(thing, "__module__", None) or "__main__")
+    return name != "__main__" and getattr(module, getattr(thing, "__qualname__", ""), None) is thing
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """What `__main__` has as globals becomes the new module's. `anonymous`, it leaves out where
+    the code was written, and so gives the same bytes for the same definitions."""
+
+    def __init__(self, file: io.BytesIO, *, anonymous: bool) -> None:
+        super().__init__(file)
+        self._anonymous, self._namespace = anonymous, {"__name__": ""}
+        self.globals_ref[id(vars(sys.modules["__main__"]))] = self._namespace
+        self._secrets = {
+            value: name
+            for name, value in os.environ.items()
+            if len(value) >= _SHORTEST_SECRET and holds_a_secret(name, {})
+        }
+        self.defined: list[type] = []
+        self.imported: set[str] = set()
+        self.code: list[object] = []
+
+    def persistent_id(self, thing: Any) -> str | None:
+        if isinstance(thing, ModuleType | type | FunctionType):
+            name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+            if is_users(name or "", getattr(sys.modules.get(name), "__file__", None) or ""):
+                self.imported.add(name)
+        if thing is self._namespace:
+            return ""
+        if type(thing) is not str:
+            return None
+        return self._secrets.get(thing)
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CodeType):
+            constants = [each for each in thing.co_consts if not isinstance(each, CodeType)]
+            self.code.append((thing.co_code, thing.co_names, constants))
+            if self._anonymous:
+                return tuple, ((thing.co_code, thing.co_names, thing.co_consts),)
+        reduced = super().reducer_override(thing)
+        if isinstance(thing, type) and reduced is not NotImplemented and len(reduced) > 2:
+            # With its id, cloudpickle would give back the caller's own class, and overwrite it.
+            make, arguments, *rest = reduced
+            self.defined.append(thing)
+            return make, (*arguments[:-2], None, arguments[-1]), *rest
+        return reduced
+
+
+@dataclass(frozen=True)
+class Capture:
+    module: str
+    source: str  # empty if everything can be imported as it is
+    _names: dict[int, str]
+
+    @staticmethod
+    def of(things: Iterable[Any], *, with_values: bool) -> "Capture":
+        """`with_values`, other values in closures and globals make it another module."""
+        given: dict[str, Any] = {}
+        for thing in things:
+            if not (_is_importable(thing) or any(thing is other for other in given.values())):
+                given[_free_name(thing, given)] = thing
+        if not given:
+            return Capture("", "", {})
+        pickled, pickler = _dumped(given, anonymous=False)
+        essence = _dumped(given, anonymous=True)[0] if with_values else repr(pickler.code).encode()
+        content = hashlib.sha256(essence + repr([*given]).encode()).hexdigest()[:8]
+        source = _MODULE.format(
+            pickled=base64.encodebytes(pickled).decode(),
+            content=content,
+            imports=", ".join(sorted(pickler.imported)) or "pickle",
+            version=sys.version_info[:2],
+            python="{}.{}".format(*sys.version_info),
+        )
+        return Capture(f"main_{content}", source, {id(x): name for name, x in given.items()})
+
+    def name(self, thing: Any, separator: str) -> str:
+        """By which a config finds it."""
+        if id(thing) in self._names:
+            return f"{self.module}{separator}{self._names[id(thing)]}"
+        return f"{thing.__module__}{separator}{thing.__qualname__}"
+
+
+def _free_name(thing: Any, taken: dict[str, Any]) -> str:
+    """Its own, unless that means something else to the code that comes with it."""
+    own = getattr(thing, "__name__", "")
+    name = own if own.isidentifier() else "make_env"
+    if not own:
+        kind = getattr(thing, "func", type(thing))  # of a partial, or of an instance
+        name = "a_" + re.sub(r"\W", "", getattr(kind, "__name__", "function"))
+    while name in taken or (vars(sys.modules["__main__"]).get(name, thing) is not thing and own):
+        name += "_"
+    return name
+
+
+def _dumped(given: dict[str, Any], *, anonymous: bool) -> tuple[bytes, _Pickler]:
+    pickler = _Pickler(file := io.BytesIO(), anonymous=anonymous)
+    try:
+        pickler.dump((given, pickler.defined))  # which has filled by the time that it is reached
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The run cannot keep a copy of {', '.join(given)}: {error}. Make that object inside "
+            "a method, and not in a global or before training."
+        ) from None
+    if file.tell() > LARGEST:
+        raise InputError(
+            f"With the globals that it uses, {', '.join(given)} takes {file.tell() / 1e6:,.0f} MB, "
+            f"and the limit is {LARGEST / 1e6:.0f} MB. Have the constructor load the data."
+        )
+    return file.getvalue(), pickler

@@ -1,0 +1,1 @@
+"""`rlrun import`: models of Stable-Baselines3, and settings of its RL Zoo."""
