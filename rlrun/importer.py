@@ -351,9 +351,8 @@ def _module_of(entry_point: Any) -> str:
 
 def _file_of(module: object) -> str | None:
     """Without waking a module that loads itself on first use."""
-    file = isinstance(module, ModuleType) and object.__getattribute__(module, "__dict__").get(
-        "__file__"
-    )
+    real = issubclass(type(module), ModuleType)  # cffi's libraries only say that they are
+    file = real and object.__getattribute__(module, "__dict__").get("__file__")
     return file if isinstance(file, str) else None
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from pathlib import Path
 
 from rlrun.analysis.output import check_output
 from rlrun.cli.parser import Parser, path
@@ -98,9 +97,11 @@ def _import_model(
         raise InputError("--out and --entry are for settings. A model becomes a run: use run_dir=.")
     if fixed := [key for key in ("algo", "policy", "baseline", "init_from") if key in given]:
         raise InputError(f"The model decides {fixed[0]}, so leave that out.")
-    archive, saved = Archive.read(options.file), options.vec_normalize
+    archive, in_zoo = Archive.read(options.file), options.file.with_suffix("") / "vecnormalize.pkl"
+    saved = options.vec_normalize or (in_zoo if in_zoo.is_file() else None)
+    needs = "acts wrongly without its statistics. Add --vec-normalize FILE --trust."
     if archive.was_normalised and not saved:
-        saved = _statistics_beside(options.file)
+        raise InputError(f"{options.file} was trained under VecNormalize, and {needs}")
     model = Model(archive, saved and read_statistics(saved, trusted=options.trust))
     translation = model.translation()
     job = Job.composed(_composed(translation, overrides, given), command)
@@ -109,14 +110,6 @@ def _import_model(
     run = launch(job, weights=model.fill)
     log.info("Imported %s%s into %s.", options.file, f" and {saved}" * bool(saved), run)
     _list(translation.notes)
+    if archive.was_normalised is None and not saved:
+        log.info("If it was trained under VecNormalize, which its file does not say, it %s", needs)
     log.info("Evaluate it with: %s eval %s", program(), as_argument(run))
-
-
-def _statistics_beside(model: Path) -> Path:
-    """RL Zoo keeps them in a folder of the model's name."""
-    if (found := model.with_suffix("") / "vecnormalize.pkl").is_file():
-        return found
-    raise InputError(
-        f"{model} was trained under VecNormalize, and acts wrongly without its statistics. Add "
-        "--vec-normalize FILE --trust."
-    )

@@ -72,9 +72,9 @@ class Archive:
         return next((name for key, name in marks.items() if key in self.data), algo)
 
     @property
-    def was_normalised(self) -> bool:
-        """Whether it was trained under `VecNormalize`, which keeps a file of its own."""
-        return self.data.get("_last_original_obs") is not None
+    def was_normalised(self) -> bool | None:
+        """Whether it was trained under `VecNormalize`. An off-policy model does not tell."""
+        return None if "buffer_size" in self.data else bool(self.data.get("_last_original_obs"))
 
     def layers(self, *prefixes: str) -> Layers:
         """The dense layers whose names begin with each of these in turn."""

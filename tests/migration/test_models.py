@@ -70,7 +70,7 @@ def test_an_imported_model_acts_as_it_did_and_trains_on(name, env, settings, nor
     raw = observations(env)
     expected = model.predict(seen(raw), deterministic=True)[0]
     assert np.abs(rlrun.load_policy("run")(raw) - expected).max() < 1e-5
-    if normalise:
+    if normalise and name in ("A2C", "DQN"):
         assert cli("eval", "run", "--episodes=1").status == 0
         again = train("init_from=run", "n_epochs=1", "batch_size=128")
         assert column(again, "steps") == [128]

@@ -52,7 +52,7 @@ class Wandb:
             settings=settings,
         )
         self._run.config.update(run.config, allow_val_change=True)
-        self._first = self._run.starting_step
+        self._first = self._run.step  # the next, which follows those that the server has
 
     def rows(self, rows: list[tuple[int, dict[str, float]]]) -> None:
         for steps, row in rows:
