@@ -112,9 +112,7 @@ def test_the_keys_and_files_that_the_pages_name_exist():
 
 def composable(page):
     """Its commands that start a run or a sweep, with no plugin and no config file of one's own."""
-    other = re.compile(
-        r"^(eval|export|import|list|report)$|^resume=|^init_from=[^ ]*pole|^hydra/|^--config-|^--cfg"
-    )
+    other = re.compile(r"^(eval|export|import|list|report)$|^resume=|^hydra/|^--config-|^--cfg")
     return [command for command in commands(page) if not any(map(other.search, command))]
 
 
