@@ -42,8 +42,12 @@ def _restore(namespace, name, pickled):
         raise ImportError("Code from a script or a notebook needs its Python, which was {python}.")
 
     class Reader(pickle.Unpickler):
-        def persistent_load(self, variable):
-            return os.environ[variable] if variable else namespace
+        def persistent_load(self, key):
+            if isinstance(key, str):
+                return getattr(os, key) if key else namespace
+            variable, *around = key
+            value = os.environ[variable]
+            return (value if isinstance(around[0], str) else os.fsencode(value)).join(around)
 
     given, defined = Reader(io.BytesIO(base64.b64decode(pickled))).load()
     for each in defined:
@@ -59,6 +63,11 @@ _restore(globals(), __name__, __doc__)
 def _is_importable(thing: Any) -> bool:
     module = sys.modules.get(name := getattr(thing, "__module__", None) or "__main__")
     return name != "__main__" and getattr(module, getattr(thing, "__qualname__", ""), None) is thing
+
+
+def _in_order(value: Any) -> str:
+    """A set's order differs from process to process."""
+    return repr(sorted(map(repr, value)) if isinstance(value, set | frozenset) else value)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -78,20 +87,25 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.imported: set[str] = set()
         self.code: list[object] = []
 
-    def persistent_id(self, thing: Any) -> str | None:
+    def persistent_id(self, thing: Any) -> object:
         if isinstance(thing, ModuleType | type | FunctionType):
             name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
             if is_users(name or "", getattr(sys.modules.get(name), "__file__", None) or ""):
                 self.imported.add(name)
         if thing is self._namespace:
             return ""
-        if type(thing) is not str:
-            return None
-        return self._secrets.get(thing)
+        if thing is os.environ or thing is os.environb:
+            return "environ" if thing is os.environ else "environb"
+        if self._anonymous and type(thing) in (set, frozenset):
+            return _in_order(thing)
+        for value, variable in self._secrets.items() if type(thing) in (str, bytes) else ():
+            if (secret := value if type(thing) is str else os.fsencode(value)) in thing:
+                return variable, *thing.split(secret)
+        return None
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, CodeType):
-            constants = [each for each in thing.co_consts if not isinstance(each, CodeType)]
+            constants = [_in_order(x) for x in thing.co_consts if not isinstance(x, CodeType)]
             self.code.append((thing.co_code, thing.co_names, constants))
             if self._anonymous:
                 return tuple, ((thing.co_code, thing.co_names, thing.co_consts),)
@@ -112,7 +126,8 @@ class Capture:
 
     @staticmethod
     def of(things: Iterable[Any], *, with_values: bool) -> "Capture":
-        """`with_values`, other values in closures and globals make it another module."""
+        """`with_values`, other values in closures and globals make it another module. Without,
+        only other code does, or other arguments to a callback."""
         given: dict[str, Any] = {}
         for thing in things:
             if not (_is_importable(thing) or any(thing is other for other in given.values())):
@@ -121,7 +136,8 @@ class Capture:
             return Capture("", "", {})
         pickled, pickler = _dumped(given, anonymous=False)
         essence = _dumped(given, anonymous=True)[0] if with_values else repr(pickler.code).encode()
-        content = hashlib.sha256(essence + repr([*given]).encode()).hexdigest()[:8]
+        names = [(name, getattr(x, "_rlrun_arguments", None)) for name, x in given.items()]
+        content = hashlib.sha256(essence + repr(names).encode()).hexdigest()[:8]
         source = _MODULE.format(
             pickled=base64.encodebytes(pickled).decode(),
             content=content,

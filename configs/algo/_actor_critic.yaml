@@ -2,6 +2,7 @@
 # A squashed policy with critics.
 defaults:
   - _off_policy
+  - _wide_policy
   - _self_
 
 policy:

@@ -3,11 +3,6 @@
 batch_size: 500
 sampler:
   n_envs: 1
-policy:
-  hidden_sizes: [256, 256]
-  activation: relu
-  init: torch
-  sequence_length: 16
 algo:
   discount: 0.99  # discount factor, gamma
   n_step: 1  # rewards summed in a target before it bootstraps, with no off-policy correction

@@ -2,6 +2,7 @@
 # Deep Q-learning: off-policy, for one discrete choice.
 defaults:
   - _off_policy
+  - _wide_policy
   - _self_
   - override /baseline: zero
 

@@ -60,7 +60,7 @@ class DQN(OffPolicy):
         losses, errors = kind.loss(values, next_values, minibatch.reward, minibatch.discount)
         self.report_errors(errors)
         norm = self.optimizer.step(loss := minibatch.mean(losses))
-        return {"loss": loss, "grad_norm": norm, "q_mean": kind.mean(values).mean()}
+        return {"loss": loss, "grad_norm": norm, "q_mean": minibatch.plain_mean(kind.mean(values))}
 
     def schedule(self, progress: float) -> float:
         left = (

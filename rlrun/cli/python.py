@@ -35,6 +35,8 @@ def train(overrides: Sequence[str] = (), **settings: Any) -> Path:
             given["callbacks"] = _named_callbacks(callbacks, stack)
         capture = Capture.of(_objects_in(given), with_values=True)
         _install(capture, stack)
+        if callbacks and capture.source:
+            _watch(capture, given, stack)
         for key, value in given.items():
             plain = _plain(value, capture, ":" if key == "env.id" else ".")
             if "kwargs" in key and any(_objects_in(value)):  # or it would get a name, as text
@@ -81,6 +83,18 @@ def _named_callbacks(callbacks: Any, stack: ExitStack) -> list[Any]:
     return [
         each if isinstance(each, str | Mapping) else capture.name(each, ":") for each in entries
     ]
+
+
+def _watch(capture: Capture, given: Config, stack: ExitStack) -> None:
+    from rlrun.run.user_callbacks import copy_is_stale
+
+    def has_changed() -> bool:
+        try:
+            return Capture.of(_objects_in(given), with_values=True).module != capture.module
+        except InputError:  # as it did not before
+            return True
+
+    stack.callback(copy_is_stale.reset, copy_is_stale.set(has_changed))
 
 
 def _install(capture: Capture, stack: ExitStack) -> None:

@@ -89,7 +89,7 @@ class RunSettings:
     eval: EvalSettings
     log: LogSettings
     stop: StopSettings
-    callbacks: Annotated[list[Any], Key.NO_EFFECT]  # their code counts all the same
+    callbacks: Annotated[list[Any], Key.ADJUSTABLE]
     plot: Annotated[bool, Key.NO_EFFECT]
     objective: Annotated[str, Key.NO_EFFECT]
 

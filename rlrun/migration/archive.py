@@ -23,15 +23,17 @@ _OFF_POLICY = "buffer_size learning_starts batch_size n_steps gradient_steps tau
 _ON_POLICY = "n_steps gae_lambda normalize_advantage"
 _WITH_OPTIMIZER = f"{_ON_POLICY} ent_coef vf_coef max_grad_norm"
 _SETTINGS = {
-    "ppo": f"{_WITH_OPTIMIZER} batch_size n_epochs target_kl clip_range",
+    "ppo": f"{_WITH_OPTIMIZER} batch_size n_epochs target_kl clip_range clip_range_vf",
     "a2c": _WITH_OPTIMIZER,
     "trpo": f"{_ON_POLICY} batch_size n_critic_updates target_kl cg_max_steps cg_damping "
     "line_search_shrinking_factor line_search_max_iter sub_sampling_factor",
-    "sac": f"{_OFF_POLICY} ent_coef target_entropy",
+    "sac": f"{_OFF_POLICY} ent_coef target_entropy target_update_interval",
     "td3": f"{_OFF_POLICY} policy_delay target_policy_noise target_noise_clip",
     "dqn": f"{_OFF_POLICY} exploration_fraction exploration_final_eps max_grad_norm "
-    "target_update_interval",
+    "target_update_interval exploration_initial_eps",
 }
+_IN_THE_WEIGHTS = {":type:", ":serialized:", "net_arch", "n_critics", "log_std_init", "use_sde"}
+_RMSPROP = "<class 'torch.optim.rmsprop.RMSprop'>"
 Layers = list[tuple[Tensor, Tensor]]  # the weight and bias of each
 
 
@@ -99,17 +101,25 @@ class Archive:
             if given[name] is None
         ]
         given = {name: value for name, value in given.items() if value is not None}
-        wanted = ("activation_fn", "squash_output", "ortho_init")
-        given |= {name: options[name] for name in wanted if name in options}
+        given |= {name: value for name, value in options.items() if name not in _IN_THE_WEIGHTS}
+        if self.algo == "a2c":
+            given["use_rms_prop"] = "RMSprop" in str(given.get("optimizer_class"))
+            if given["use_rms_prop"] and given["optimizer_class"] == _RMSPROP:
+                del given["optimizer_class"]
+                given["rms_prop_eps"] = given.pop("optimizer_kwargs", {}).get("eps", 1e-8)
         if steps := data.get("_total_timesteps"):
             given["n_timesteps"] = steps
         if pair := _train_freq(data.get("train_freq")):
             given["train_freq"] = pair
         if "Her" in str(data.get("replay_buffer_class")):
             given["replay_buffer_class"] = "HerReplayBuffer"
-        if self.algo == "td3":
-            sigma = re.search(r"[\d.]+", str((data.get("action_noise") or {}).get("_sigma", "")))
-            given["noise_std"] = sigma[0] if sigma else 0
+        if noise := data.get("action_noise"):
+            sigma = re.search(
+                r"\d[\d.]*(e[+-]?\d+)?",
+                str(noise.get("_sigma", noise.get("_base_noise"))).split("sigma=")[-1],
+            )
+            given["noise_std"] = sigma[0] if sigma else 0.1
+            given["noise_type"] = "ornstein-uhlenbeck" if "Ornstein" in str(noise) else "normal"
         return given, notes
 
 

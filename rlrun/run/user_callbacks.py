@@ -4,12 +4,12 @@ import copy
 import functools
 import math
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 from rlrun.config.schema import build, construct
 from rlrun.config.settings import RunSettings
@@ -22,9 +22,15 @@ from rlrun.run.serialization import encode
 from rlrun.secrets import masked
 from rlrun.types import Metrics, State
 
+_SCALARS = (bool, int, float, str)
+_NESTED = "__state_dict__"
+
 # The objects that `rlrun.train` was given, by their names in the config. The caller expects these
 # very ones to be called, and not the copies that the run keeps.
 given_callbacks: ContextVar[Mapping[str, Any]] = ContextVar("given", default=MappingProxyType({}))
+
+# Whether the globals of a script have changed since the run took its copy of the environment.
+copy_is_stale: ContextVar[Callable[[], bool]] = ContextVar("stale", default=bool)
 
 
 class Run:
@@ -80,6 +86,12 @@ class Run:
 class Callback:
     """Override any of these. `metrics` is the epoch's row of progress.csv."""
 
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        """Its numbers and strings tell it from another of its class, whatever it becomes."""
+        made, given = super().__new__(cls), [*enumerate(arguments), *sorted(keywords.items())]
+        vars(made)["_rlrun_arguments"] = [pair for pair in given if isinstance(pair[1], _SCALARS)]
+        return made
+
     def on_start(self, run: Run) -> None:
         """Before the first epoch of this process, in a new run or a resumed one."""
 
@@ -93,32 +105,39 @@ class Callback:
         """However the run has ended."""
 
     def state_dict(self) -> State:
-        """By default, each attribute that is plain data and has changed since construction."""
+        """By default, each attribute that has a `state_dict` or is plain data. A number or string
+        that is as the constructor left it is not saved, so that a resume can change an argument."""
         first, state = getattr(self, "_rlrun_first", {}), {}
         for name, value in _plain_attributes(self).items():
-            if type(value) not in (bool, int, float, str) or first.get(name) != value:
+            if not isinstance(value, _SCALARS) or first.get(name) != value:
                 state[name] = value
         return state
 
     def load_state_dict(self, state: State) -> None:
         for name, value in state.items():
-            present = getattr(self, name, None)
-            if isinstance(present, list | dict | deque | set):  # keeps its kind, and any limit
-                with suppress(TypeError, ValueError):
-                    present.clear()
-                    (getattr(present, "extend", None) or present.update)(value)  # type: ignore[union-attr]
-                    continue
-            setattr(self, name, value)
+            present: Any = getattr(self, name, None)
+            if isinstance(value, dict) and _NESTED in value:
+                if present is not None:  # or `on_start` has yet to make it
+                    present.load_state_dict(value[_NESTED])
+            elif isinstance(present, deque | set) and isinstance(value, list):
+                present.clear()  # so that it keeps its kind, and any limit
+                (present.update if isinstance(present, set) else present.extend)(value)
+            elif isinstance(present, dict) and isinstance(value, dict):
+                present.clear()
+                present.update(value)
+            else:
+                setattr(self, name, value)
 
 
 def _plain_attributes(callback: Callback) -> State:
     found = {}
     for name, value in vars(callback).items():
+        if hasattr(value, "load_state_dict") and not isinstance(value, type):
+            value = {_NESTED: value.state_dict()}
         with suppress(RunError):
             encode(value := list(value) if isinstance(value, deque | set) else value, name)
             found[name] = value
-    found.pop("_rlrun_first", None)
-    return found
+    return {name: value for name, value in found.items() if not name.startswith("_rlrun")}
 
 
 def _make(entry: Any, key: str) -> Callback:
@@ -134,7 +153,7 @@ def _make(entry: Any, key: str) -> Callback:
             made = construct(made, key, {}, {})
     if not isinstance(made, Callback):
         raise InputError(f"{key}: {entry} is not a subclass of rlrun.Callback.")
-    vars(made)["_rlrun_first"] = _plain_attributes(made)
+    vars(made).setdefault("_rlrun_first", _plain_attributes(made))
     return made
 
 
@@ -167,6 +186,11 @@ class UserCallbacks(loops.Callback):
                 callback.on_evaluation(run, loop.row())
             callback.on_epoch(run, loop.row())
         run._in_epoch = False
+        if self._callbacks and loop.epoch.bit_count() == 1 and copy_is_stale.get()():
+            loop.warn_once(
+                "The environment does not see what a callback changes in your script: it is a "
+                "copy. For a curriculum, give it a set_progress(fraction) method."
+            )
 
     def on_end(self, loop: loops.Loop) -> None:
         self._run._in_epoch = False

@@ -62,8 +62,9 @@ CASES |= {
     "soft trpo": ["algo=trpo", "algo.kl_constraint=soft", "algo.lbfgs_iterations=3"],
     "importance": ["algo=trpo", "sampler=importance", "sampler.look_back=2"],
 }
-LONG = {"maml_trpo", "maml_vpg", "rl2_trpo", "gail_ppo"}  # each has a near relative that is not
+LONG = {"maml_trpo", "maml_vpg", "rl2_trpo", "gail_ppo"}  # CI runs these, but not by default
 LONG |= {"npo", "tnpg", "ppo_penalty", "a2c", "td3", "ddpg", "qr_dqn", "tqc"}
+LONG |= {"td7", "rainbow", "crossq", "erwr", "reps", "rl2_ppo"}
 every_algorithm = pytest.mark.parametrize(
     "words",
     [

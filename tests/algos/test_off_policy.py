@@ -36,6 +36,7 @@ def test_td3_does_not_bootstrap_through_a_termination():
     assert value == pytest.approx(1 / 0.6, abs=0.1)
 
 
+@pytest.mark.long
 def test_sac_values_include_the_entropy_to_come():
     words = ["algo.learn_temperature=false", "algo.temperature=2"]
     value, metrics = learned_value("algo=sac", *toy("Constant"), *words)
@@ -51,6 +52,7 @@ def test_a_learned_temperature_brings_the_entropy_to_its_target():
     assert entropy[-1] == pytest.approx(-0.5, abs=0.15)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["sac", "td3"])
 @pytest.mark.parametrize(
     "shown_as", ["vector", *(pytest.param(x, marks=pytest.mark.slow) for x in ("image", "dict"))]

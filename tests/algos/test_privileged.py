@@ -53,6 +53,7 @@ def test_the_critic_reads_its_keys_and_the_policy_never_does(words):
         np.testing.assert_array_equal(*(actor.act(each, state, None)[0] for each in rows))
 
 
+@pytest.mark.long
 def test_a_privileged_baseline_explains_more_variance():
     words = [*PUCKS, "sampler.n_envs=64", "batch_size=1024", "n_epochs=8"]
     blind, seeing = (

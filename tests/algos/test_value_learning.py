@@ -261,6 +261,7 @@ def test_a_mask_holds_at_a_time_limit(env):
     assert masks.sum(-1).tolist() == [1] * len(masks)
 
 
+@pytest.mark.long
 def test_td7_starts_from_another_runs_policy_and_bounds():
     words = "algo=td7", "env=pendulum", *SMALL, "policy.width=8", "algo.target_interval=20"
     source = train(*words, "n_epochs=2")

@@ -568,6 +568,7 @@ def test_the_bootstrap_redraws_seeds_within_each_environment():
     assert iqm_and_interval([np.zeros(4), np.ones(8)]) == (0.5, (0.5, 0.5))
 
 
+@pytest.mark.long
 def test_a_paper_gets_its_names_its_size_and_its_tables():
     two_tasks()
     outputs = [f"--out=p.{kind}" for kind in ("tex", "md", "svg")]

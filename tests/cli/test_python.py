@@ -10,6 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 import yaml
 
 import rlrun
@@ -21,7 +22,7 @@ import os, sys
 import gymnasium as gym, numpy as np, rlrun
 from helper import PAY
 
-TOKEN, seen, resets = os.environ["SIM_TOKEN"], [], 0
+TOKEN, VARIABLES, seen = "Bearer " + os.environ["SIM_TOKEN"], os.environ, []
 
 class Level:
     def __init__(self, value):
@@ -32,7 +33,7 @@ class Climb(gym.Env):
     action_space = gym.spaces.Discrete(2)
 
     def __init__(self, pay=1):
-        self.pay, self.level = pay * (len(TOKEN) > 0), Level(0)
+        self.pay, self.level = pay * (TOKEN.split()[1] in {"", VARIABLES["SIM_TOKEN"]}), Level(0)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -75,6 +76,30 @@ def test_a_scripts_own_classes_train_and_outlive_it(monkeypatch):
     for copy in Path("part/code").glob("main_*.py"):
         pickled = base64.b64decode(ast.get_docstring(ast.parse(copy.read_text())))
         assert secret.encode() not in pickled
+
+
+@pytest.mark.long
+def test_a_callbacks_arguments_count_and_what_it_cannot_change_is_named(capsys):
+    setting = {"g": 1.0}
+
+    class Raises(rlrun.Callback):
+        def __init__(self, last):
+            self.last, self.mean = last, torch.nn.BatchNorm1d(1)
+
+        def on_epoch(self, run, metrics):
+            setting["g"] += 1
+            self.mean(torch.zeros(2, 1))
+            run.log("passes", self.mean.num_batches_tracked)
+            if run.epoch == self.last:
+                run.stop()
+
+    def make():
+        return gym.make("Pendulum-v1", **setting)
+
+    run = rlrun.train(env=make, callbacks=[Raises(1)], **SMALL)
+    assert "it is a copy" in capsys.readouterr().err
+    rlrun.train(resume=run, trust=True, callbacks=[Raises(2)])
+    assert column(run, "passes") == [1, 2]
 
 
 def test_keywords_are_overrides():
@@ -143,6 +168,7 @@ def test_a_policy_acts_without_its_environment(levels):
         alone.make_env()
 
 
+@pytest.mark.long
 def test_evaluation_takes_conditions_which_the_saved_state_does_not_undo(levels):
     table = evaluate(levels, "--episodes=1", "env.kwargs.bonus=0,100")
     assert [(row["settings"], row["return_mean"]) for row in table] == [
@@ -157,6 +183,7 @@ def test_evaluation_takes_conditions_which_the_saved_state_does_not_undo(levels)
     assert "other spaces" in refused("eval", levels, "--trust", "env.id=CartPole-v1")
 
 
+@pytest.mark.long
 def test_init_from_alone_keeps_the_environment_and_the_networks():
     words = "algo=a2c", "env=pendulum", "env.kwargs.g=3", "policy=gru", "policy.memory_size=8"
     source = train(*words, "n_epochs=1")

@@ -38,6 +38,7 @@ def said(*words):
     return result.out + result.err
 
 
+@pytest.mark.long
 def test_auto_compiles_a_long_run_and_a_resume_keeps_its_choice(four_epochs_repay):
     assert "Compiling" not in said(*PPO, "n_epochs=2", "run_dir=short")
     assert "fused=true would be quicker" in said("resume=short", "n_epochs=4")

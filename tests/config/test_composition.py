@@ -57,9 +57,15 @@ def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
     config = resolved(loader.load_configuration("config", command.split(), RunMode.RUN))
     # An algorithm's settings for its own baseline rightly go when an environment chooses another.
     own = command.startswith("env=swimmer ~tuned algo=")
-    assert [key for key in loader.skipped if own or not key.startswith("algo/")] == []
+    skipped = [key for key in loader.skipped if own or not key.startswith("algo/")]
+    assert skipped == ["env/fetch: algo.replay"] * ("fetch" in command)  # for off-policy ones
     for group in GROUPS:
         assert config[group]["_target_"].removeprefix("rlrun.parts.") in parts.MODULES
+
+
+def test_fetch_chooses_hindsight_where_there_is_replay():
+    config = resolved(Loader().load_configuration("config", ["algo=sac", "env=fetch"]))
+    assert config["algo"]["replay"] == "her"
 
 
 def test_list_describes_every_choice():

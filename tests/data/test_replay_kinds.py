@@ -155,6 +155,7 @@ def test_hindsight_is_refused_where_it_cannot_work(words, message):
     assert message in refused("algo=sac", "algo.replay=her", *words)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("buffer_size", [150, 1000])
 def test_a_checkpoint_shares_the_parts_of_a_buffer_that_have_not_changed(monkeypatch, buffer_size):
     monkeypatch.setattr(replay_module, "CHUNK_BYTES", 2000)

@@ -92,6 +92,17 @@ def test_the_critics_and_the_settings_come_too():
     assert column(train("resume=run", "n_epochs=1", "batch_size=128"), "epoch") == [1]
 
 
+def test_small_noise_and_other_optimisers_are_not_misread():
+    from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
+
+    noise = OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 5e-5))
+    options = {"optimizer_class": torch.optim.AdamW, "net_arch": [8]}
+    trained("TD3", "pendulum", **OFF, action_noise=noise, policy_kwargs=options)
+    said = cli("import", "model.zip", "env=pendulum", "run_dir=run").out
+    assert all(f"  {name}: " in said for name in ("noise_type", "optimizer_class"))
+    assert yaml.safe_load(Path("run/config.yaml").read_text())["algo"]["action_noise"] == 5e-5
+
+
 def test_what_would_act_wrongly_or_run_code_is_refused():
     trained("PPO", "pendulum", True, **ON)
     words = "import", "model.zip", "--vec-normalize=statistics.pkl"

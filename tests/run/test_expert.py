@@ -24,6 +24,7 @@ def copy_in(run):
     return dict(np.load(run / "copies/expert.npz"))
 
 
+@pytest.mark.long
 def test_a_run_outlives_its_expert_and_can_be_moved():
     source = teacher("run_dir=é, =x")
     words = [*BC, "algo.expert=é, =x", "checkpoint.every=1"]

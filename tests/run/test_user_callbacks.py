@@ -67,6 +67,7 @@ def test_a_callback_logs_and_resumes_exactly_with_no_state_dict():
     assert cli("eval", run).status == 0  # which builds no callback, and so needs no trust
 
 
+@pytest.mark.long
 def test_a_callback_saves_for_good_and_stops_until_the_budget_changes():
     run = train(*short(using("mine.py:Ends"), "n_epochs=9", "checkpoint.keep=1"))
     assert [path.name for path in checkpoints(run)] == ["epoch_000001", "epoch_000003"]
@@ -80,6 +81,7 @@ def test_a_callback_cannot_replace_a_metric_and_must_be_one():
     assert "not a subclass of rlrun.Callback" in refused(*short(using("mine.py:deque")))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("by", "epoch"), [("hill", 2), ("-hill", 4)])
 def test_the_best_checkpoint_is_by_any_metric(by, epoch):
     words = using("mine.py:Counts"), "eval.every=1", f"eval.best_by={by}", "n_epochs=4"
@@ -91,6 +93,7 @@ def test_evaluations_go_by_steps():
     assert column(run, "evaluations") == [0, 0, 1, 1, 2]  # at steps 288 and 480
 
 
+@pytest.mark.long
 def test_any_metric_stops_a_run_and_it_stays_stopped():
     run = train(*short(using("mine.py:Counts"), "stop.metric=sum", "stop.above=500", "n_epochs=9"))
     assert column(run, "epoch") == [1, 2, 3]

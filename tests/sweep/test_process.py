@@ -115,7 +115,7 @@ def assert_a_crash_stays_in_its_job(*words):
     "words",
     [
         "hydra/launcher=joblib hydra.launcher.n_jobs=2",
-        "hydra/launcher=submitit_local",
+        pytest.param("hydra/launcher=submitit_local", marks=pytest.mark.slow),
         "hydra/sweeper=optuna hydra/sweeper/sampler=random hydra.sweeper.n_trials=8",
     ],
 )

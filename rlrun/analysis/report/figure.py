@@ -137,7 +137,7 @@ def _figure(rankings: list[Ranking], look: Look) -> Figure:
         alone = look.title if count == 1 else None
         panel.set_title(_wrapped(look.names.environment(ranking) if alone is None else alone, 40))
         if index % n_columns == 0 or metrics[index] != metrics[index - 1]:
-            panel.set_ylabel(_wrapped(look.names.metric(ranking.metric), 32))
+            panel.set_ylabel(_wrapped(look.names.metric(ranking.metric), int(11 * height / n_rows)))
     if look.title and count > 1:
         figure.suptitle(look.title)
 

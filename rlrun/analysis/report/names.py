@@ -1,6 +1,5 @@
 """What a figure or a paper's table calls things: plain words, or the user's own."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -28,6 +27,7 @@ class Names:
     """`own` has the user's word for a setting such as `algo=ppo`, a label, an id or a metric."""
 
     own: dict[str, str] = field(default_factory=dict)
+    _ids: set[str] = field(default_factory=set)
     _met: set[str] = field(default_factory=set)
 
     @staticmethod
@@ -44,7 +44,9 @@ class Names:
     def environment(self, ranking: Ranking) -> str:
         rest = dict(ranking.environment)
         name = one_line(rest.pop("env.id"))
-        name = self._or(name, re.sub(r"^.+:", "", name))
+        short = name.rpartition(":")[2]
+        unique = sum(other.rpartition(":")[2] == short for other in self._ids) < 2
+        name = self._or(name, short if unique else name)
         return self._or(title(ranking), ", ".join(filter(None, [name, self.settings(rest)])))
 
     def settings(self, settings: Config) -> str:
@@ -62,7 +64,8 @@ class Names:
         return self._or(label(settings), ", ".join(filter(None, parts)))
 
     def check(self, rankings: list[Ranking]) -> None:
-        """That each of the user's words is for something."""
+        """That each of the user's words is for something. Call it before the others."""
+        self._ids = {ranking.environment["env.id"] for ranking in rankings}
         for ranking in rankings:
             self.metric(ranking.metric)
             self.environment(ranking)

@@ -41,6 +41,7 @@ class TrackerLogger(Logger):
         self._config = {redacted(key): _plain(value) for key, value in shown.items()}
         self._outbox: queue.SimpleQueue[tuple[str, int, Any]] = queue.SimpleQueue()
         self._failed, self._sent = False, 0
+        self._handled = sys.exception()  # by the program that began the run
 
     def open(self, source: MetricsLogger) -> None:
         """It is sent the whole run so far, and passes over what it has."""
@@ -89,8 +90,8 @@ class TrackerLogger(Logger):
             self._connection.send(message)
 
     def close(self) -> None:
-        """A `with` block calls this, and any error that is passing means that the run failed."""
-        self._outbox.put(("end", self._sent, sys.exception() is None))
+        """A `with` block calls this, and a new error that is passing means that the run failed."""
+        self._outbox.put(("end", self._sent, sys.exception() is self._handled))
         try:
             if self._process.wait(CLOSING_SECONDS):
                 self._give_up(describe_exit(self._process.returncode))

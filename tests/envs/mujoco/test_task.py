@@ -142,16 +142,24 @@ def test_the_page_shows_the_example_as_it_is():
     assert (EXAMPLE / "env/quadruped.yaml").read_text() in blocks(PAGE, "yaml")
 
 
-@pytest.mark.long
-def test_the_commands_of_the_page_teach_it_to_walk():
+def follow_the_page(*more):
     shutil.copytree(EXAMPLE, "docs/robot")
     for command in commands(PAGE):
-        if command[0] == "--config-dir":
-            command += ["total_steps=200000"] if "algo=bc" not in command else ["n_epochs=3"]
+        command += more if command[0] == "--config-dir" else ()
         if "--video" in command:
             command[command.index("--video") + 1] = "walk.gif"  # which is short
         result = cli(*command)
         assert result.status == 0, (command, result.err)
-    for run in ("runs/walk", "runs/student"):
-        assert evaluate(run)["return_mean"] > 170  # standing still earns 60
+
+
+@pytest.mark.long
+def test_the_commands_of_the_page_run():
+    follow_the_page("n_epochs=1", "sampler.n_envs=16")
     assert Path("walk.gif").stat().st_size and Path("walk.onnx").stat().st_size
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_page_teach_it_to_walk():
+    follow_the_page()
+    for run in ("runs/walk", "runs/student"):
+        assert evaluate(run)["return_mean"] > 170  # of a possible 250
