@@ -64,7 +64,7 @@ CASES |= {
 }
 LONG = {"maml_trpo", "maml_vpg", "rl2_trpo", "gail_ppo"}  # CI runs these, but not by default
 LONG |= {"npo", "tnpg", "ppo_penalty", "a2c", "td3", "ddpg", "qr_dqn", "tqc"}
-LONG |= {"td7", "rainbow", "crossq", "erwr", "reps", "rl2_ppo"}
+LONG |= {"td7", "rainbow", "crossq", "erwr", "reps", "rl2_ppo", "soft trpo"}
 every_algorithm = pytest.mark.parametrize(
     "words",
     [

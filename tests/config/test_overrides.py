@@ -23,7 +23,7 @@ from tests.support import cli, refused
         (["env=cartpole", "init_from=~nobody-here"], "no such user"),
         (["resume=~nobody-here"], "no such user"),
         (["eval", "~nobody-here"], "no such user"),
-        (["report", "run", "--metric=a", "--metric=b"], "--metric takes one value"),
+        (["report", "run", "--title=a", "--title=b"], "--title takes one value"),
         (["eval", "run", "--seed=1", "--seed=2"], "--seed takes one value"),
         (["export", "run", "--out=a.onnx", "--out=b.onnx"], "--out takes one value"),
         (["env=cartpole", "-cd", ".", "--config-dir=."], "--config-dir takes one value"),

@@ -188,6 +188,8 @@ def test_a_config_from_before_a_key_was_added_is_upgraded_on_reading(monkeypatch
         Added("log.every", 1),
         Added("log.video_every", None),
         Added("log.info_sums", True),
+        Added("log.trackers", []),
+        Added("log.project", "rlrun"),
         Added("algo.clip_range", 0.2),  # not for this run's algorithm
         Added("seed", 5),  # which this run has
     ]

@@ -27,6 +27,7 @@ def interrupt_in(run):
         signal.raise_signal(signal.SIGINT)
 
 
+@pytest.mark.long
 def test_two_of_four_jobs_fail_and_the_others_equal_standalone_runs():
     words = small(algo="vpg", env="GlobalNoise")
     result = cli("-m", *words, "algo.lr=1e6,0.01", "seed=0,1", "run_dir=sweep")

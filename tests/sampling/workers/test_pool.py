@@ -109,6 +109,7 @@ def test_the_global_generators_go_on_when_a_run_leaves_its_workers():
     assert_same_run(run, train(*job))
 
 
+@pytest.mark.long
 def test_workers_have_global_generators_of_their_own():
     with assembled(*toy("SavesItselfWithGlobalNoise"), *TWO, "sampler.n_envs=2") as (
         algorithm,
