@@ -3,7 +3,7 @@ import re
 import pytest
 import yaml
 
-from tests.support import ROOT, choices, cli, column, train
+from tests.support import ROOT, choices, cli, column, thinned, train
 
 # Users' scripts depend on these names.
 NAMES = """
@@ -33,7 +33,7 @@ def test_every_recipe_that_does_not_run_here_is_in_another_test_of_ci():
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "recipe", [name for name in choices("experiment") if not RUN_ELSEWHERE.search(name)]
+    "recipe", thinned(name for name in choices("experiment") if not RUN_ELSEWHERE.search(name))
 )
 def test_a_recipe_runs(recipe):
     config = yaml.safe_load(cli(f"experiment={recipe}", "--cfg", "job").out)

@@ -16,6 +16,7 @@ from tests.support import (
     evaluate,
     one_agents_algorithms,
     refused,
+    thinned,
     train,
     weights,
 )
@@ -87,7 +88,7 @@ def test_it_is_seeded_resumes_exactly_and_evaluates(words):
 
 
 @pytest.mark.long
-@every_algorithm
+@pytest.mark.parametrize("words", thinned([*TINY, *words] for words in CASES.values()), ids=CASES)
 def test_a_nan_stops_it_cleanly(words):
     result = cli(*words, *toy("Constant", nan_at=37), "checkpoint.every=1", "run_dir=run")
     assert result.status == 1

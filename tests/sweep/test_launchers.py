@@ -87,7 +87,7 @@ def held(*words):
             process.terminate()
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_joblib_jobs_share_the_cores_save_when_the_sweep_ends_and_equal_standalone_runs():
     for number in (signal.SIGTERM, signal.SIGKILL):
         jobs = ["S/seed-0", "S/seed-1"]
@@ -111,7 +111,7 @@ def test_joblib_jobs_share_the_cores_save_when_the_sweep_ends_and_equal_standalo
     assert_same_run("S/seed-1", train(*WORDS, "seed=1"))
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_job_that_submitit_requeues_saves_and_continues():
     with held("seed=choice(3)", "hydra/launcher=submitit_local") as process:
         wait_for(lambda: has_begun("S/seed-3"), process)

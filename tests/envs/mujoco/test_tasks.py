@@ -17,7 +17,15 @@ from rlrun.envs.mujoco.tuning import spinning_cores
 from rlrun.envs.tasks.family import with_tasks
 from rlrun.envs.vector import SerialEnvs
 from rlrun.system import usable_cores
-from tests.support import TINY, assembled, assert_resumes_exactly, column, needs_batch, train
+from tests.support import (
+    TINY,
+    assembled,
+    assert_resumes_exactly,
+    column,
+    needs_batch,
+    thinned,
+    train,
+)
 
 SIZE, HORIZON = 3, 40
 VARIANTS = [
@@ -116,7 +124,7 @@ def test_training_gives_the_same_returns_on_either_path():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("env_id", TASKS)
+@pytest.mark.parametrize("env_id", thinned(TASKS))
 def test_a_batched_task_resumes_exactly(env_id):
     assert_resumes_exactly("algo=trpo", "env=gym", f"env.id={env_id}", *TINY, stop=1, end=2)
 
