@@ -299,7 +299,7 @@ def _serialise(step: Step, inputs: Named, outputs: Named, metadata: dict[str, st
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise RunError(f"torch cannot turn this policy into ONNX: {cause}") from None
     assert program is not None
-    model = program.model_proto
+    model: Any = program.model_proto
     for part in (model.graph, *model.graph.node):
         del part.metadata_props[:]  # stack traces, with the paths of this machine
     for key, value in metadata.items():

@@ -21,7 +21,7 @@ from tests.sampling.support import (
     troubled_pid,
     wait_until,
 )
-from tests.support import ROOT, assert_same_run, cli, column, refused, thinned, train
+from tests.support import ROOT, assert_same_run, cli, column, refused, train
 from tests.toys import file_of, toy
 
 pytestmark = pytest.mark.usefixtures("quick_start")
@@ -61,7 +61,7 @@ def test_one_worker_equals_local_though_it_dies_and_then_hangs():
 
 
 @pytest.mark.ray
-@pytest.mark.parametrize("ending", thinned(ENDINGS))
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_nothing_outlives_the_run(ending):
     printed = assert_nothing_outlives(ending, "sampler=ray")
     assert "token" not in printed
