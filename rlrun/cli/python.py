@@ -1,7 +1,6 @@
 """`rlrun.train`: the command, from Python."""
 
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 
 from rlrun.capture import Capture
 from rlrun.cli.train import command
+from rlrun.config.compose import is_env_id
 from rlrun.config.keys import ALL_GROUPS, Config, flatten
 from rlrun.config.overrides import as_word
 from rlrun.errors import InputError
@@ -56,7 +56,7 @@ def _as_keys(settings: Config, words: list[str]) -> Config:
         if not (isinstance(value, Mapping) and not value)
     }
     env = given.get("env", "gym")
-    if callable(env) or (isinstance(env, str) and re.search(r"-v\d+$|[:/]", env)):
+    if callable(env) or (isinstance(env, str) and is_env_id(env)):
         given |= {"env": "gym", "env.id": env}
     elif not isinstance(env, str):
         raise InputError(

@@ -235,7 +235,7 @@ class Loader(HookedLoader):
                 raise InputError(f"There is no {group}={choice}. {self._advice(group, choice)}")
 
     def _advice(self, group: str, choice: str) -> str:
-        if group == "env" and re.search(r"-v\d+$|[:/]", choice):
+        if group == "env" and is_env_id(choice):
             for name in self._choices("env"):
                 if name.replace("_", "") == re.sub(r"-v\d+$", "", choice).lower():
                     return f"Use env={name}"
@@ -265,6 +265,11 @@ class Loader(HookedLoader):
             names = ", ".join(self._choices(missing[1]))
             return InputError(f"Choose {missing[1]}=NAME, from: {names}.")
         return error
+
+
+def is_env_id(name: str) -> bool:
+    """As `Hopper-v5` and `my_env.py:Reach` are, and no choice of `env=` is."""
+    return bool(re.search(r"-v\d+$|[:/]", name))
 
 
 def is_sweep(config: DictConfig) -> bool:

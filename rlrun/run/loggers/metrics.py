@@ -57,8 +57,8 @@ class MetricsLogger:
             for logger in loggers:
                 logger.open(self)
                 stack.enter_context(closing(logger))
-            for path in sorted(folder.glob(f"{VIDEOS}/step_{'[0-9]' * 12}.gif")):
-                if (steps := int(path.stem.removeprefix("step_"))) > self.stats.steps:
+            for path, steps in clips_in(folder):
+                if steps > self.stats.steps:
                     path.unlink()
                 else:
                     self._write_video(path, steps)
@@ -133,6 +133,12 @@ class MetricsLogger:
         self.logged_epoch, self.lost_until = state["logged_epoch"], state["lost_until"]
         self._elapsed_before = state["elapsed"]
         self.stats.load_state_dict(state["tally"])
+
+
+def clips_in(folder: Path) -> list[tuple[Path, int]]:
+    """A run's clips with their steps, in order."""
+    paths = sorted(folder.glob(f"{VIDEOS}/step_{'[0-9]' * 12}.gif"))
+    return [(path, int(path.stem.removeprefix("step_"))) for path in paths]
 
 
 def _cells(episode: Episode) -> dict[str, float | str]:

@@ -16,8 +16,7 @@ from typing import Any
 from rlrun.config.keys import Config, as_text, flatten
 from rlrun.config.settings import LogSettings
 from rlrun.extras import require_extra
-from rlrun.run.directory import VIDEOS
-from rlrun.run.loggers.metrics import Logger, MetricsLogger
+from rlrun.run.loggers.metrics import Logger, MetricsLogger, clips_in
 from rlrun.run.loggers.tracker_process import FOLDER, Tracked, serve
 from rlrun.secrets import masked, redacted
 from rlrun.system import describe_exit, start_child
@@ -61,10 +60,10 @@ class TrackerLogger(Logger):
         self._process, self._connection = start_child(serve, with_code=False, variables=_QUIET)
         self._sender = threading.Thread(target=self._send, args=[run], daemon=True)
         self._sender.start()
-        clips = sorted(folder.glob(f"{VIDEOS}/step_{'[0-9]' * 12}.gif"))
+        clips = clips_in(folder)
         for row in source.progress.rows():
-            while clips and (steps := int(clips[0].stem[5:])) <= float(row["steps"]):
-                self.write_video(clips.pop(0), steps)
+            while clips and clips[0][1] <= float(row["steps"]):
+                self.write_video(*clips.pop(0))
             self.write({name: float(cell) for name, cell in row.items() if cell})
 
     def write(self, row: Metrics) -> None:
