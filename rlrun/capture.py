@@ -1,7 +1,8 @@
 """Classes and functions of a script or a notebook, as a module that a run can keep.
 
 Importing the script would train again, and a notebook has no file. So the module holds them
-pickled, with the globals that they use, as they were when `rlrun.train` was called.
+pickled, with the globals that they use, as they were when `rlrun.train` was called. It holds those
+of a file too, if the script has changed one of that file's constants.
 """
 
 import base64
@@ -12,15 +13,16 @@ import pickle
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
 
+from rlrun.altered import unlike_their_files, users_module
 from rlrun.errors import InputError
 from rlrun.secrets import holds_a_secret
-from rlrun.source import is_users
 
 LARGEST = 100_000_000  # bytes
 _SHORTEST_SECRET = 8  # characters
@@ -84,14 +86,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             if len(value) >= _SHORTEST_SECRET and holds_a_secret(name, {})
         }
         self.defined: list[type] = []
-        self.imported: set[str] = set()
+        self.imported: set[ModuleType] = set()
         self.code: list[object] = []
 
     def persistent_id(self, thing: Any) -> object:
-        if isinstance(thing, ModuleType | type | FunctionType):
-            name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
-            if is_users(name or "", getattr(sys.modules.get(name), "__file__", None) or ""):
-                self.imported.add(name)
+        if module := users_module(thing):
+            self.imported.add(module)
         if thing is self._namespace:
             return ""
         if thing is os.environ or thing is os.environb:
@@ -128,12 +128,25 @@ class Capture:
     def of(things: Iterable[Any], *, with_values: bool) -> "Capture":
         """`with_values`, other values in closures and globals make it another module. Without,
         only other code does, or other arguments to a callback."""
-        given: dict[str, Any] = {}
+        every: dict[str, Any] = {}
         for thing in things:
-            if not (_is_importable(thing) or any(thing is other for other in given.values())):
-                given[_free_name(thing, given)] = thing
-        if not given:
-            return Capture("", "", {})
+            if not any(thing is other for other in every.values()):
+                every[_free_name(thing, every)] = thing
+        used = _dumped(every, anonymous=False)[1].imported if with_values else ()
+        altered = unlike_their_files(used)
+        given = {
+            name: thing
+            for name, thing in every.items()
+            if users_module(thing) in altered or not _is_importable(thing)
+        }
+        with ExitStack() as stack:
+            for module in altered:
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            return Capture._holding(given, with_values) if given else Capture("", "", {})
+
+    @staticmethod
+    def _holding(given: dict[str, Any], with_values: bool) -> "Capture":
         pickled, pickler = _dumped(given, anonymous=False)
         essence = _dumped(given, anonymous=True)[0] if with_values else repr(pickler.code).encode()
         names = [(name, getattr(x, "_rlrun_arguments", None)) for name, x in given.items()]
@@ -141,7 +154,7 @@ class Capture:
         source = _MODULE.format(
             pickled=base64.encodebytes(pickled).decode(),
             content=content,
-            imports=", ".join(sorted(pickler.imported)) or "pickle",
+            imports=", ".join(sorted(each.__name__ for each in pickler.imported)) or "pickle",
             version=sys.version_info[:2],
             python="{}.{}".format(*sys.version_info),
         )

@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import importlib
 import json
 import subprocess
 import sys
@@ -76,6 +77,51 @@ def test_a_scripts_own_classes_train_and_outlive_it(monkeypatch):
     for copy in Path("part/code").glob("main_*.py"):
         pickled = base64.b64decode(ast.get_docstring(ast.parse(copy.read_text())))
         assert secret.encode() not in pickled
+
+
+CONSTANTS = """
+import gymnasium as gym
+import prices
+
+cache = {}
+TIP = 1
+RULES = {"days": 1}
+
+class Job(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+    bonus = 0
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, TIP * RULES["days"] + self.bonus + prices.GIFT, True, False, {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "pay"),
+    [
+        ("job.cache[1] = 2", 1),
+        ("job.TIP = 5", 5),
+        ("job.RULES['days'] = 3", 3),
+        ("job.Job.bonus = 1", 2),
+        ("job.prices.GIFT = 6", 7),
+    ],
+)
+def test_a_constant_that_a_script_changes_in_a_module_stays_with_the_run(change, pay, monkeypatch):
+    Path("job.py").write_text(CONSTANTS)
+    Path("prices.py").write_text("GIFT = 0")
+    monkeypatch.syspath_prepend(Path.cwd())
+    try:
+        exec(change, {"job": (job := importlib.import_module("job"))})
+        run = rlrun.train(env=job.Job, algo="nop", **SMALL)
+    finally:
+        del sys.modules["job"], sys.modules["prices"]
+    assert column(run, "return_mean") == [pay, pay]
+    assert evaluate(run)["return_mean"] == pay
+    is_copied = yaml.safe_load((run / "config.yaml").read_text())["env"]["id"] != "job:Job"
+    assert is_copied == (pay != 1)
 
 
 @pytest.mark.long
