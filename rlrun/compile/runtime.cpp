@@ -8,6 +8,7 @@
 #include <cstring>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 struct Call {
   void (*kernel)(const Argument*);
@@ -97,6 +98,45 @@ struct Matrix {
   Matrix from(long i, long j) const { return {&(*this)(i, j), row, column}; }
 };
 
+// The lanes of `a` and `b` in turn, from lane FIRST on.
+template <long FIRST, long... I>
+INLINE Vector zipped(Vector a, Vector b, std::integer_sequence<long, I...>) {
+  return Vector{(I % 2 ? b[FIRST + I / 2] : a[FIRST + I / 2])...};
+}
+
+// Copies a square of LANES by LANES whose columns have unit stride, as a layer's weights do.
+INLINE void transpose(Matrix to, Matrix from) {
+  constexpr auto lanes = std::make_integer_sequence<long, LANES>();
+  Vector lines[LANES], next[LANES];
+#pragma GCC unroll 16
+  for (long j = 0; j < LANES; ++j) lines[j] = *(const Vector*)&from(0, j);
+#pragma GCC unroll 4
+  for (long round = 1; round < LANES; round *= 2) {
+#pragma GCC unroll 8
+    for (long j = 0; j < LANES / 2; ++j) {
+      next[2 * j] = zipped<0>(lines[j], lines[j + LANES / 2], lanes);
+      next[2 * j + 1] = zipped<LANES / 2>(lines[j], lines[j + LANES / 2], lanes);
+    }
+#pragma GCC unroll 16
+    for (long j = 0; j < LANES; ++j) lines[j] = next[j];
+  }
+#pragma GCC unroll 16
+  for (long k = 0; k < LANES; ++k) *(Vector*)&to(k, 0) = lines[k];
+}
+
+// Copies into `to`, which has unit stride along a row.
+INLINE void pack(Matrix to, Matrix from, long rows, long columns) {
+  long done = 0;  // rows
+  if (from.column == 1 && columns == to.row)
+    for (; done < rows; ++done) std::memcpy(&to(done, 0), &from(done, 0), 4 * to.row);
+  else if (from.row == 1 && columns == to.row)
+    for (; done + LANES <= rows; done += LANES)
+      for (long j = 0; j < columns; j += LANES) transpose(to.from(done, j), from.from(done, j));
+  for (long j = 0; j < columns; ++j)
+#pragma GCC unroll 8
+    for (long k = done; k < rows; ++k) to(k, j) = from(k, j);
+}
+
 // Of `out`, which has unit stride along a row: up to WIDTH vectors of columns, in every row.
 template <long WIDTH>
 static void panel(Matrix out, Matrix left, Matrix right, long rows, long columns, long depth,
@@ -105,12 +145,7 @@ static void panel(Matrix out, Matrix left, Matrix right, long rows, long columns
   alignas(64) float packed[DEPTH * full];
   if (right.column != 1 || columns < full || (rows > 2 * ROWS && right.row > 64)) {
     if (columns < full) std::memset(packed, 0, depth * full * sizeof(float));
-    if (right.column == 1 && columns == full)
-      for (long k = 0; k < depth; ++k) std::memcpy(packed + k * full, &right(k, 0), 4 * full);
-    else
-      for (long j = 0; j < columns; ++j)
-#pragma GCC unroll 8
-        for (long k = 0; k < depth; ++k) packed[k * full + j] = right(k, j);
+    pack({packed, full, 1}, right, depth, columns);
     right = {packed, full, 1};
   }
   for (long i = 0; i < rows; i += ROWS) {
