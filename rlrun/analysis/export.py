@@ -21,23 +21,17 @@ from gymnasium.wrappers import NormalizeObservation
 from torch import Tensor, nn
 
 import rlrun
+from rlrun.envs.checks import AsDeclared, Checked
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.masks import Masks
+from rlrun.envs.normalizing import RawRewards, is_idle
 from rlrun.envs.spaces.actions import Choices, Continuous
 from rlrun.envs.spaces.arrays import SubspaceArrays, actions_of, name_of, observation_rows
 from rlrun.envs.spaces.nested import Subspace, value_at
 from rlrun.envs.spaces.observations import Image, ObservationCodec, option_counts
 from rlrun.envs.tasks.family import Tasked
 from rlrun.envs.vectorized.factory import changes_what_is_seen
-from rlrun.envs.wrappers import (
-    AsDeclared,
-    Checked,
-    Env,
-    Masks,
-    RawRewards,
-    is_idle,
-    layers,
-    only_copies,
-)
+from rlrun.envs.wrappers import Env, layers, only_copies
 from rlrun.errors import InputError, RunError
 from rlrun.files import write_whole
 from rlrun.nets.normalizers import Preprocessor

@@ -13,10 +13,10 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from rlrun.config.keys import Config
 from rlrun.config.settings import Version
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.masks import mask_path
 from rlrun.envs.profile import EnvProfile
 from rlrun.envs.spaces.nested import subspaces, value_at
 from rlrun.envs.spaces.observations import ObservationCodec
-from rlrun.envs.wrappers import mask_path
 from rlrun.errors import InputError
 from rlrun.files import typed_path
 from rlrun.importer import UserCode

@@ -16,11 +16,14 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
 from rlrun.envs.arguments import with_dataclasses
+from rlrun.envs.checks import OLD_API, AsDeclared, Checked, check_first_calls, check_spaces
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.locate import find_spec
+from rlrun.envs.masks import Masks, mask_source
 from rlrun.envs.mujoco.separate import SeparateCopies
 from rlrun.envs.mujoco.task import mujoco_has_batch
 from rlrun.envs.mujoco.tasks import TASKS
+from rlrun.envs.normalizing import hand_over_observations, with_raw_rewards
 from rlrun.envs.profile import EnvProfile, MaskSource
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spaces.actions import ActionCodec
@@ -29,22 +32,7 @@ from rlrun.envs.state.replayable import for_evaluation
 from rlrun.envs.tasks.family import Tasked, tasked_of, with_tasks
 from rlrun.envs.tasks.trials import Trials
 from rlrun.envs.vector import SerialEnvs, Simulator, SubprocessEnvs, VecEnv
-from rlrun.envs.wrappers import (
-    OLD_API,
-    AsDeclared,
-    Checked,
-    Env,
-    FrameSkip,
-    Masks,
-    check_first_calls,
-    check_spaces,
-    hand_over_observations,
-    layers,
-    mask_source,
-    with_own_observations,
-    with_raw_rewards,
-    wrapped,
-)
+from rlrun.envs.wrappers import Env, FrameSkip, layers, with_own_observations, wrapped
 from rlrun.errors import InputError, RunError, suggest
 from rlrun.marks import Key
 from rlrun.types import State, Task

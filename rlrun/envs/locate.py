@@ -12,7 +12,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 import rlrun.envs.builtin  # noqa: F401  (registers the built-in tasks)
-from rlrun.envs.wrappers import OLD_API
+from rlrun.envs.checks import OLD_API
 from rlrun.errors import InputError, nearest, suggest
 from rlrun.importer import find_file, import_file, import_module, own_version
 

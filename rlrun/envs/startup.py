@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rlrun.envs.checks import check_first_calls
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.generators import GlobalGenerators
 from rlrun.envs.profile import EnvProfile, Resume
@@ -26,7 +27,6 @@ from rlrun.envs.spaces.observations import LateMask, ObservationCodec, to_numpy
 from rlrun.envs.state.env_state import EnvState, SharedState
 from rlrun.envs.state.replayable import SAVE_IT_YOURSELF
 from rlrun.envs.vector import SerialEnvs, VecEnv, refuse_one_object
-from rlrun.envs.wrappers import check_first_calls
 from rlrun.errors import InputError, NotRestored, RunError
 from rlrun.types import Array, State
 

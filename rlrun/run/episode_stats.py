@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from rlrun.envs.wrappers import raw_rewards
+from rlrun.envs.normalizing import raw_rewards
 from rlrun.run.info_stats import InfoStats
 from rlrun.sampling.episodes import STEP_REWARD, Episode, ended_episodes, summarise
 from rlrun.types import Actor, Batch, BatchSize, Metrics, Sampler, State

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from rlrun.envs.normalizing import raw_rewards
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.vector import Simulator, StepResult, VecEnv
-from rlrun.envs.wrappers import raw_rewards
 from rlrun.errors import RunError
 from rlrun.sampling.drivers import Separately, Tasks, Together
 from rlrun.types import Actor, Array, Batch, BatchSize, State

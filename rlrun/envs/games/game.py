@@ -7,10 +7,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Dict
 
+from rlrun.envs.checks import as_flag
 from rlrun.envs.info import MASK_NAMES, OWN
+from rlrun.envs.masks import mask_path
 from rlrun.envs.spaces.nested import assemble, subspaces, value_at
 from rlrun.envs.spaces.observations import with_keys
-from rlrun.envs.wrappers import as_flag, as_number, mask_path
+from rlrun.envs.wrappers import as_number
 from rlrun.errors import InputError, RunError
 
 # The keys of the observation that only critics see: each agent's `critic_keys`, and the state.

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from rlrun.envs.normalizing import raw_rewards
 from rlrun.envs.vector import StepResult, VecEnv
-from rlrun.envs.wrappers import raw_rewards
 from rlrun.types import Array, Batch, State, Task
 
 PREFIX = "trial/"  # of the `info` keys that tell a trial's episodes apart

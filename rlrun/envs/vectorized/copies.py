@@ -18,12 +18,12 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rlrun.envs.info import NO_FINAL_OBSERVATION
+from rlrun.envs.masks import mask_method, mask_path
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.arrays import actions_of
 from rlrun.envs.spaces.nested import assemble, subspaces, value_at
 from rlrun.envs.vectorized import reading
 from rlrun.envs.vectorized.reading import MASK, Misfit, Seen
-from rlrun.envs.wrappers import mask_method, mask_path
 from rlrun.errors import InputError, RunError
 from rlrun.types import Array, State
 

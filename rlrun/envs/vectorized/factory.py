@@ -14,7 +14,9 @@ from gymnasium.wrappers import vector as wrappers
 
 from rlrun.envs.arguments import with_dataclasses
 from rlrun.envs.factory import EnvFactory
+from rlrun.envs.masks import Masks
 from rlrun.envs.mujoco.task import MujocoTask
+from rlrun.envs.normalizing import RAW_REWARD, as_float32
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.envs.spaces.nested import subspaces
@@ -22,7 +24,7 @@ from rlrun.envs.spaces.observations import with_keys
 from rlrun.envs.vectorized.adapters import FirstCopy, VectorRows
 from rlrun.envs.vectorized.copies import Copies, autoreset_mode
 from rlrun.envs.vectorized.resumable import ResumableCopies
-from rlrun.envs.wrappers import RAW_REWARD, Env, Masks, as_float32, layers, wrapped
+from rlrun.envs.wrappers import Env, layers, wrapped
 from rlrun.errors import InputError
 
 # What these do to an observation does not depend on its scale.
