@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.compile import Scalars
+from rlrun.data.replay import burn_in
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.marks import Key
@@ -17,6 +18,7 @@ from rlrun.nets.critics import Critics
 from rlrun.nets.encoders import Activation
 from rlrun.nets.optimizer import Optimizer
 from rlrun.nets.policy import Policy
+from rlrun.nets.recurrent import shorten_memories
 from rlrun.types import Fraction, Settings, State, Width
 
 
@@ -37,6 +39,7 @@ class ActorCritic(Settings):
     def __post_init__(self) -> None:
         _check_actions(self.policy.spaces.action)
         self.critics = self.make_critics().to(self.policy.inputs.device)
+        shorten_memories(self.critics, burn_in(self.policy.sequence_length))
         if self.has_targets:
             self.target_critics = deepcopy(self.critics).requires_grad_(False)
         self.policy_optimizer.attach(self.policy.trainable(), "algo")

@@ -50,9 +50,9 @@ class CrossQ(SAC):
             q, after = self.agent.value(self.agent.critics, observation, action).chunk(2, dim=1)
         return self.squared_error(minibatch, q, after.detach().amin(0) + bonus), q
 
-    def distribution(self, observation: Tensor) -> Squashed:
+    def distribution(self, minibatch: ReplayBatch) -> Squashed:
         with batch_statistics():
-            return super().distribution(observation)
+            return super().distribution(minibatch)
 
     def check(self) -> None:
         if self.policy.state_size:

@@ -51,12 +51,12 @@ class DQN(OffPolicy):
         return metrics
 
     def gradient_step(self, minibatch: ReplayBatch) -> Scalars:
-        kind, after = self.policy.representation, minibatch.next_observation
+        kind, after, state = self.policy.representation, minibatch.next_observation, minibatch.state
         with torch.no_grad():
-            target = distribution_of(self.target_policy, after)
-            chooser = distribution_of(self.policy, after) if self.double else target
+            target = distribution_of(self.target_policy, after, state)
+            chooser = distribution_of(self.policy, after, state) if self.double else target
             next_values = target.of(chooser.best())
-        values = distribution_of(self.policy, minibatch.observation).of(minibatch.action)
+        values = distribution_of(self.policy, minibatch.observation, state).of(minibatch.action)
         losses, errors = kind.loss(values, next_values, minibatch.reward, minibatch.discount)
         self.report_errors(errors)
         norm = self.optimizer.step(loss := minibatch.mean(losses))

@@ -19,13 +19,14 @@ from torch import Tensor
 from rlrun.algos.algorithm import Algorithm, mean_metrics
 from rlrun.data.hindsight import Goals, HindsightReplay
 from rlrun.data.priorities import PrioritizedReplay
-from rlrun.data.replay import ReplayBatch, ReplayBuffer
+from rlrun.data.replay import ReplayBatch, ReplayBuffer, burn_in
 from rlrun.envs.factory import EnvFactory
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.maths.trees import map_tensors
 from rlrun.nets.policy import RandomActor
+from rlrun.nets.recurrent import shorten_memories
 from rlrun.types import Actor, Batch, BatchSize, Fraction, Metrics, Sampler, Settings, State
 
 log = logging.getLogger(__name__)
@@ -42,11 +43,11 @@ class ReplayConfig(Settings):
     importance_exponent: Fraction | None
     her_ratio: NonNegativeFloat
 
-    def make(self, env: EnvFactory, spaces: Spaces) -> ReplayBuffer:
+    def make(self, env: EnvFactory, spaces: Spaces, state_size: int) -> ReplayBuffer:
         if self.replay == "her":
             return HindsightReplay(spaces, self.buffer_size, Goals(env, spaces), self.her_ratio)
         if self.replay == "uniform":
-            return ReplayBuffer(spaces, self.buffer_size, env.frame_stack)
+            return ReplayBuffer(spaces, self.buffer_size, env.frame_stack, state_size)
         return PrioritizedReplay(
             spaces,
             self.buffer_size,
@@ -74,7 +75,8 @@ class OffPolicy(Algorithm):
     replay: ReplayBuffer = field(init=False)
 
     def __post_init__(self) -> None:
-        self.replay = self.replay_config.make(self.env, self.policy.spaces)
+        self.replay = self.replay_config.make(self.env, self.policy.spaces, self.policy.state_size)
+        shorten_memories(self.policy, burn_in(self.policy.sequence_length))
         self.steps = self.updates = 0
         self._owed = 0.0  # the fraction of an update that is due
         self._errors = torch.zeros(self.minibatch_size, device=self.policy.inputs.device)

@@ -53,13 +53,13 @@ class SAC(OffPolicy):
         """`noise` [2, N, A] draws the next actions, and then the present ones."""
         agent, alpha = self.agent, self.alpha
         with torch.no_grad():
-            after = distribution_of(self.policy, minibatch.next_observation)
+            after = distribution_of(self.policy, minibatch.next_observation, minibatch.state)
             action, log_prob = after.sample_with_log_prob(noise[0])
         metrics = agent.update_critics(*self.critic_loss(minibatch, action, -alpha * log_prob))
         if not policy:
             return metrics
 
-        action, log_prob = self.distribution(minibatch.observation).sample_with_log_prob(noise[1])
+        action, log_prob = self.distribution(minibatch).sample_with_log_prob(noise[1])
         q = self.combined(agent.value(agent.critics, minibatch.observation, action))
         metrics |= agent.update_policy(minibatch.mean(alpha * log_prob - q))
 
@@ -78,9 +78,9 @@ class SAC(OffPolicy):
         q = agent.value(agent.critics, minibatch.observation, minibatch.action)
         return self.squared_error(minibatch, q, after.amin(0) + bonus), q
 
-    def distribution(self, observation: Tensor) -> Squashed:
+    def distribution(self, minibatch: ReplayBatch) -> Squashed:
         """Of the policy, for its own update."""
-        return distribution_of(self.policy, observation)
+        return distribution_of(self.policy, minibatch.observation, minibatch.state)
 
     def combined(self, q: Tensor) -> Tensor:
         """The value [N] that the policy maximises, from all the critics'."""

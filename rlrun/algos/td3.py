@@ -41,13 +41,14 @@ class TD3(OffPolicy):
     def gradient_step(self, minibatch: ReplayBatch, noise: Tensor, with_policy: bool) -> Scalars:
         agent, before, after = self.agent, minibatch.observation, minibatch.next_observation
         with torch.no_grad():
-            action = self.smoothed(distribution_of(self.target_policy, after).sample(None), noise)
+            chosen = distribution_of(self.target_policy, after, minibatch.state).sample(None)
+            action = self.smoothed(chosen, noise)
             next_value = agent.value(agent.target_critics, after, action).amin(0)
         q = agent.value(agent.critics, before, minibatch.action)
         metrics = agent.update_critics(self.squared_error(minibatch, q, next_value), q)
 
         if with_policy:
-            action = distribution_of(self.policy, before).sample(None)
+            action = distribution_of(self.policy, before, minibatch.state).sample(None)
             q = agent.value(agent.critics, before, action)
             metrics |= agent.update_policy(-minibatch.mean(q[0]))
             agent.soft_update(self.target_policy, self.policy)

@@ -34,6 +34,7 @@ class ReplayBatch(NamedTuple):
     next_observation: Tensor  # [N, D] where it ends
     discount: Tensor  # [N] zero if the episode terminated there
     weight: Tensor | None = None  # [N] of each in a loss, if they differ
+    state: Tensor | None = None  # [N / L, S] the recurrent state with which each place was played
 
     def mean(self, values: Tensor) -> Tensor:
         """Of values [..., N]."""
@@ -52,6 +53,11 @@ def _floats(values: Array) -> Tensor:
     return torch.from_numpy(values.astype(np.float32))
 
 
+def burn_in(length: int) -> int:
+    """How many steps of a sequence from mid-episode only warm the recurrent state."""
+    return length // 4
+
+
 class ReplayBuffer:
     """A ring of slots for each environment, in which every observation is stored once.
 
@@ -61,8 +67,10 @@ class ReplayBuffer:
 
     learns_from_errors = False
 
-    def __init__(self, spaces: Spaces, capacity: int, frame_stack: int = 1) -> None:
-        self._spaces, self._capacity = spaces, capacity
+    def __init__(
+        self, spaces: Spaces, capacity: int, frame_stack: int = 1, state_size: int = 0
+    ) -> None:
+        self._spaces, self._capacity, self._state_size = spaces, capacity, state_size
         self._frames = Frames(spaces.observation, frame_stack)
         needed = capacity * sum(value.nbytes for value in self._empty_slot().values())
         if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
@@ -73,7 +81,8 @@ class ReplayBuffer:
         self._allocate(0)
 
     def _empty_slot(self) -> dict[str, Array]:
-        return {
+        state = {"state": np.zeros(self._state_size, np.float32)} if self._state_size else {}
+        return state | {
             "observation": np.zeros(self._frames.size, self._spaces.observation.dtype),
             "action": np.zeros(self._spaces.action.size, np.float32),
             "reward": np.zeros((), np.float32),
@@ -121,6 +130,8 @@ class ReplayBuffer:
                 here = self._newest(envs)
             for name in ("action", "reward", "terminated"):
                 slots[name][here] = getattr(batch, name)[t, envs]
+            if self._state_size:  # the random actor of a warm-up has none
+                slots["state"][here] = batch.state[t, envs] if batch.state.size else 0
             self._append(envs, self._frames.short(batch.next_observation[t, envs]))
             self._mark_steps(here, begins)
 
@@ -188,9 +199,11 @@ class ReplayBuffer:
     ) -> ReplayBatch:
         """`count` runs of `length` steps, each around a step that is drawn uniformly.
 
+        A run begins from the recurrent state that was played there (Kapturowski et al., 2019). From
+        zero, a policy would never learn in the states that it reaches late in a long episode.
+
         A run never begins before its episode. Some steps have no weight: those past its end, those
-        whose n steps a time limit cuts short, and the first quarter of a run from mid-episode,
-        which only warms the recurrent state.
+        whose n steps a time limit cuts short, and those of its `burn_in`.
         """
         is_step, drawn = self._slots["is_step"], self._draw(count, rng)
         time = np.arange(length + n_step)[:, None]
@@ -205,11 +218,12 @@ class ReplayBuffer:
         first = np.where(time < steps, slots[:length], start).ravel()
         reward, weight, _ = self._returns(first, self._outcome, n_step, discount, scale)
         counts = (time + n_step <= steps) | ((time < steps) & (weight == 0).reshape(length, count))
-        counts &= (back == earlier) | (time >= length // 4)
+        counts &= (back == earlier) | (time >= burn_in(length))
         share = (counts / max(counts.mean(), 1e-9)).ravel()
         action = torch.from_numpy(self._slots["action"].take(first, 0))
+        state = _floats(self._slots["state"][start]) if self._state_size else None
         return ReplayBatch(
-            rows[:length], action, _floats(reward), rows, *map(_floats, (weight, share))
+            rows[:length], action, _floats(reward), rows, _floats(weight), _floats(share), state
         )
 
     def _observations(self, slots: Array) -> Array:

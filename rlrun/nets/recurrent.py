@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 RecurrentKind = Literal["gru", "lstm", "lnlstm"]
 
+_LONGEST = 64  # steps, for which a new unit remembers
+
 
 class RecurrentLayer(nn.Module):
     def __init__(self, input_size: int, size: int, gates: int, state_size: int) -> None:
@@ -38,10 +40,19 @@ class RecurrentLayer(nn.Module):
     def step(self, projected: Tensor, state: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def remember_for(self, steps: int) -> None:
+        """Start the units remembering for 2 to `steps` steps (after Tallec and Ollivier, 2018)."""
+        self._set_forget_bias(torch.linspace(1, max(1, steps - 1), self.size).log())
 
-def _chrono_init(forget_bias: Tensor) -> None:
-    """Start the units remembering for 2 to 64 steps (after Tallec and Ollivier, 2018)."""
-    forget_bias.copy_(torch.linspace(1, 63, len(forget_bias)).log())
+    def _set_forget_bias(self, bias: Tensor) -> None:
+        raise NotImplementedError
+
+
+def shorten_memories(network: nn.Module, steps: int) -> None:
+    """For one that learns on replayed sequences, and has `steps` to forget their first state."""
+    for layer in network.modules():
+        if isinstance(layer, RecurrentLayer):
+            layer.remember_for(steps)
 
 
 class GRU(RecurrentLayer):
@@ -49,7 +60,10 @@ class GRU(RecurrentLayer):
 
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__(input_size, size, gates=3, state_size=size)
-        _chrono_init(self.from_input.bias.data.chunk(3)[1])
+        self.remember_for(_LONGEST)
+
+    def _set_forget_bias(self, bias: Tensor) -> None:
+        self.from_input.bias.data.chunk(3)[1].copy_(bias)
 
     def step(self, projected: Tensor, state: Tensor) -> Tensor:
         gates, candidate = projected.split(2 * self.size, -1)
@@ -70,10 +84,13 @@ class LSTM(RecurrentLayer):
         if isinstance(self.hidden_norm, nn.LayerNorm):
             # At a gain of 1, even a faint state would drive the gates as hard as the input.
             nn.init.constant_(self.hidden_norm.weight, 0.1)
+        self.remember_for(_LONGEST)
+
+    def _set_forget_bias(self, bias: Tensor) -> None:
         last = self.input_norm if isinstance(self.input_norm, nn.LayerNorm) else self.from_input
         input_bias, forget_bias, *_ = last.bias.data.chunk(4)
-        _chrono_init(forget_bias)
-        input_bias.copy_(-forget_bias / 2)
+        forget_bias.copy_(bias)
+        input_bias.copy_(-bias / 2)
 
     def project(self, features: Tensor) -> Tensor:
         return self.input_norm(self.from_input(features))

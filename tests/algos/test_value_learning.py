@@ -231,6 +231,17 @@ def test_an_impossible_pairing_is_refused_with_what_would_work(words, remedy):
     assert remedy in refused(*words.split())
 
 
+def test_a_replayed_sequence_begins_in_the_state_that_was_played():
+    words = "algo=dqn", "env=mountain_car", "policy=gru", "policy.sequence_length=4"
+    with assembled(*words) as (dqn, sampler, _):
+        dqn.replay.add(played := sampler.collect(dqn.policy.actor(), BatchSize(60)))
+        drawn = dqn.draw_minibatch()
+    rows = torch.from_numpy(played.observation[:, 0])
+    times = torch.cdist(drawn.observation[0], rows, p=1).argmin(1)
+    assert drawn.state.abs().sum() > 0
+    np.testing.assert_array_equal(drawn.state, played.state[times, 0])
+
+
 class Narrowing(gym.Env):
     """Only its first action is ever allowed."""
 
