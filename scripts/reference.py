@@ -74,6 +74,9 @@ def read(name: str, package: str | None = None) -> File:
             selects |= {key.removeprefix("override /"): item[key] or "null" for key in item}
         elif item != "_self_":
             included, _, into = item.partition("@")
+            if included.endswith("/plain"):  # which has a row of its own
+                selects["on top of tuned"] = included.removeprefix("/tuned/")
+                continue
             parent = read(f"{group}/{included}", into or None)
             entries += parent.entries
             selects = parent.selects | selects
@@ -138,6 +141,11 @@ def settings(file: File, leave_out: Iterable[Entry] = ()) -> str:
     """What a file sets, as overrides."""
     values = {entry.key: entry.value for entry in file.entries if entry not in leave_out}
     return ", ".join(f"`{key}={value}`" for key, value in (file.selects | values).items())
+
+
+def overlay_command(file: File) -> str:
+    _, algo, env = file.name.split("/")
+    return f"algo={algo} " + (f"tuned={algo}/plain" if env == "plain" else f"env={env}")
 
 
 def algorithm(file: File) -> Iterator[str]:
@@ -206,8 +214,7 @@ def sections() -> Iterator[str]:
     yield from group("sampler")
     yield "## Tuned overlays"
     yield "An overlay applies whenever its algorithm runs on its environment, unless `tuned=null`."
-    pairs = [(file, *file.name.split("/")[1:]) for file in choices("tuned")]
-    rows = [[file.link(f"algo={algo} env={env}"), settings(file)] for file, algo, env in pairs]
+    rows = [[file.link(overlay_command(file)), settings(file)] for file in choices("tuned")]
     yield table(["For", "Sets"], rows)
     yield "## Recipes"
     yield "A recipe is a whole named experiment."

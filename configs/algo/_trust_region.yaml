@@ -6,7 +6,7 @@ defaults:
 _target_: rlrun.parts.TRPO
 gae_lambda: 0.98
 max_kl_step: 0.01  # limit on the mean KL divergence from the old policy to the new
-max_kl_step_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+max_kl_step_schedule: constant  # constant; linear or cosine decay to zero over the budget; or auto
 kl_constraint: hard  # hard: natural gradient and line search; soft: a KL penalty under L-BFGS
 
 cg_iterations: 10  # conjugate-gradient iterations

@@ -2,7 +2,7 @@
 optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sgd
 optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
 lr: 3.0e-4  # learning rate
-lr_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+lr_schedule: constant  # constant; linear or cosine decay to zero over the budget; or auto
 adaptive_lr_kl: null  # halve or double the learning rate to keep each epoch's KL near this
 max_grad_norm: 0.5  # clip the gradient to this norm; null for no clipping
 update_epochs: 1  # passes over each batch

@@ -1,3 +1,4 @@
+# @package _global_
 # A baseline that is a network, and rewards on a scale that suits one.
 defaults:
   - override /baseline: mlp

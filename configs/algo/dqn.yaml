@@ -8,6 +8,8 @@ defaults:
 
 total_steps: 200_000
 batch_size: 1000
+env:
+  normalize_reward: true
 policy:
   learn_std: false
   output_gain: 1.0

@@ -1,7 +1,7 @@
 # @package _global_
 # Generative adversarial imitation with PPO in place of TRPO. Needs algo.expert.
 defaults:
-  - ppo
+  - _ppo
   - _expert@algo
   - _adversarial@algo
   - _self_

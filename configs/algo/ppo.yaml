@@ -1,16 +1,14 @@
 # @package _global_
 # Proximal policy optimisation: several passes over each batch, with a clipped objective.
 defaults:
-  - _policy_gradient@algo
-  - _updater@algo
-  - _clipped@algo
+  - _ppo
+  - _searched
   - _self_
-  - override /baseline: mlp
 
-batch_size: 2048
-env:
-  normalize_reward: true
 algo:
-  _target_: rlrun.parts.PPO
-  update_epochs: 10
-  minibatch_size: 128
+  lr: 1.0e-3
+  lr_schedule: auto
+  minibatch_size: 256
+  target_kl: 0.04
+baseline:
+  lr_schedule: ${algo.lr_schedule}

@@ -1,7 +1,7 @@
 # @package _global_
 # RL2 with PPO: a recurrent policy learns to adapt, over trials of several episodes of one task.
 defaults:
-  - ppo
+  - _ppo
   - _rl2
   - _self_
   - override /policy: gru

@@ -8,3 +8,5 @@ defaults:
 algo:
   _target_: rlrun.parts.SAC
   polyak: 0.995  # share of a target network that is kept at each soft update: 1 - tau
+  lr: 1.0e-3
+  critic_layer_norm: true

@@ -1,4 +1,16 @@
+# @package _global_
 # Trust region policy optimisation: the largest natural-gradient step within a KL limit.
 defaults:
-  - _trust_region
-  - _value_network@_global_
+  - _trust_region@algo
+  - _value_network
+  - _searched
+  - _self_
+
+algo:
+  entropy_coeff: 0.005  # or steps this large soon leave no exploration
+  max_kl_step: 0.05
+  max_kl_step_schedule: auto
+  cg_damping: 0.5
+  fisher_fraction: 1.0
+baseline:
+  lr_schedule: ${algo.max_kl_step_schedule}

@@ -11,7 +11,7 @@ clip_range: null  # PPO's value clipping range; null for no clipping
 optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sgd
 optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
 lr: 1.0e-3  # learning rate
-lr_schedule: constant  # constant, or linear or cosine decay to zero over the budget
+lr_schedule: constant  # constant; linear or cosine decay to zero over the budget; or auto
 max_grad_norm: null  # clip the gradient to this norm; null for no clipping
 update_epochs: 5  # passes over each batch
 minibatch_size: 256  # steps per minibatch; clears n_minibatches

@@ -1,6 +1,8 @@
 # @package _global_
 # garage's multi-task PPO on ten of Meta-World's tasks. Needs the metaworld extra.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: metaworld
   - override /baseline: mlp

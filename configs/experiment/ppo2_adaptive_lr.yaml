@@ -1,6 +1,8 @@
 # @package _global_
 # As ppo2_mujoco, with large batches and a learning rate that holds a target KL.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: hopper
   - override /tuned: null

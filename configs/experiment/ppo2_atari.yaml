@@ -3,6 +3,8 @@
 # Unlike there, actions are sticky, losing a life does not end an episode, and the value's clip
 # range stays constant.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: atari
   - override /tuned: null

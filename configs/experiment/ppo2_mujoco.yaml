@@ -1,6 +1,8 @@
 # @package _global_
 # OpenAI Baselines' PPO settings for MuJoCo. Add env= for another task than Hopper.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: hopper
   - override /tuned: null

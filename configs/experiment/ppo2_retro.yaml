@@ -1,6 +1,8 @@
 # @package _global_
 # OpenAI Baselines' PPO settings for console games. Add policy=impala for the larger network.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: retro
   - override /tuned: null

@@ -1,6 +1,8 @@
 # @package _global_
 # PPO with a Gaussian MLP baseline on InvertedDoublePendulum.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: inverted_double_pendulum
   - override /baseline: gaussian_mlp

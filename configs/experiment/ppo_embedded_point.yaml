@@ -3,6 +3,8 @@
 # First make that policy:
 #   rlrun experiment=trpo_four_points run_dir=runs/multi-point
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: embedded
   - override /tuned: null

@@ -1,6 +1,8 @@
 # @package _global_
 # PPO with an LSTM on CartPole.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: cartpole
   - override /policy: lstm

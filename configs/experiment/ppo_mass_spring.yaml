@@ -4,6 +4,8 @@
 # The original starts every standard deviation at its action's whole range. Ours are smaller, since the
 # clipping of wide draws makes the bars that are tried longer than the one that is learned.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: mass_spring
   - override /baseline: linear_feature  # with an MLP, the bar often stalls at 0.2
@@ -13,6 +15,8 @@ total_steps: 2_500_000
 batch_size: 4000
 sampler:
   n_envs: 40
+policy:
+  init_std: 0.5
 algo:
   bootstrap_time_limit: true
   gae_lambda: 0.9

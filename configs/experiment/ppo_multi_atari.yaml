@@ -2,6 +2,8 @@
 # garage's multi-task PPO example: one policy plays two Atari games from their RAM.
 # It is too short to learn much. Needs the atari extra.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: multi
   - override /baseline: linear_feature

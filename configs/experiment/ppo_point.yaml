@@ -1,6 +1,8 @@
 # @package _global_
 # PPO steers a point to a far goal, with a standard deviation that has its own network.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: point
   - override /baseline: linear_feature

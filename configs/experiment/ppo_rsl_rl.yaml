@@ -1,6 +1,8 @@
 # @package _global_
 # PPO with rsl_rl's usual settings for legged robots. Give it an env, or it takes Pendulum.
 defaults:
+  - /tuned/ppo/plain
+  - _self_
   - override /algo: ppo
   - override /env: pendulum
   - override /tuned: null

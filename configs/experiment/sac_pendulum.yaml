@@ -1,6 +1,8 @@
 # @package _global_
 # SAC at a fixed temperature on Pendulum, with a small buffer.
 defaults:
+  - /tuned/sac/plain
+  - _self_
   - override /algo: sac
   - override /env: pendulum
   - override /tuned: null

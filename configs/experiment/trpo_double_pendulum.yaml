@@ -1,6 +1,8 @@
 # @package _global_
 # TRPO with a Gaussian MLP baseline on InvertedDoublePendulum.
 defaults:
+  - /tuned/trpo/plain
+  - _self_
   - override /algo: trpo
   - override /env: inverted_double_pendulum
   - override /baseline: gaussian_mlp

@@ -35,6 +35,8 @@ _BEGIN_WITH_DEFAULTS = (
     "A file given to --config-name should begin with `defaults: [config, _self_]`."
 )
 _NO_NETWORK = {"policy": "random", "baseline": "zero"}
+# An algorithm's file comes after the user's file for a network, and must not undo these of it.
+_YIELDING = ("policy.init_std", "baseline.")
 
 
 class Composed(NamedTuple):
@@ -126,6 +128,7 @@ class Loader(HookedLoader):
         self._seen: Config = {}  # every key of the files merged so far
         self._defaults: Config = {}  # and of the built-in ones among them
         self._own = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
+        self._made_by: dict[str, str] = {}  # the built-in file that gave each default
         self._algos_choices: dict[str, str | None] = {}
         self.skipped: list[str] = []  # the tests find misspelt built-in keys here
         try:
@@ -138,6 +141,8 @@ class Loader(HookedLoader):
         given = {o.key_or_group: o.value() for o in overrides if not o.is_sweep_override()}
         for key in keys.outdated_by(given, self._seen, "The command line"):
             OmegaConf.update(config, key, None)
+        if self._is_algorithms("algo.entropy_coeff") and _has_no_entropy(config):
+            config.algo.entropy_coeff = 0.0
         if "sampler.n_envs" in self._own and mode == RunMode.RUN:
             n_envs, budget = (
                 OmegaConf.select(config, key, throw_on_resolution_failure=False)
@@ -174,17 +179,25 @@ class Loader(HookedLoader):
             keys.assign(content, key, None)
         if file.path == BUILT_IN:
             self._defaults |= given | dict.fromkeys(outdated)
+            self._made_by |= dict.fromkeys(given, name)
         self._seen |= given
         return replace(file, config=OmegaConf.create(content | for_hydra))
 
     def _applies(self, key: str, source: str) -> bool:
         """A tuned `baseline.lr` must not break `baseline=zero`, which has no such key."""
         group, _, name = key.partition(".")
+        general = source.startswith("algo/") or source.endswith("/plain")
+        if general and key.startswith(_YIELDING) and key in self._own and key in self._seen:
+            return False
         foreign = group in GROUPS and source != "config" and not source.startswith(f"{group}/")
         known = any(keys.is_under(other, f"{group}.{name.split('.')[0]}") for other in self._seen)
         if foreign and not known:
             self.skipped.append(f"{source}: {key}")
         return known or not foreign
+
+    def _is_algorithms(self, key: str) -> bool:
+        """Whether it has the default of a built-in algorithm."""
+        return key not in self._own and self._made_by.get(key, "").startswith("algo/")
 
     def _note_choices(self, name: str, file: ConfigResult) -> None:
         for entry in file.defaults_list or ():
@@ -275,6 +288,11 @@ def is_env_id(name: str) -> bool:
 def is_sweep(config: DictConfig) -> bool:
     """Whether a file says so, in place of `-m`."""
     return bool(config.hydra.mode == RunMode.MULTIRUN)
+
+
+def _has_no_entropy(config: DictConfig) -> bool:
+    method = OmegaConf.select(config, "algo.entropy_method", throw_on_resolution_failure=False)
+    return bool(method == "none")
 
 
 def _first_choice(override: Override) -> Override:

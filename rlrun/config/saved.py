@@ -6,6 +6,7 @@ from collections.abc import Collection
 from rlrun.config import keys
 from rlrun.config.keys import Changes, Config
 from rlrun.config.meanings import AFFECTS_NO_RESULT, Marks
+from rlrun.config.schedules import schedules
 from rlrun.marks import Key
 from rlrun.parts import INTERCHANGEABLE_SAMPLERS
 
@@ -56,10 +57,6 @@ def announce_changes(saved: Config, config: Config, marks: Marks) -> None:
     if moved := [key for key in changes if key == _SAMPLER or Key.ROUNDING in marks.of(key)]:
         cause = min(moved, key=lambda key: ("." in key, key != _SAMPLER)).removesuffix("._target_")
         log.warning("With another %s, the run goes on, but maybe not bit for bit.", cause)
-    schedules = [
-        key
-        for key, value in keys.flatten(config).items()
-        if key.endswith("_schedule") and value != "constant"
-    ]
-    if schedules and {"n_epochs", "total_steps"}.intersection(changes):
-        log.info("The new budget stretches %s.", " and ".join(schedules))
+    falling = [key for key, schedule in schedules(config).items() if schedule != "constant"]
+    if falling and {"n_epochs", "total_steps"}.intersection(changes):
+        log.info("The new budget stretches %s.", " and ".join(falling))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 Product = Callable[[Tensor], Tensor]  # v -> A v, for some matrix A
 Accept = Callable[[], bool]  # whether the parameters may stay where they are now
-Schedule = Literal["constant", "linear", "cosine"]
+Schedule = Literal["constant", "linear", "cosine", "auto"]  # no part is built with the last
 
 
 def flatten(tensors: Sequence[Tensor]) -> Tensor:

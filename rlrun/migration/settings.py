@@ -105,7 +105,7 @@ def _networks(t: Translation, sizes: list[int], activation: str, critic: str | N
         raise InputError(f"The activation {''.join(name)} is not one of {', '.join(_ACTIVATIONS)}.")
     for prefix, widths in (("policy.", pi), (critic, vf)):
         if prefix:
-            t.keys[f"{prefix}hidden_sizes"] = widths
+            t.keys |= {f"{prefix}hidden_sizes": widths, f"{prefix}layer_norm": False}
             t.keys[f"{prefix}activation"] = _ACTIVATIONS[name[0]]
 
 
@@ -168,6 +168,7 @@ def _trpo(t: Translation) -> None:
         line_search_shrinking_factor=("algo.backtrack_ratio", 0.8),
         line_search_max_iter=("algo.max_backtracks", 10),
     )
+    t.keys |= {"algo.max_kl_step_schedule": "constant", "algo.entropy_coeff": 0}
     t.keys["algo.fisher_fraction"] = 1 / max(t.number("sub_sampling_factor", 1), 1)
 
 

@@ -14,6 +14,7 @@ from rlrun.algos.algorithm import Algorithm
 from rlrun.algos.nop import NOP
 from rlrun.algos.team import Team
 from rlrun.config.keys import Config
+from rlrun.config.schedules import schedules_chosen
 from rlrun.config.schema import construct, construct_from_part_of, locate, without_keys_of
 from rlrun.config.settings import ExpertSettings, RunSettings, read_settings
 from rlrun.envs.factory import EnvFactory
@@ -72,12 +73,16 @@ def make_algorithm(
     """An untrained algorithm, with its baseline."""
     rng = derive_rng(settings.seed, Stream.LEARNER)
     kind = locate(config["algo"].get("_target_"), "algo._target_")
+
+    def learner(own: Policy) -> Algorithm:
+        with schedules_chosen(config):
+            return _learner(config, settings, own, env, assets, rng)
+
     if not isinstance(policy, TeamPolicy) or kind is NOP:
-        return _learner(config, settings, policy, env, assets, rng)
+        return learner(policy)
     if not getattr(kind, "trains_teams", False):
         raise InputError(f"{kind.__name__} trains one agent. Use algo=ppo or algo=mappo.")
-    members = [member.policy for member in policy.members]
-    learners: list[Any] = [_learner(config, settings, own, env, assets, rng) for own in members]
+    learners: list[Any] = [learner(member.policy) for member in policy.members]
     rewards = learners[0].rewards
     return Team(
         policy=policy, learners=learners, rewards=rewards, batch_size=settings.batch, rng=rng

@@ -7,6 +7,7 @@ import logging
 
 from rlrun.compile import Compiler
 from rlrun.compile.cache import find_compiler
+from rlrun.config.schedules import batch_steps
 from rlrun.errors import InputError
 from rlrun.nets.policy import TorchActor
 from rlrun.run.loop import Loop
@@ -15,7 +16,6 @@ log = logging.getLogger(__name__)
 
 STEPS_TO_REPAY = 1500  # small gradient steps, which eagerly lose about the time of a first build
 _TORCH_ACTION, _NUMPY_ACTION = 0.15, 0.02  # what acting once loses, in such steps
-_EPISODE_GUESS = 200  # steps
 _REMEDY = "Install g++ or clang++, or name one in CXX"
 
 
@@ -49,7 +49,7 @@ def _repays(loop: Loop) -> bool:
     settings, policy = loop.settings, loop.algorithm.policy
     if _sizes_vary(loop) and not _may_pad(loop):
         return False
-    size = settings.batch_size or _EPISODE_GUESS * (settings.batch_episodes or 0)
+    size = batch_steps(settings.batch_size, settings.batch_episodes)
     epochs = settings.n_epochs or (settings.total_steps or 0) / size
     if not (updates := loop.algorithm.planned_updates(epochs, size)):
         return False

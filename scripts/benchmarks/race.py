@@ -11,7 +11,7 @@ Setup = tuple[str, int]  # a peer's kind of vector environment, and its threads
 BLAS = [("Gymnasium", 1), ("Gymnasium", 2)]  # those of RLtools
 
 # PPO's baseline gets the passes that the peers' critic does.
-PPO = "algo=ppo ~tuned batch_size=2048 algo.minibatch_size=64"
+PPO = "algo=ppo tuned=ppo/plain batch_size=2048 algo.minibatch_size=64"
 PPO += " baseline.update_epochs=10 baseline.minibatch_size=64"
 
 

@@ -69,7 +69,8 @@ def test_regularised_entropy_widens_a_policy_that_earns_nothing(name):
 
 @pytest.mark.parametrize("name", ["vpg", "ppo", "trpo", "erwr"])
 def test_zero_advantages_leave_the_weights_exactly_as_they_were(name):
-    run = train(f"algo={name}", *toy("Constant", reward=0), "baseline=zero", *TINY)
+    nothing_to_gain = *toy("Constant", reward=0), "baseline=zero", "algo.entropy_coeff=0"
+    run = train(f"algo={name}", *nothing_to_gain, *TINY)
     assert column(run, "policy_changed") == column(run, "kl") == [0, 0]
 
 
@@ -170,6 +171,7 @@ def test_every_objective_has_the_same_gradient_before_the_first_step():
     gradients = []
     for words in ["vpg"], ["ppo"], ["ppo_penalty"], ["npo"], ["npo", "algo.pg_loss=vanilla"]:
         same = ["~tuned", "algo.gae_lambda=1", "baseline=zero", "env.normalize_reward=false"]
+        same.append("policy.init_std=1")
         with sampled(f"algo={words[0]}", *words[1:], *same) as (algorithm, samples):
             gain, _ = algorithm.objective(samples.under(algorithm.policy), samples, 0.0)
             gradients.append(flat_gradient(gain, algorithm.policy.trainable()))

@@ -45,7 +45,8 @@ def built_in_files():
         for choice in choices(group):
             yield f"env=swimmer ~tuned {group}={choice}" + " env.id=Any-v0" * (group == "env")
     for overlay in OVERLAYS:
-        yield "algo={} env={} env.id=Any-v0".format(*overlay.split("/"))
+        algo, env = overlay.replace("/plain", "/gym").split("/")
+        yield f"algo={algo} env={env} env.id=Any-v0 tuned={overlay}"
     for recipe in choices("experiment"):
         yield f"experiment={recipe}"
 
@@ -121,7 +122,7 @@ def test_no_key_chooses_a_group():
         ("experiment=trpo_swimmer baseline=mlp", "Mlp", True),
         ("experiment=trpo_swimmer algo=ppo", "LinearFeature", True),
         ("experiment=trpo_swimmer algo=ppo baseline=mlp baseline.lr=0.01", "Mlp", True),
-        ("experiment=trpo_swimmer algo=sac", "", False),
+        ("experiment=trpo_swimmer algo=sac", "", True),
         ("algo=trpo env=atari env.id=Any-v0", "Shared", False),
     ],
 )

@@ -8,12 +8,13 @@ from tests.toys import toy
 
 pytestmark = pytest.mark.slow
 
-every_seed = pytest.mark.parametrize("seed", [f"seed={seed}" for seed in (1, 2, 3)])
+SEEDS = 21, 22, 23  # tune on others
+every_seed = pytest.mark.parametrize("seed", [f"seed={seed}" for seed in SEEDS])
 HIDDEN = "env.wrappers=[tests.toys.goals.NoVelocity]"
 
 
 def mean_return(*words):
-    return np.mean([score(*words, f"seed={seed}")["return_mean"] for seed in (1, 2, 3)])
+    return np.mean([score(*words, f"seed={seed}")["return_mean"] for seed in SEEDS])
 
 
 @every_seed

@@ -12,5 +12,4 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(("policy", "side"), [("cnn", 36), ("impala", 16)])
 def test_both_convolutional_policies_find_the_square(policy, side):
     words = [*toy("Quadrant", side=side), "algo=ppo", f"policy={policy}", "total_steps=16_000"]
-    words += ["algo.target_kl=0.1"]  # without a limit, impala can leap from solved to 50%
     assert score(*words, "eval.stochastic=true", episodes=400)["return_mean"] > 0.95

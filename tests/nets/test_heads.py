@@ -41,7 +41,7 @@ def test_the_spread_starts_at_init_std_and_keeps_its_limits(source, form):
 
 @pytest.mark.parametrize(("limit", "sign"), [("max_std", 1), ("min_std", -1)])
 def test_a_spread_that_was_pushed_against_a_limit_can_leave_it(limit, sign):
-    with assembled(*BOX, f"policy.{limit}=1") as (algorithm, sampler, _):
+    with assembled(*BOX, f"policy.{limit}=1", "policy.init_std=1") as (algorithm, sampler, _):
         policy = algorithm.policy
         batch = collect(policy, sampler, steps=8)
     optimiser = torch.optim.Adam([policy.head.raw_std], lr=0.01)
@@ -65,7 +65,7 @@ def test_a_network_of_its_own_leaves_the_mean_alone():
 
 @pytest.mark.parametrize("learn", [True, False])
 def test_learn_std(learn):
-    run = train(*BOX, *TINY, f"policy.learn_std={learn}")
+    run = train(*BOX, *TINY, f"policy.learn_std={learn}", "policy.init_std=1")
     assert any(weights(run)["policy.head.raw_std"]) == learn  # it starts at log 1
 
 
@@ -86,7 +86,7 @@ def test_every_source_trains_and_resumes(algo, source):
 @pytest.mark.parametrize(
     ("words", "fix"),
     [
-        (["policy.max_std=0.5"], "policy.init_std must lie between"),
+        (["policy.max_std=0.4"], "policy.init_std must lie between"),
         (["policy.learn_std=false", "policy.std_source=shared"], "policy.std_source=vector"),
     ],
 )

@@ -91,12 +91,12 @@ def test_sums_over_episodes_are_those_of_a_plain_loop_however_batches_are_cut(se
 @pytest.mark.parametrize(
     ("words", "wanted"),
     [
-        ([], (24576, 12_000_000, 1536)),
-        (["sampler.n_envs=64"], (2048, 1_000_000, 128)),
+        ([], (24576, 12_000_000, 3072)),
+        (["sampler.n_envs=64"], (2048, 1_000_000, 256)),
         (["total_steps=5000", "algo.minibatch_size=64"], (24576, 5000, 64)),
         (["n_epochs=3", "algo.n_minibatches=4"], (24576, None, None)),
-        (["batch_size=2048"], (2048, 1_000_000, 128)),
-        (["batch_episodes=5"], (None, 1_000_000, 128)),
+        (["batch_size=2048"], (2048, 1_000_000, 256)),
+        (["batch_episodes=5"], (None, 1_000_000, 256)),
         (["algo=a2c"], (5120, 64_000_000, None)),
     ],
 )

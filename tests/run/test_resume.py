@@ -54,8 +54,17 @@ def test_a_longer_budget_stretches_a_schedule_and_says_so():
     assert column(run, "lr") == pytest.approx([0.01, 0.005, 0.005, 0.0025])
 
 
+def test_an_automatic_schedule_falls_once_the_budget_is_long_enough_to_settle():
+    run = train(*small(algo="ppo"))
+    assert column(run, "lr") == [1e-3, 1e-3]
+    stop = "stop.metric=epoch", "stop.above=3"
+    assert "stretches algo.lr_schedule" in resume(run, "total_steps=20000", *stop).out
+    assert column(run, "lr")[-1] == pytest.approx(1e-3 * (1 - column(run, "steps")[1] / 20_000))
+    assert yaml.safe_load((run / "config.yaml").read_text())["algo"]["lr_schedule"] == "auto"
+
+
 def test_overrides_are_applied_announced_and_saved():
-    run = train(*small("algo.lr=0.01", algo="ppo"))
+    run = train(*small("algo.lr=0.01", "algo.target_kl=null", algo="ppo"))
     changes = ["algo.lr=0.002", "batch_size=30", "algo.n_minibatches=2", "algo.update_epochs=3"]
     result = resume(run, "n_epochs=3", *changes, "eval.every=3", "threads=2")
     assert "algo.lr from 0.01 to 0.002" in result.out

@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - ppo/plain
+  - _self_
+
 policy:
   init_std: 0.3  # at 1, noise costs more than staying upright pays
 baseline:

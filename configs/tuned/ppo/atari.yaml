@@ -1,5 +1,9 @@
 # @package _global_
 # The settings of OpenAI Baselines, with a constant clip range and no value clipping.
+defaults:
+  - ppo/plain
+  - _self_
+
 total_steps: 10_000_000
 batch_size: 1024
 algo:

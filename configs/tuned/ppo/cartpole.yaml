@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - ppo/plain
+  - _self_
+
 total_steps: 200_000
 batch_size: 2000
 algo:

@@ -1,5 +1,9 @@
 # @package _global_
 # For reach. The other tasks need a far larger budget.
+defaults:
+  - ppo/plain
+  - _self_
+
 total_steps: 200_000
 batch_size: 2500
 sampler:

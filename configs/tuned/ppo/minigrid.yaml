@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - ppo/plain
+  - _self_
+
 total_steps: 100_000
 batch_size: 1024
 algo:

@@ -1,5 +1,9 @@
 # @package _global_
 # Tuned on mpe/simple_spread-v4. A game with long episodes may need a discount nearer 1.
+defaults:
+  - ppo/plain
+  - _self_
+
 policy:
   activation: relu
 algo:

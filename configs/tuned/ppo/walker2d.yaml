@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - ppo/plain
+  - _self_
+
 sampler:
   n_envs: 16
 policy:

@@ -8,4 +8,3 @@ algo:
   critic_hidden_sizes: [64, 64]
   lr: 2.0e-3
   lr_schedule: linear
-  temperature: 1.0

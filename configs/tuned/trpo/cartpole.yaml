@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - trpo/plain
+  - _self_
+
 total_steps: 200_000
 # Once no episode fails, the advantages are noise, and each step is still full-sized. Fewer and
 # better-estimated steps keep the policy from wandering off.

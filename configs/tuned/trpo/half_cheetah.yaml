@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - trpo/plain
+  - _self_
+
 batch_size: 4096
 sampler:
   n_envs: 16

@@ -1,2 +1,6 @@
 # @package _global_
+defaults:
+  - trpo/plain
+  - _self_
+
 total_steps: 300_000

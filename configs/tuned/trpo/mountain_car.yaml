@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - trpo/plain
+  - _self_
+
 total_steps: 600_000
 batch_size: 2000
 algo:

@@ -15,7 +15,7 @@ JOBS = {  # the words, and then the batch, environments and epochs to begin from
     "T": ("experiment=trpo_swimmer", 4000, 8, 5),
     "P": (f"{PPO} env=half_cheetah", 2048, 8, 5),
     "S": ("algo=sac env=half_cheetah algo.warmup_steps=0", 100, 1, 2),
-    "LSTM": ("algo=ppo env=cartpole ~tuned policy=lstm baseline=shared", 1024, 8, 2),
+    "LSTM": ("algo=ppo env=cartpole tuned=ppo/plain policy=lstm baseline=shared", 1024, 8, 2),
 }
 GROWN = {"batch": (10, 1, 1), "environments and batch": (10, 10, 1), "epochs": (1, 1, 10)}
 NOISE = 1.2  # between two timings of the same work

@@ -4,7 +4,7 @@ from benchmarks.race import CONTRIB, Peer, Race
 
 run = Race(
     job="lstm",
-    words="algo=ppo env=cartpole ~tuned policy=lstm policy.hidden_sizes=[] baseline=shared",
+    words="env=cartpole tuned=ppo/plain policy=lstm policy.hidden_sizes=[] baseline=shared",
     epochs=10,
     warm_steps=2048,
     peers=[Peer(CONTRIB, [("DummyVecEnv", 1), ("DummyVecEnv", 2)], steps=4096, at_least=6)],

@@ -14,7 +14,8 @@ from rlrun.data.replay import ReplayBatch
 from rlrun.run.build import assemble
 from rlrun.run.job import Job
 
-COMMON = "~tuned env.normalize_obs=false policy.hidden_sizes=[32,32] algo.lr=1e-30 algo.n_step=1"
+COMMON = "tuned=sac/plain env.normalize_obs=false policy.hidden_sizes=[32,32]"
+COMMON += " algo.lr=1e-30 algo.n_step=1"
 DISCRETE = "env=cartpole algo.double=false"
 SOFT = "env=hopper algo.critic_hidden_sizes=[32,32] algo.learn_temperature=false "
 SOFT += "algo.temperature=0.2 policy.max_std=7.389056"

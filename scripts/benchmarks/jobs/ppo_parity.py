@@ -15,7 +15,13 @@ from rlrun.run.job import Job
 from rlrun.types import Batch
 
 WORDS = [
-    *("algo=ppo", "env=hopper", "~tuned", "algo.center_adv=false", "algo.entropy_coeff=0.01"),
+    *(
+        "algo=ppo",
+        "env=hopper",
+        "tuned=ppo/plain",
+        "algo.center_adv=false",
+        "algo.entropy_coeff=0.01",
+    ),
     *("env.normalize_obs=false", "env.normalize_reward=false"),
 ]
 ARRAYS = ("observation", "action", "reward", "next_observation", "terminated", "truncated")

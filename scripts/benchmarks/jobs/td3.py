@@ -4,4 +4,5 @@ from dataclasses import replace
 
 from benchmarks.jobs.sac import JAX, RACE
 
-run = replace(RACE, job="td3", words=RACE.words.replace("algo=sac", "algo=td3"), peers=[JAX]).run
+WORDS = "algo=td3 env=half_cheetah algo.warmup_steps=500 batch_size=250"
+run = replace(RACE, job="td3", words=WORDS, peers=[JAX]).run

@@ -4,7 +4,7 @@ from benchmarks.race import SBX, Peer, Race
 
 run = Race(
     job="tqc",
-    words="algo=tqc env=half_cheetah algo.warmup_steps=500 batch_size=250",
+    words="algo=tqc env=half_cheetah tuned=sac/plain algo.warmup_steps=500 batch_size=250",
     epochs=7,
     warm_steps=750,
     peers=[Peer(SBX, [("DummyVecEnv", 1)], steps=750, at_least=1.3)],

@@ -30,7 +30,7 @@ SCALING = (  # environment, workers, environments, steps in a batch, speed-up wa
 )
 LANDER = [
     *("algo=ppo", "env=gym", "env.id=LunarLander-v3", "sampler=process", "n_epochs=25"),
-    *("batch_size=2048", "algo.update_epochs=10", "algo.minibatch_size=128"),
+    *("tuned=ppo/plain", "batch_size=2048", "algo.update_epochs=10", "algo.minibatch_size=128"),
     *("baseline.update_epochs=10", "baseline.minibatch_size=128"),  # as much work as SB3 does
 ]
 

@@ -1,0 +1,14 @@
+# @package _global_
+# For any environment: small, constant steps, with no guard on the KL.
+policy:
+  init_std: 1.0
+algo:
+  gae_lambda: 0.95
+  lr: 3.0e-4
+  lr_schedule: constant
+  minibatch_size: 128
+  target_kl: null
+baseline:
+  activation: tanh
+  lr_schedule: constant
+  update_epochs: 5

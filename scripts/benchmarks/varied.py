@@ -1,0 +1,112 @@
+"""Quick tasks of many kinds, on which the defaults are searched and then judged.
+
+It needs only Gymnasium, so that a peer plays the same tasks.
+"""
+
+from typing import NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import wrappers
+
+
+class Task(NamedTuple):
+    id: str
+    random: float  # the mean return of random actions, which counts as 0
+    good: float  # that of a well-tuned learner with a long budget, which counts as 1
+    discrete: bool
+
+    def normalised(self, score: float) -> float:
+        return (score - self.random) / (self.good - self.random)
+
+
+def in_odd_units(base: str, reward_unit: float) -> gym.Env:
+    """Each reading has a unit of its own, from 0.001 to 1,000, and is far from zero."""
+    env = gym.make(base)
+    shape = env.observation_space.shape
+    units = np.logspace(-3, 3, *shape, dtype=np.float32)
+    space = gym.spaces.Box(-np.inf, np.inf, shape)
+    env = wrappers.TransformObservation(env, lambda readings: (readings + 20) * units, space)
+    return wrappers.TransformReward(env, lambda reward: reward * reward_unit)
+
+
+class Glimpsed(gym.ObservationWrapper):
+    """Some of the readings, with noise."""
+
+    def __init__(self, env: gym.Env, shown: list[int], noise: float) -> None:
+        super().__init__(env)
+        self.shown, self.noise = shown, noise
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (len(shown),))
+
+    def observation(self, readings: np.ndarray) -> np.ndarray:
+        return self.np_random.normal(readings[self.shown], self.noise).astype(np.float32)
+
+
+def without_velocities(base: str, shown: list[int], noise: float) -> gym.Env:
+    """The last three glimpses of the positions."""
+    env = wrappers.FrameStackObservation(Glimpsed(gym.make(base), shown, noise), 3)
+    return wrappers.FlattenObservation(env)
+
+
+class Chase(gym.Env):
+    """From pixels: step onto a dot, which then appears somewhere else."""
+
+    SIDE = 8
+    MOVES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
+    observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
+    action_space = gym.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.dot = self.np_random.integers(self.SIDE, size=(2, 2))
+        return self._draw(), {}
+
+    def step(self, action):
+        self.place = (self.place + self.MOVES[action]).clip(0, self.SIDE - 1)
+        if caught := bool((self.place == self.dot).all()):
+            self.dot = self.np_random.integers(self.SIDE, size=2)
+        return self._draw(), float(caught), False, False, {}
+
+    def _draw(self) -> np.ndarray:
+        picture = np.zeros((self.SIDE, self.SIDE), np.uint8)
+        picture[tuple(self.dot)], picture[tuple(self.place)] = 128, 255
+        return picture
+
+
+def _own(name: str, make, limit: int, **kwargs) -> str:
+    gym.register(f"{name}-v0", make, max_episode_steps=limit, kwargs=kwargs)
+    return f"{__name__}:{name}-v0"
+
+
+_ODD_PENDULUM = _own("OddPendulum", in_odd_units, 200, base="Pendulum-v1", reward_unit=1000)
+_ODD_ACROBOT = _own("OddAcrobot", in_odd_units, 500, base="Acrobot-v1", reward_unit=0.001)
+_BLURRED_CARTPOLE = _own(
+    "BlurredCartPole", without_velocities, 500, base="CartPole-v1", shown=[0, 2], noise=0.003
+)
+_BLURRED_PENDULUM = _own(
+    "BlurredPendulum", without_velocities, 200, base="Pendulum-v1", shown=[0, 1], noise=0.02
+)
+
+SEARCHED = {
+    "half_cheetah": Task("HalfCheetah-v5", -280, 6000, discrete=False),
+    "hopper": Task("Hopper-v5", 20, 3500, discrete=False),
+    "walker2d": Task("Walker2d-v5", 0, 4500, discrete=False),
+    "ant": Task("Ant-v5", -60, 4500, discrete=False),
+    "reacher": Task("Reacher-v5", -43, -3.5, discrete=False),
+    "odd_pendulum": Task(_ODD_PENDULUM, -1_230_000, -150_000, discrete=False),
+    "lunar_lander": Task("LunarLander-v3", -180, 280, discrete=True),
+    "taxi": Task("Taxi-v4", -770, 8, discrete=True),
+    "mountain_car": Task("MountainCar-v0", -200, -100, discrete=True),
+    "blurred_cartpole": Task(_BLURRED_CARTPOLE, 22, 500, discrete=True),
+    "chase": Task(_own("Chase", Chase, 50), 0.4, 9, discrete=True),
+    "double_pendulum": Task("InvertedDoublePendulum-v5", 50, 9360, discrete=False),
+}
+KEPT_BACK = {
+    "bipedal_walker": Task("BipedalWalker-v3", -100, 300, discrete=False),
+    "continuous_lander": Task("LunarLanderContinuous-v3", -210, 280, discrete=False),
+    "pusher": Task("Pusher-v5", -150, -22, discrete=False),
+    "blurred_pendulum": Task(_BLURRED_PENDULUM, -1230, -160, discrete=False),
+    "frozen_lake": Task("FrozenLake8x8-v1", 0, 0.9, discrete=True),
+    "odd_acrobot": Task(_ODD_ACROBOT, -0.499, -0.075, discrete=True),
+}
+TASKS = SEARCHED | KEPT_BACK
