@@ -5,6 +5,7 @@ policy:
   init_std: 0.5  # at 1, a third of all actions are at a bound
 algo:
   gae_lambda: 0.92
+# The baseline keeps tanh. ReLU learns to walk sooner, but where every step costs, it values unseen
+# states lowest, and half the seeds of Acrobot never explore.
 baseline:
-  activation: relu
   update_epochs: 10

@@ -9,6 +9,5 @@ algo:
   minibatch_size: 128
   target_kl: null
 baseline:
-  activation: tanh
   lr_schedule: constant
   update_epochs: 5

@@ -11,6 +11,5 @@ algo:
   cg_damping: 0.1
   fisher_fraction: 0.2
 baseline:
-  activation: tanh
   lr_schedule: constant
   update_epochs: 5
