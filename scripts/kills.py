@@ -25,7 +25,7 @@ JOB = [
     *("algo=ppo", "env=pendulum", "env.max_episode_length=50", "sampler=process"),
     *("sampler.n_envs=4", "sampler.n_workers=2", "batch_size=128", "algo.update_epochs=2"),
     *("checkpoint.every=2", "eval.every=5", "eval.episodes=1", "~tuned"),
-    "fused=true",  # since `auto` would go by the two runs' first budgets, which differ
+    *("fused=true", "algo.lr_schedule=constant"),  # `auto` goes by the first budgets, which differ
 ]
 MOMENTS = ("start-up", "training", "saving")
 PATIENCE = 300  # seconds, for anything that should happen

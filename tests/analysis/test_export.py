@@ -19,8 +19,8 @@ TYPES = {"float": "float32"}
 
 
 def trained(env, *words):
-    """With a gain of 1, so that the actions depend on the observations."""
-    return train(*toy(env), *TINY, "policy.output_gain=1", *words)
+    """With a gain of 1 and small steps, so that the actions depend on the observations."""
+    return train(*toy(env), *TINY, "policy.output_gain=1", "algo.lr=3e-4", *words)
 
 
 def exported(run, *flags):

@@ -18,8 +18,8 @@ from tests.toys import needs, toy
 
 # Adam would hide a gradient of the wrong scale, but with so large an eps it is nearly SGD.
 SMALL = ["~tuned", "policy.hidden_sizes=[12,7]", "algo.optimizer_kwargs.eps=1", "algo.lr=0.04"]
-PPO = [*SMALL, "algo=ppo", "batch_size=120", "algo.minibatch_size=50", "algo.update_epochs=3"]
-PPO += ["algo.clip_range=0.05", "algo.max_grad_norm=null"]
+PPO = ["algo=ppo", "tuned=ppo/plain", *SMALL[1:], "batch_size=120", "algo.minibatch_size=50"]
+PPO += ["algo.update_epochs=3", "algo.clip_range=0.05", "algo.max_grad_norm=null"]
 OFF_POLICY = [*SMALL, "env=hopper", "algo.critic_hidden_sizes=[9,11]", "algo.minibatch_size=13"]
 OFF_POLICY += ["algo.warmup_steps=30", "batch_size=18", "algo.lr=0.002", "algo.polyak=0.8"]
 REPLAY = [*SMALL, "algo.minibatch_size=13", "algo.warmup_steps=20", "batch_size=18"]

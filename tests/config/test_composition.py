@@ -1,5 +1,6 @@
 """How the built-in files, a user's own and the command line make one config."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -56,9 +57,10 @@ def built_in_files():
 def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
     loader = Loader()
     config = resolved(loader.load_configuration("config", command.split(), RunMode.RUN))
-    # An algorithm's settings for its own baseline rightly go when an environment chooses another.
-    own = command.startswith("env=swimmer ~tuned algo=")
-    skipped = [key for key in loader.skipped if own or not key.startswith("algo/")]
+    # Settings for an algorithm's own baseline rightly go when another is chosen.
+    own = command.startswith("env=swimmer ~tuned algo=") or command.endswith("/plain")
+    general = re.compile(r"algo/|tuned/\w+/plain: baseline\.")
+    skipped = [key for key in loader.skipped if own or not general.match(key)]
     assert skipped == ["env/fetch: algo.replay"] * ("fetch" in command)  # for off-policy ones
     for group in GROUPS:
         assert config[group]["_target_"].removeprefix("rlrun.parts.") in parts.MODULES
