@@ -237,7 +237,8 @@ class RewardScaler:
     """Clips, then normalises, then scales.
 
     Normalising divides by the standard deviation of the discounted return. It never divides by less
-    than the typical reward, or short episodes that pay 1,000 or 1,001 would be clipped alike.
+    than the typical reward, or by so little that the largest would exceed `CLIP`. Clipping that one
+    would make a rare prize of 2 equal to one of 1.
 
     An outlier is cut down to size, until so many like it have come that it must be real.
     """
@@ -252,6 +253,7 @@ class RewardScaler:
         self._normalize, self._scale = normalize_reward, reward_scale
         self._clip = reward_clip
         self.network = Moments(2)  # of the return, and of the squared reward
+        self._largest = 0.0  # of the rewards that it has scaled, apart from outliers
         self._returns = np.zeros(1)  # of each environment's present episode
         self._recurring: list[float] = []  # a plausible outlier from each collection with one
         self.outliers = OutlierDetector(
@@ -267,7 +269,9 @@ class RewardScaler:
             reward = np.where(flagged, np.sign(reward) * held * self.outliers.scale, reward)
         if self._normalize:
             variance = max(float(self.network.variance[0]), float(self.network.mean[1]))
-            reward = (reward / (variance + EPSILON) ** 0.5).clip(-CLIP, CLIP)
+            self._largest = float(np.abs(reward).max(initial=self._largest, where=~flagged))
+            reward = reward / max((variance + EPSILON) ** 0.5, self._largest / CLIP)
+            reward = reward.clip(-CLIP, CLIP)  # an outlier
         return reward * self._scale
 
     def clipped(self, reward: Array) -> Array:
@@ -290,7 +294,7 @@ class RewardScaler:
                 "An earlier reward has turned out to be an outlier, and is clipped from now on."
             )
             self.network.load_state_dict(Moments(2).state_dict())
-            self._returns = np.zeros(1)
+            self._returns, self._largest = np.zeros(1), 0.0
 
     def _accept_recurring(self) -> None:
         """Soon, or the policy would learn to avoid a prize that it had seen cut down."""
@@ -309,11 +313,15 @@ class RewardScaler:
         self.network.update(torch.from_numpy(np.stack([returns, reward**2], -1)[batch.valid]))
 
     def state_dict(self) -> State:
-        outliers = self.outliers.state_dict()
-        return {"returns": self._returns, "outliers": outliers, "recurring": [*self._recurring]}
+        return {
+            "returns": self._returns,
+            "largest": self._largest,
+            "outliers": self.outliers.state_dict(),
+            "recurring": [*self._recurring],
+        }
 
     def load_state_dict(self, state: State) -> None:
-        self._returns = state["returns"]
+        self._returns, self._largest = state["returns"], state.get("largest", 0.0)
         if "outliers" in state:  # since 0.3.0
             self.outliers.load_state_dict(state["outliers"])
             self._recurring = list(state["recurring"])

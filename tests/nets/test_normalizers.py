@@ -88,6 +88,18 @@ def test_rewards_are_clipped_then_divided_by_the_spread_of_the_return_then_scale
     np.testing.assert_allclose(rewards(reward), 3 * clipped / np.std(returns))
 
 
+def test_rare_prizes_keep_their_proportions():
+    reward, step = np.zeros((2000, 1)), np.arange(2000)[:, None] % 1000
+    reward[999], reward[1999] = 1, 2
+    rewards = scaler()
+    rewards.update(batch(reward, step), discount=0.99)
+    np.testing.assert_allclose(rewards(np.array([0.5, 1, 2])), [2.5, 5, 10])
+    saved, rewards = rewards.state_dict(), scaler()
+    rewards.load_state_dict(saved)
+    rewards.update(batch(reward, step), discount=0.99)
+    np.testing.assert_allclose(rewards.replayed(np.array([1.0])), [5])
+
+
 def test_without_normalisation_rewards_are_only_clipped_and_scaled():
     rewards = scaler(normalize_reward=False, reward_scale=10.0, reward_clip=1.0)
     rewards.update(batch(np.full((3, 1), 5.0), np.arange(3)[:, None]), discount=0.9)
