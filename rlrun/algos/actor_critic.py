@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.compile import Scalars
-from rlrun.data.replay import burn_in
+from rlrun.data.replay import ReplayBatch, burn_in
 from rlrun.envs.spaces.actions import ActionCodec
 from rlrun.errors import InputError
 from rlrun.marks import Key
@@ -72,8 +72,13 @@ class ActorCritic(Settings):
         return self.policy.inputs.tensor(self.rng.standard_normal(shape, np.float32))
 
     def value(self, critics: nn.Module, observation: Tensor, action: Tensor) -> Tensor:
-        """Of the trained critics or the target ones: [critics, N], or [critics, N, quantiles]."""
+        """[critics, N], or [critics, N, quantiles]."""
         return critics(self.policy.inputs.critic(observation), action)
+
+    def next_value(self, minibatch: ReplayBatch, action: Tensor) -> Tensor:
+        """Of the target critics, where the stretches end."""
+        inputs = self.policy.inputs.critic(minibatch.next_observation)
+        return self.target_critics(inputs, action, minibatch.ends)
 
     def update_critics(self, loss: Tensor, q: Tensor) -> Scalars:
         """One step down `loss`. `q` is what they had predicted."""

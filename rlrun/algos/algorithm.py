@@ -20,7 +20,7 @@ from rlrun.nets.normalizers import OutlierLog, RewardScaler
 from rlrun.nets.policy import Policy
 from rlrun.nets.renorm import BatchRenorm
 from rlrun.sampling.evaluation import Evaluator
-from rlrun.types import Batch, BatchSize, Metrics, Sampler, State, Stateful
+from rlrun.types import Array, Batch, BatchSize, Metrics, Sampler, State, Stateful
 
 
 @dataclass(kw_only=True)
@@ -160,9 +160,13 @@ class Algorithm:
 
     def _add(self, batch: Batch, discount: float, *, inputs: bool, rewards: bool) -> None:
         if inputs and self.policy.inputs.normalize:  # or the copy would be wasted
-            self.policy.inputs.update(torch.from_numpy(batch.observation[batch.valid]))
+            self.policy.inputs.update(torch.from_numpy(self._learned_rows(batch)))
         if rewards:
             self.rewards.update(batch, discount)
+
+    def _learned_rows(self, batch: Batch) -> Array:
+        """The observations [N, D] that the networks will meet in learning from `batch`."""
+        return batch.observation[batch.valid]
 
 
 def mean_metrics(rows: Iterable[Metrics]) -> Metrics:

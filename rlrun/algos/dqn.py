@@ -11,7 +11,7 @@ import torch
 from pydantic import PositiveInt
 from torch import nn
 
-from rlrun.algos.off_policy import OffPolicy
+from rlrun.algos.off_policy import OffPolicy, next_distribution
 from rlrun.compile import Scalars, compiled
 from rlrun.data.replay import ReplayBatch
 from rlrun.nets.optimizer import Optimizer
@@ -51,10 +51,10 @@ class DQN(OffPolicy):
         return metrics
 
     def gradient_step(self, minibatch: ReplayBatch) -> Scalars:
-        kind, after, state = self.policy.representation, minibatch.next_observation, minibatch.state
+        kind, state = self.policy.representation, minibatch.state
         with torch.no_grad():
-            target = distribution_of(self.target_policy, after, state)
-            chooser = distribution_of(self.policy, after, state) if self.double else target
+            target = next_distribution(self.target_policy, minibatch)
+            chooser = next_distribution(self.policy, minibatch) if self.double else target
             next_values = target.of(chooser.best())
         values = distribution_of(self.policy, minibatch.observation, state).of(minibatch.action)
         losses, errors = kind.loss(values, next_values, minibatch.reward, minibatch.discount)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -25,9 +25,9 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import InputError
 from rlrun.marks import Key
 from rlrun.maths.trees import map_tensors
-from rlrun.nets.policy import RandomActor
+from rlrun.nets.policy import Policy, RandomActor, distribution_of
 from rlrun.nets.recurrent import shorten_memories
-from rlrun.types import Actor, Batch, BatchSize, Fraction, Metrics, Sampler, Settings, State
+from rlrun.types import Actor, Array, Batch, BatchSize, Fraction, Metrics, Sampler, Settings, State
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,11 @@ class ReplayConfig(Settings):
             floor=self.priority_floor,
             beta=self.importance_exponent,
         )
+
+
+def next_distribution(policy: Policy, minibatch: ReplayBatch) -> Any:
+    """Where the stretches end."""
+    return distribution_of(policy, minibatch.next_observation, minibatch.state, minibatch.ends)
 
 
 @dataclass(kw_only=True)
@@ -147,6 +152,9 @@ class OffPolicy(Algorithm):
         if self.steps < self.warmup_steps:
             return RandomActor(self.policy.spaces)
         return self.exploration_actor()
+
+    def _learned_rows(self, batch: Batch) -> Array:
+        return self.replay.as_drawn(super()._learned_rows(batch))
 
     def updates_due(self, batch: Batch) -> int:
         """Now that `batch` has been stored."""

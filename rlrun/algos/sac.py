@@ -11,7 +11,7 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.algos.actor_critic import ActorCritic
-from rlrun.algos.off_policy import OffPolicy
+from rlrun.algos.off_policy import OffPolicy, next_distribution
 from rlrun.compile import Scalar, Scalars, compiled
 from rlrun.data.replay import ReplayBatch
 from rlrun.errors import InputError
@@ -53,7 +53,7 @@ class SAC(OffPolicy):
         """`noise` [2, N, A] draws the next actions, and then the present ones."""
         agent, alpha = self.agent, self.alpha
         with torch.no_grad():
-            after = distribution_of(self.policy, minibatch.next_observation, minibatch.state)
+            after = next_distribution(self.policy, minibatch)
             action, log_prob = after.sample_with_log_prob(noise[0])
         metrics = agent.update_critics(*self.critic_loss(minibatch, action, -alpha * log_prob))
         if not policy:
@@ -74,7 +74,7 @@ class SAC(OffPolicy):
         """With the predictions. `bonus` [N] is what the next action's entropy is worth."""
         agent = self.agent
         with torch.no_grad():
-            after = agent.value(agent.target_critics, minibatch.next_observation, next_action)
+            after = agent.next_value(minibatch, next_action)
         q = agent.value(agent.critics, minibatch.observation, minibatch.action)
         return self.squared_error(minibatch, q, after.amin(0) + bonus), q
 

@@ -13,7 +13,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from rlrun.algos.actor_critic import ActorCritic
-from rlrun.algos.off_policy import OffPolicy
+from rlrun.algos.off_policy import OffPolicy, next_distribution
 from rlrun.compile import Scalars, compiled
 from rlrun.data.replay import ReplayBatch
 from rlrun.nets.policy import distribution_of, target_of
@@ -39,11 +39,11 @@ class TD3(OffPolicy):
         return compiled(self.gradient_step)(minibatch, noise, self.updates % self.policy_delay == 0)
 
     def gradient_step(self, minibatch: ReplayBatch, noise: Tensor, with_policy: bool) -> Scalars:
-        agent, before, after = self.agent, minibatch.observation, minibatch.next_observation
+        agent, before = self.agent, minibatch.observation
         with torch.no_grad():
-            chosen = distribution_of(self.target_policy, after, minibatch.state).sample(None)
+            chosen = next_distribution(self.target_policy, minibatch).sample(None)
             action = self.smoothed(chosen, noise)
-            next_value = agent.value(agent.target_critics, after, action).amin(0)
+            next_value = agent.next_value(minibatch, action).amin(0)
         q = agent.value(agent.critics, before, minibatch.action)
         metrics = agent.update_critics(self.squared_error(minibatch, q, next_value), q)
 

@@ -38,7 +38,7 @@ class TQC(SAC):
     ) -> tuple[Tensor, Tensor]:
         agent = self.agent
         with torch.no_grad():
-            after = agent.value(agent.target_critics, minibatch.next_observation, next_action)
+            after = agent.next_value(minibatch, next_action)
             count = agent.n_critics * (agent.n_quantiles - self.dropped_quantiles)
             kept = ascending(after.transpose(0, 1).flatten(1))[:, :count] + bonus[:, None]
             targets = minibatch.reward[:, None] + minibatch.discount[:, None] * kept

@@ -160,6 +160,12 @@ class HindsightReplay(ReplayBuffer):
             goals.relabel(rows.numpy(), which, achievers)
         return minibatch
 
+    def as_drawn(self, rows: Array) -> Array:
+        """Also with their achieved goals. By a fixed goal's statistics, any other would be wild."""
+        relabelled = rows.copy()
+        self._goals.relabel(relabelled, np.arange(len(rows)), rows)
+        return np.concatenate([rows, relabelled])
+
     def state_dict(self) -> State:
         known = self._last[: (int(self._used.max(initial=0)) + 1) * len(self._rings)]
         successes = self._successes, self._final_successes

@@ -25,7 +25,7 @@ class ReplayBatch(NamedTuple):
     """N stretches of up to n steps. The target is reward + discount * V(next_observation).
 
     For a recurrent policy they begin at L steps in a row, in each of N / L places. Then
-    `observation` is [L, N / L, D], and `next_observation` has the n steps before its own in front.
+    `observation` is [L, N / L, D], and `next_observation` is the same followed by n more steps.
     """
 
     observation: Tensor  # [N, D]
@@ -35,6 +35,7 @@ class ReplayBatch(NamedTuple):
     discount: Tensor  # [N] zero if the episode terminated there
     weight: Tensor | None = None  # [N] of each in a loss, if they differ
     state: Tensor | None = None  # [N / L, S] the recurrent state with which each place was played
+    ends: Tensor | None = None  # [N] where in the flattened `next_observation` each one ends
 
     def mean(self, values: Tensor) -> Tensor:
         """Of values [..., N]."""
@@ -181,7 +182,8 @@ class ReplayBuffer:
         earned, terminated = outcome(start)
         reward, weight, end = scale(earned), discount * ~terminated, self._after(start)
         for _ in range(n_step - 1):
-            going, (earned, terminated) = self._slots["is_step"][end], outcome(end)
+            going = self._slots["is_step"][end]
+            earned, terminated = outcome(np.where(going, end, start))  # only a step has one
             reward = reward + going * weight * scale(earned)
             weight *= np.where(going, discount * ~terminated, 1.0)
             end = np.where(going, self._after(end), end)
@@ -202,8 +204,8 @@ class ReplayBuffer:
         A run begins from the recurrent state that was played there (Kapturowski et al., 2019). From
         zero, a policy would never learn in the states that it reaches late in a long episode.
 
-        A run never begins before its episode. Some steps have no weight: those past its end, those
-        whose n steps a time limit cuts short, and those of its `burn_in`.
+        A run never begins before its episode. Some steps have no weight: those past its end, and
+        those of its `burn_in`.
         """
         is_step, drawn = self._slots["is_step"], self._draw(count, rng)
         time = np.arange(length + n_step)[:, None]
@@ -217,13 +219,20 @@ class ReplayBuffer:
         time = time[:length]
         first = np.where(time < steps, slots[:length], start).ravel()
         reward, weight, _ = self._returns(first, self._outcome, n_step, discount, scale)
-        counts = (time + n_step <= steps) | ((time < steps) & (weight == 0).reshape(length, count))
-        counts &= (back == earlier) | (time >= burn_in(length))
+        counts = (time < steps) & ((back == earlier) | (time >= burn_in(length)))
         share = (counts / max(counts.mean(), 1e-9)).ravel()
         action = torch.from_numpy(self._slots["action"].take(first, 0))
         state = _floats(self._slots["state"][start]) if self._state_size else None
+        ends = torch.from_numpy(np.minimum(time + n_step, steps) * count + np.arange(count)).ravel()
         return ReplayBatch(
-            rows[:length], action, _floats(reward), rows, _floats(weight), _floats(share), state
+            rows[:length],
+            action,
+            _floats(reward),
+            rows,
+            _floats(weight),
+            _floats(share),
+            state,
+            ends,
         )
 
     def _observations(self, slots: Array) -> Array:
@@ -243,6 +252,10 @@ class ReplayBuffer:
             tried = rng.integers(filled, size=2 * count)
             drawn = np.concatenate([drawn, tried[self._slots["is_step"][tried]]])
         return drawn[:count]
+
+    def as_drawn(self, rows: Array) -> Array:
+        """Observations [N, D] as minibatches show them, for the running statistics."""
+        return rows
 
     def set_progress(self, fraction: float) -> None:
         """Before an epoch."""

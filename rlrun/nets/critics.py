@@ -44,14 +44,15 @@ class Critics(nn.Module):
         self.layer_norms = nn.ModuleList(_LayerNorm(count, n) for n in sizes[1:] if layer_norm)
         self.batch_norms = nn.ModuleList(BatchRenorm(count, 1, n) for n in sizes if batch_norm)
 
-    def forward(self, inputs: Inputs, action: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs, action: Tensor, at: Tensor | None = None) -> Tensor:
         """N inputs and actions [N, A] -> values [count, N], or [count, N, outputs].
 
-        With a recurrent layer the inputs are [T, B], and the actions are for their last N.
+        With a recurrent layer the inputs are [T, B], and the actions are for the steps `at` [N].
         """
         x = self.encoder(inputs)
         if self.memory:
-            x = torch.cat([x, self.memory(x)], -1).flatten(0, 1)[-len(action) :]
+            x = torch.cat([x, self.memory(x)], -1).flatten(0, 1)
+            x = x if at is None else x.index_select(0, at)
         x = torch.cat([x, action], -1).expand(self.count, -1, -1)
         for i, layer in enumerate(self.layers):
             x = layer(self.batch_norms[i](x) if self.batch_norms else x)

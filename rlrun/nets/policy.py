@@ -88,14 +88,16 @@ class Policy(nn.Module):
         return [p for p in self.parameters() if p.requires_grad and p.numel()]
 
 
-def distribution_of(policy: Policy, observation: Tensor, state: Tensor | None = None) -> Any:
-    """Over a minibatch's observations [N, D], or over the last steps of its sequences [T, B, D]."""
+def distribution_of(
+    policy: Policy, observation: Tensor, state: Tensor | None = None, at: Tensor | None = None
+) -> Any:
+    """Over a minibatch's observations [N, D], or the steps `at` [N] of its sequences [T, B, D]."""
     rows = observation if policy.state_size else observation[None]
     reset = rows.new_zeros(rows.shape[:2], dtype=torch.bool)
     if state is None:
         state = rows.new_zeros((rows.shape[1], policy.state_size), dtype=torch.float32)
-    length = policy.sequence_length if policy.state_size else 1
-    return map_tensors(lambda x: x[-length:].flatten(0, 1), policy(rows, state, reset)[0])
+    steps = map_tensors(lambda x: x.flatten(0, 1), policy(rows, state, reset)[0])
+    return steps if at is None else map_tensors(lambda x: x.index_select(0, at), steps)
 
 
 def target_of(policy: P) -> P:

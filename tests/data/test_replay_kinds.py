@@ -16,6 +16,7 @@ from rlrun.types import BatchSize
 from tests.data.test_replay import SPACES, stream
 from tests.support import assembled, assert_resumes_exactly, checkpoints, cli, refused
 from tests.toys import toy
+from tests.toys.goals import Trail
 
 PLAIN = {"n_step": 1, "discount": 1, "scale": np.array}
 
@@ -79,11 +80,18 @@ def test_a_sequence_follows_one_episode(seed, capacity, length, n_step):
         assert drawn.observation[t, run] == -drawn.action[i] == whole.observation[start, env].item()
         rewards = whole.reward[start : end + 1, env]
         assert drawn.reward[i] == sum(r * 0.5**k for k, r in enumerate(rewards))
-        assert drawn.discount[i] == (0 if whole.terminated[end, env] else 0.5**n_step)
-        if drawn.discount[i]:
-            assert (
-                drawn.next_observation[t + n_step, run] == whole.next_observation[end, env].item()
-            )
+        assert drawn.discount[i] == (0 if whole.terminated[end, env] else 0.5 ** len(rewards))
+        assert divmod(int(drawn.ends[i]), 50) == (t + len(rewards), run)
+        reached = drawn.next_observation[t + len(rewards), run]
+        assert reached == whole.next_observation[end, env].item()
+
+
+def test_the_last_steps_before_a_time_limit_are_learned():
+    words = "algo=dqn", "env=mountain_car", "policy=gru", "env.max_episode_length=2"
+    with assembled(*words, "algo.n_step=3", "algo.discount=0.5") as (dqn, sampler, _):
+        dqn.replay.add(sampler.collect(dqn.policy.actor(), BatchSize(20)))
+        drawn = dqn.draw_minibatch()
+    assert set(drawn.discount[drawn.weight > 0].tolist()) == {0.25, 0.5}
 
 
 @pytest.mark.parametrize("capacity", [40, 1000])
@@ -132,6 +140,28 @@ def test_hindsight_takes_a_later_goal_of_the_episode_and_judges_it_anew(n_step):
     np.testing.assert_allclose(drawn.reward, -2 * (1 - 0.5**unpaid))
     falls = (t + length == 6) & (episode % 2 == 1)
     np.testing.assert_allclose(drawn.discount, np.where(reaches | falls, 0, 0.5**length))
+
+
+def test_hindsight_judges_only_goals_that_were_achieved(monkeypatch):
+    judged, compute_reward = [], Trail.compute_reward
+
+    def noting(self, achieved, desired, info):
+        judged.extend(achieved.ravel())
+        return compute_reward(self, achieved, desired, info)
+
+    monkeypatch.setattr(Trail, "compute_reward", noting)
+    with assembled("algo=td3", *toy(Trail), "algo.replay=her") as (td3, sampler, _):
+        td3.replay.add(sampler.collect(RandomActor(td3.policy.spaces), BatchSize(16)))
+        td3.replay.sample(500, td3.rng, n_step=3, discount=0.5, scale=np.array)
+    assert {x % 100 for x in judged} == {1, 2, 3, 4, 5, 6}
+
+
+def test_relabelled_goals_stay_apart_when_the_real_goal_is_fixed():
+    words = "algo=td3", *toy("Trail"), "algo.replay=her", "batch_size=60"
+    with assembled(*words) as (td3, sampler, _):
+        td3.epoch(sampler, 0.0)
+        seen = td3.policy.inputs(td3.draw_minibatch().observation).vector
+    assert seen.abs().max() < 4
 
 
 def test_without_compute_terminated_success_ends_an_episode_if_it_always_has():
