@@ -142,7 +142,8 @@ def test_plot_shows_the_policy_changes_nothing_and_leaves_no_process(screen):
     import psutil
 
     gate = "env.wrappers=[counters.Dawdle]"
-    words = small(gate, "n_epochs=100000", "fused=false", "run_dir=run", env="Fade")
+    steady = "algo.max_kl_step_schedule=constant"  # since the two budgets differ
+    words = small(gate, steady, "n_epochs=100000", "fused=false", "run_dir=run", env="Fade")
     here = {"PYTHONPATH": str(file_of("Dawdle").parent)}
     with start(*words, "plot=true", env=os.environ | here) as process:
         try:
@@ -152,7 +153,7 @@ def test_plot_shows_the_policy_changes_nothing_and_leaves_no_process(screen):
             process.terminate()
     assert not window.is_running()
     epochs = int(checkpoints("run")[-1].name.removeprefix("epoch_"))
-    assert_same_run("run", train(*small(f"n_epochs={epochs}", env="Fade")))
+    assert_same_run("run", train(*small(steady, f"n_epochs={epochs}", env="Fade")))
 
 
 @pytest.mark.suite
