@@ -84,7 +84,8 @@ def test_the_critics_and_the_settings_come_too():
     assert algo["temperature"] == pytest.approx(model.log_ent_coef.exp().item())
     saved = torch.load("run/checkpoints/epoch_000000/networks.pt", weights_only=True)
     rows, actions = torch.from_numpy(observations("pendulum")), torch.rand(150, 1)
-    with assembled("algo=sac", "env=pendulum", "~tuned", "env.normalize_obs=false") as (sac, *_):
+    plain = "tuned=sac/plain", "env.normalize_obs=false"
+    with assembled("algo=sac", "env=pendulum", *plain) as (sac, *_):
         sac.agent.critics.load_state_dict(saved["critics"])
         ours = sac.agent.value(sac.agent.critics, rows, actions)
     assert torch.allclose(ours, torch.stack(model.critic(rows, actions))[..., 0], atol=1e-5)
