@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rlrun.run.loggers.view import chart
+from rlrun.run.loggers.view import chart, figures
 from rlrun.run.messages import printable
 from tests.run.helpers import small
 from tests.support import assert_same_run, cli, column, start, table, train
@@ -110,3 +110,8 @@ def test_any_chart_fills_its_width(values, width):
 
 def test_text_cannot_command_the_terminal():
     assert printable("é\x1b[2J\r\udcff\n") == "é\\x1b[2J\\r\\udcff\n"
+
+
+def test_a_flag_of_success_is_no_part_of_the_reward():
+    [parts] = figures({"info_sum/is_success": 1.0, "info_sum/reward_run": 2.5})
+    assert [text.plain.rsplit(" ", 1)[0] for text in parts.renderables] == ["Σ reward_run"]

@@ -62,6 +62,8 @@ def figures(row: Metrics) -> list[Columns]:
     """Those of learning, and then the largest sums over an episode of the numbers in `info`."""
     own = {label: row[name] for label, name in _FIGURES.items() if name in row}
     sums = {n.removeprefix("info_sum/"): x for n, x in row.items() if n.startswith("info_sum/")}
+    for flag in ("success", "is_success"):  # shown as the success rate
+        sums.pop(flag, None)
     largest = sorted(sums, key=lambda name: ("reward" not in name, -abs(sums[name])))
     parts = {f"Σ {name}": sums[name] for name in sorted(largest[:_MOST_PARTS])}
     return [
