@@ -30,6 +30,7 @@ class Race:
     epochs: int  # rlrun's
     warm_steps: int  # left out of the time, in all
     peers: Sequence[Peer]
+    home: str = SB3  # the package of Stable-Baselines3's that has the algorithm, for its memory
 
     def ours(self, *more: str, prefix: Sequence[str] = ()) -> Training:
         words = (*self.words.split(), *more, f"n_epochs={self.epochs}")
@@ -55,6 +56,8 @@ class Race:
         for peer, other in zip(self.peers, others, strict=True):
             ratio = ours.rate / other.rate
             yield Finding(f"ratio to {peer.package}", ratio, "x", at_least=peer.at_least)
-        least = min(memory or [self.theirs(SB3, ("DummyVecEnv", 1), self.warm_steps).megabytes])
+        if not memory:
+            memory = [self.theirs(self.home, ("DummyVecEnv", 1), self.warm_steps).megabytes]
+        least = min(memory)
         yield Finding("Stable-Baselines3, least peak memory", least, "MB")
         yield Finding("rlrun, peak memory", ours.megabytes, "MB", under=least)

@@ -1,6 +1,6 @@
 """CrossQ on HalfCheetah, 256x256, with one update of 256 for each step."""
 
-from benchmarks.race import SBX, Peer, Race
+from benchmarks.race import CONTRIB, SBX, Peer, Race
 
 run = Race(
     job="crossq",
@@ -8,4 +8,5 @@ run = Race(
     epochs=7,
     warm_steps=750,
     peers=[Peer(SBX, [("DummyVecEnv", 1)], steps=750, at_least=1.3)],
+    home=CONTRIB,
 ).run
