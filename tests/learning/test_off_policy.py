@@ -13,8 +13,9 @@ every_seed = pytest.mark.parametrize("seed", [f"seed={seed}" for seed in SEEDS])
 HIDDEN = "env.wrappers=[tests.toys.goals.NoVelocity]"
 
 
-def mean_return(*words):
-    return np.mean([score(*words, f"seed={seed}")["return_mean"] for seed in SEEDS])
+def mean_return(*words, episodes=20):
+    scores = [score(*words, f"seed={seed}", episodes=episodes) for seed in SEEDS]
+    return np.mean([each["return_mean"] for each in scores])
 
 
 @every_seed
@@ -33,7 +34,8 @@ def test_dqn_solves_classic_control(words, least, seed):
 
 def test_rainbow_beats_dqn_from_pixels():
     words = [*toy("Falling"), "env.frame_stack=2", "total_steps=20000"]
-    assert mean_return("algo=rainbow", *words) > mean_return("algo=dqn", *words)
+    rainbow, dqn = (mean_return(f"algo={a}", *words, episodes=1000) for a in ("rainbow", "dqn"))
+    assert rainbow > dqn
 
 
 @every_seed
