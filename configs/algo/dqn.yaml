@@ -24,6 +24,7 @@ algo:
   target_interval: 250  # updates between copies to the target network
   final_epsilon: 0.05  # share of random actions, once it has fallen from 1
   exploration_fraction: 0.1  # share of the budget over which it falls
+  random_repeat: 5.0  # mean number of steps for which a random action is held, within a cycle
   n_step: 3
   warmup_steps: 1000
   cycle_steps: 16

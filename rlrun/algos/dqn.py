@@ -5,15 +5,17 @@ a' is the best action under Q' or, in double Q-learning (van Hasselt et al., 201
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import nn
 
 from rlrun.algos.off_policy import OffPolicy, next_distribution
 from rlrun.compile import Scalars, compiled
 from rlrun.data.replay import ReplayBatch
+from rlrun.nets.distributions import held_rows
 from rlrun.nets.optimizer import Optimizer
 from rlrun.nets.policy import RandomActor, distribution_of, target_of
 from rlrun.nets.q_policy import QHead, QPolicy
@@ -29,6 +31,7 @@ class DQN(OffPolicy):
     target_interval: PositiveInt
     final_epsilon: Fraction
     exploration_fraction: Fraction
+    random_repeat: Annotated[float, Field(ge=1)]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,7 +73,8 @@ class DQN(OffPolicy):
         return self.optimizer.schedule(progress)
 
     def exploration_actor(self) -> Actor:
-        return EpsilonGreedy(self.policy.actor(), RandomActor(self.policy.spaces), self.epsilon)
+        greedy, random = self.policy.actor(), RandomActor(self.policy.spaces)
+        return EpsilonGreedy(greedy, random, self.epsilon, self.random_repeat)
 
     def networks(self) -> dict[str, nn.Module]:
         # First, so that the statistics which the two share end up as the policy's.
@@ -79,16 +83,23 @@ class DQN(OffPolicy):
 
 @dataclass(frozen=True)
 class EpsilonGreedy:
+    """A random action is held, as in Dabney et al. (2021), since single ones mostly cancel out.
+
+    The choice to be greedy is held as long, so `epsilon` is still the share of random steps.
+    """
+
     greedy: Actor
     random: RandomActor
     epsilon: float
+    repeat: float
 
     @property
     def state_size(self) -> int:
         return self.greedy.state_size
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
-        return rng.random((steps, 1 + self.random.spaces.action.n_features), np.float32)
+        noise = rng.random((steps, 1 + self.random.spaces.action.n_features), np.float32)
+        return noise[held_rows(rng, steps, self.repeat)]
 
     def act(self, observation: Array, state: Array, noise: Array | None) -> tuple[Array, Array]:
         action, state = self.greedy.act(observation, state, None)

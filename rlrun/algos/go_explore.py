@@ -27,6 +27,7 @@ from rlrun.envs.tasks.embedded import Embedded
 from rlrun.envs.tasks.go_explore import CELL_REACHED, ArchiveEntry, Cells, Returning
 from rlrun.envs.wrappers import SeededStart
 from rlrun.errors import InputError
+from rlrun.nets.distributions import held_rows
 from rlrun.nets.policy import RandomActor
 from rlrun.sampling.evaluation import EpisodePlan, Evaluator, Recording, evaluation_metrics
 from rlrun.types import Array, Batch, BatchSize, Metrics, Sampler, State
@@ -170,8 +171,8 @@ class StickyRandomActor(RandomActor):
     repeat: float = 1.0
 
     def draw_noise(self, rng: np.random.Generator, steps: int) -> Array:
-        changes = rng.random(steps) < 1 / self.repeat
-        return super().draw_noise(rng, steps)[np.maximum.accumulate(changes * np.arange(steps))]
+        rows = held_rows(rng, steps, self.repeat)
+        return super().draw_noise(rng, steps)[rows]
 
 
 @dataclass(frozen=True)

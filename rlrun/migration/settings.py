@@ -267,7 +267,7 @@ def _dqn(t: Translation) -> None:
     # It counts steps, and a round of updates is never interrupted by a copy.
     steps = max(t.number("target_update_interval", 10_000), t.keys["algo.cycle_steps"])
     t.keys["algo.target_interval"] = max(1, round(steps * t.keys["algo.updates_per_step"]))
-    t.keys["algo.double"] = False
+    t.keys |= {"algo.double": False, "algo.random_repeat": 1.0}
     for name in ("tau", "exploration_initial_eps"):
         if t.given.get(name) == 1:
             del t.given[name]

@@ -30,6 +30,12 @@ def draw_noise(actions: ActionCodec, rng: np.random.Generator, steps: int) -> Ar
     return np.concatenate([normal, gumbel], axis=1, dtype=np.float32)
 
 
+def held_rows(rng: np.random.Generator, steps: int, repeat: float) -> Array:
+    """Indices [steps] into noise, that hold each row for `repeat` steps on average."""
+    changes = rng.random(steps) < 1 / repeat
+    return np.maximum.accumulate(changes * np.arange(steps))
+
+
 class Distribution(Protocol):
     """A dataclass, each of whose tensors has the batch's leading dimensions."""
 

@@ -61,6 +61,7 @@ ADDED = [
     Added("stop.above", None),
     Added("stop.below", None),
     Added("callbacks", []),
+    Added("algo.random_repeat", 1.0),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [

@@ -91,8 +91,9 @@ class Together:
         self._rng, self._restarts = derive_rng(seed, Stream.ACTION_NOISE, first), 0
 
     def noise(self, actor: Actor, count: int, active: Array | None) -> Array:
+        """[T, B, N]. Each copy takes consecutive rows, since an actor may hold its noise."""
         noise = actor.draw_noise(self._rng, count * self._simulator.size)
-        return noise.reshape(count, self._simulator.size, noise.shape[1])
+        return noise.reshape(self._simulator.size, count, noise.shape[1]).swapaxes(0, 1)
 
     def begin(self, waiting: Array, tasks: Tasks, rows: Array) -> Array:
         """A copy may take a step to reset. One in mid-episode begins again only with all others."""

@@ -92,11 +92,21 @@ def test_dqn_finds_the_value_of_a_constant_task(words):
 def test_exploration_is_as_frequent_as_epsilon_and_keeps_to_the_mask():
     with assembled("algo=dqn", *toy("Doors"), "sampler.n_envs=100") as (dqn, sampler, _):
         dqn.schedule(0.05)
-        batch = sampler.collect(dqn.exploration_actor(), BatchSize(10_000))
+        batch = sampler.collect(dqn.exploration_actor(), BatchSize(100_000))
     rows, action = batch.observation[batch.valid], batch.action[batch.valid]
     greedy, _ = dqn.policy.actor().act(rows, np.zeros((len(rows), 0), np.float32), None)
     assert dqn.epsilon == pytest.approx(0.525)
     assert (action != greedy).mean() == pytest.approx(0.525 * 2 / 3, abs=0.02)
+
+
+@pytest.mark.parametrize("env", [["env=cartpole"], toy("batched_cartpole")])
+def test_each_environment_holds_its_own_random_action(env):
+    with assembled("algo=dqn", *env, "sampler.n_envs=4") as (dqn, sampler, _):
+        batch = sampler.collect(dqn.exploration_actor(), BatchSize(20_000))
+    action = batch.action[..., 0]
+    assert dqn.epsilon == 1 and dqn.random_repeat == 5
+    assert (action[1:] != action[:-1]).mean() == pytest.approx(1 / 5 / 2, abs=0.015)
+    assert (action[:, 1:] != action[:, :-1]).mean() == pytest.approx(1 / 2, abs=0.04)
 
 
 def test_a_sampled_evaluation_is_random_once_in_a_hundred():

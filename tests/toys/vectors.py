@@ -48,6 +48,10 @@ def synced(num_envs, mode="next"):
     )
 
 
+def batched_cartpole(num_envs):
+    return gym.make_vec("CartPole-v1", num_envs, "vector_entry_point")
+
+
 class Batched(VectorEnv):
     """A base for simulators that reset in any mode, and reuse their array of observations."""
 

@@ -10,5 +10,6 @@ algo:
   minibatch_size: 32
   target_interval: 2000
   final_epsilon: 0.01
+  random_repeat: 1.0
   lr: 1.0e-4
   lr_schedule: constant

@@ -10,6 +10,7 @@ algo:
   minibatch_size: 32
   target_interval: 2000
   final_epsilon: 0.01
+  random_repeat: 1.0
   n_atoms: 200
   optimizer_kwargs: {eps: 3.125e-4}
   max_grad_norm: null

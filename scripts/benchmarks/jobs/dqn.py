@@ -4,6 +4,7 @@ from benchmarks.race import SB3, Peer, Race
 
 WORDS = "algo=dqn env=cartpole ~tuned algo.double=false algo.n_step=1 algo.minibatch_size=64"
 WORDS += " algo.cycle_steps=256 algo.updates_per_step=0.5 algo.exploration_fraction=0"
+WORDS += " algo.random_repeat=1"
 
 run = Race(
     job="dqn",
