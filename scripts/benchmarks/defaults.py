@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, metavar="SEED")
     parser.add_argument("--steps", type=int)
     parser.add_argument("--folder", type=Path, default="runs/defaults", help="default: %(default)s")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if options.sb3 and options.overrides:
         parser.error("--sb3 takes no overrides")
 
