@@ -61,7 +61,8 @@ def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
     own = command.startswith("env=swimmer ~tuned algo=") or command.endswith("/plain")
     general = re.compile(r"algo/|tuned/\w+/plain: baseline\.")
     skipped = [key for key in loader.skipped if own or not general.match(key)]
-    assert skipped == ["env/fetch: algo.replay"] * ("fetch" in command)  # for off-policy ones
+    on_policy_fetch = "fetch" in command and "algo=sac" not in command
+    assert skipped == ["env/fetch: algo.replay"] * on_policy_fetch
     for group in GROUPS:
         assert config[group]["_target_"].removeprefix("rlrun.parts.") in parts.MODULES
 
