@@ -14,6 +14,7 @@ State = dict[str, Any]  # plain data, arrays and tensors only
 Task = Any  # one of a family's tasks: plain data and arrays. None stands for "not chosen"
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+AtLeastOne = Annotated[float, Field(ge=1)]
 Width = Annotated[int, Field(ge=1, le=16_384)]  # units in a layer
 
 

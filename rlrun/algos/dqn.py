@@ -5,11 +5,10 @@ a' is the best action under Q' or, in double Q-learning (van Hasselt et al., 201
 """
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 from torch import nn
 
 from rlrun.algos.off_policy import OffPolicy, next_distribution
@@ -19,7 +18,7 @@ from rlrun.nets.distributions import held_rows
 from rlrun.nets.optimizer import Optimizer
 from rlrun.nets.policy import RandomActor, distribution_of, target_of
 from rlrun.nets.q_policy import QHead, QPolicy
-from rlrun.types import Actor, Array, Fraction, Metrics, Sampler
+from rlrun.types import Actor, Array, AtLeastOne, Fraction, Metrics, Sampler
 
 
 @dataclass(kw_only=True)
@@ -31,7 +30,7 @@ class DQN(OffPolicy):
     target_interval: PositiveInt
     final_epsilon: Fraction
     exploration_fraction: Fraction
-    random_repeat: Annotated[float, Field(ge=1)]
+    random_repeat: AtLeastOne
 
     def __post_init__(self) -> None:
         super().__post_init__()

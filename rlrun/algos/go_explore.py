@@ -10,12 +10,11 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import torch
 from gymnasium.wrappers import TimeLimit
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from rlrun.algos.algorithm import Algorithm
@@ -30,7 +29,7 @@ from rlrun.errors import InputError
 from rlrun.nets.distributions import held_rows
 from rlrun.nets.policy import RandomActor
 from rlrun.sampling.evaluation import EpisodePlan, Evaluator, Recording, evaluation_metrics
-from rlrun.types import Array, Batch, BatchSize, Metrics, Sampler, State
+from rlrun.types import Array, AtLeastOne, Batch, BatchSize, Metrics, Sampler, State
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ class GoExplore(Algorithm):
     env: EnvFactory
     cells: Cells
     explore_steps: PositiveInt
-    action_repeat: Annotated[float, Field(ge=1)]
+    action_repeat: AtLeastOne
     one_life: bool
     archive: "Archive" = field(init=False)
 

@@ -38,7 +38,7 @@ _LAG = 0.01  # the newest share of all steps, which the running statistics may n
 class ReplayConfig(Settings):
     replay: Annotated[Literal["uniform", "prioritized", "her"], Key.FIXED]
     buffer_size: Annotated[PositiveInt, Key.FIXED]
-    priority_exponent: Annotated[float, Field(ge=0, le=1)]
+    priority_exponent: Fraction
     priority_floor: PositiveFloat
     importance_exponent: Fraction | None
     her_ratio: NonNegativeFloat

@@ -4,9 +4,9 @@ Maximises E[min(r A, clip(r, 1 - e, 1 + e) A)], where r = pi(a|s) / pi_old(a|s).
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 from torch import Tensor
 
 from rlrun.algos.on_policy import AdaptiveFactor, PolicyGradient, Samples
@@ -14,7 +14,7 @@ from rlrun.algos.updater import PolicyUpdater
 from rlrun.compile import Scalar, Scalars
 from rlrun.maths.optimization import Schedule, scheduled
 from rlrun.nets.distributions import Distribution
-from rlrun.types import Metrics
+from rlrun.types import AtLeastOne, Metrics
 
 
 @dataclass(kw_only=True)
@@ -55,8 +55,8 @@ class PPOPenalty(PolicyGradient):
     updater: PolicyUpdater = field(metadata={"saved_as": "ascent"})
     penalty: PositiveFloat
     penalty_kl: PositiveFloat
-    penalty_tolerance: Annotated[float, Field(ge=1)]
-    penalty_factor: Annotated[float, Field(ge=1)]
+    penalty_tolerance: AtLeastOne
+    penalty_factor: AtLeastOne
     multiplier: AdaptiveFactor = field(
         init=False, default_factory=lambda: AdaptiveFactor(1e-3, 1e3)
     )
