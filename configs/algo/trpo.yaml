@@ -6,11 +6,13 @@ defaults:
   - _searched
   - _self_
 
+policy:
+  init_std: auto
 algo:
   entropy_coeff: 0.005  # or steps this large soon leave no exploration
   max_kl_step: 0.05
   max_kl_step_schedule: auto
-  cg_damping: 0.5
+  cg_damping: 1.0  # with less, steps follow the noise of a small batch; with more, they stall
   fisher_fraction: 1.0
 baseline:
   lr_schedule: ${algo.max_kl_step_schedule}

@@ -15,8 +15,6 @@ total_steps: 2_500_000
 batch_size: 4000
 sampler:
   n_envs: 40
-policy:
-  init_std: 0.5
 algo:
   bootstrap_time_limit: true
   gae_lambda: 0.9

@@ -15,7 +15,7 @@ sequence_length: 64  # steps of backpropagation through time
 previous_action: false  # append the previous action to the observation
 
 head: auto  # auto; gaussian or categorical refuses the other kind of action space
-init_std: 1.0  # initial standard deviation of continuous actions, before scaling to the bounds
+init_std: 1.0  # initial standard deviation, where the bounds are -1 and 1; auto is less for more values
 min_std: 1.0e-6  # lower limit on the standard deviation
 max_std: null  # upper limit on the standard deviation; null for none
 learn_std: true  # false holds the standard deviation at init_std; needs std_source=vector

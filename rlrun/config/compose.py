@@ -187,13 +187,18 @@ class Loader(HookedLoader):
         """A tuned `baseline.lr` must not break `baseline=zero`, which has no such key."""
         group, _, name = key.partition(".")
         general = source.startswith("algo/") or source.endswith("/plain")
-        if general and key.startswith(_YIELDING) and key in self._own and key in self._seen:
+        if general and key.startswith(_YIELDING) and key in self._seen and self._is_chosen(key):
             return False
         foreign = group in GROUPS and source != "config" and not source.startswith(f"{group}/")
         known = any(keys.is_under(other, f"{group}.{name.split('.')[0]}") for other in self._seen)
         if foreign and not known:
             self.skipped.append(f"{source}: {key}")
         return known or not foreign
+
+    def _is_chosen(self, key: str) -> bool:
+        """By the user, or by a policy that is no variant of the MLP."""
+        source = self._made_by.get(key, "")
+        return key in self._own or (source.startswith("policy/") and source != "policy/mlp")
 
     def _is_algorithms(self, key: str) -> bool:
         """Whether it has the default of a built-in algorithm."""

@@ -19,7 +19,9 @@ from rlrun.types import Settings, Width
 class StdConfig(Settings):
     """How a Gaussian's standard deviation comes from a raw parameter p: e^p, or softplus(p)."""
 
-    init_std: Annotated[PositiveFloat, Initializes("raw_std", "standard deviation")]
+    init_std: Annotated[
+        PositiveFloat | Literal["auto"], Initializes("raw_std", "standard deviation")
+    ]
     min_std: PositiveFloat
     max_std: PositiveFloat | None
     learn_std: Annotated[bool, Initializes("raw_std", "standard deviation")]
@@ -29,13 +31,23 @@ class StdConfig(Settings):
     squash: Annotated[bool, Key.ARCHITECTURE]
 
     def __post_init__(self) -> None:
-        if not self.min_std <= self.init_std <= (self.max_std or math.inf):
+        if self.min_std > (most := self.max_std or math.inf):
+            raise InputError("policy.min_std must not be above policy.max_std.")
+        if self.init_std != "auto" and not self.min_std <= self.init_std <= most:
             raise InputError(
                 "policy.init_std must lie between policy.min_std and policy.max_std, and it is "
                 f"{self.init_std:g}. Set it too."
             )
         if not self.learn_std and self.std_source != "vector":
             raise InputError("policy.learn_std=false needs policy.std_source=vector.")
+
+    def initial(self, size: int) -> float:
+        """For an action of `size` values. A few can each range widely, but the noise of many adds
+        up to a cost or a fall. So `auto` gives from 2 to 8 values the same variance in all."""
+        if self.init_std != "auto":
+            return self.init_std
+        std = math.sqrt(2 / min(max(size, 2), 8))
+        return min(max(std, self.min_std), self.max_std or math.inf)
 
     def raw(self, std: float) -> float:
         if self.std_parameterization == "exp":
@@ -69,7 +81,8 @@ class Head(nn.Module):
         super().__init__()
         self.actions, self.std_config = actions, std_config
         self.output = initialised(nn.Linear(size, actions.n_features), init, output_gain)
-        raw_std = torch.full((actions.n_continuous,), std_config.raw(std_config.init_std))
+        std = std_config.initial(actions.n_continuous)
+        raw_std = torch.full((actions.n_continuous,), std_config.raw(std))
         self.std_layer: nn.Linear | None = None
         if actions.n_continuous and std_config.std_source != "vector":
             self.std_layer = initialised(nn.Linear(std_size, len(raw_std)), init, output_gain)

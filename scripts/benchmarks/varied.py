@@ -8,6 +8,7 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
+from gymnasium.envs.toy_text import CliffWalkingEnv
 
 
 class Task(NamedTuple):
@@ -78,8 +79,10 @@ def _own(name: str, make, limit: int, **kwargs) -> str:
     return f"{__name__}:{name}-v0"
 
 
+_CLIFF = _own("Cliff", CliffWalkingEnv, 200, is_slippery=True)
 _ODD_PENDULUM = _own("OddPendulum", in_odd_units, 200, base="Pendulum-v1", reward_unit=1000)
 _ODD_ACROBOT = _own("OddAcrobot", in_odd_units, 500, base="Acrobot-v1", reward_unit=0.001)
+_ODD_CARTPOLE = _own("OddCartPole", in_odd_units, 500, base="CartPole-v1", reward_unit=10_000)
 _BLURRED_CARTPOLE = _own(
     "BlurredCartPole", without_velocities, 500, base="CartPole-v1", shown=[0, 2], noise=0.003
 )
@@ -100,13 +103,17 @@ SEARCHED = {
     "blurred_cartpole": Task(_BLURRED_CARTPOLE, 22, 500, discrete=True),
     "chase": Task(_own("Chase", Chase, 50), 0.4, 9, discrete=True),
     "double_pendulum": Task("InvertedDoublePendulum-v5", 50, 9360, discrete=False),
-}
-KEPT_BACK = {
-    "bipedal_walker": Task("BipedalWalker-v3", -100, 300, discrete=False),
     "continuous_lander": Task("LunarLanderContinuous-v3", -210, 280, discrete=False),
-    "pusher": Task("Pusher-v5", -150, -22, discrete=False),
-    "blurred_pendulum": Task(_BLURRED_PENDULUM, -1230, -160, discrete=False),
     "frozen_lake": Task("FrozenLake8x8-v1", 0, 0.9, discrete=True),
     "odd_acrobot": Task(_ODD_ACROBOT, -0.499, -0.075, discrete=True),
+}
+# A task that has decided a default moves to the others, and a new one takes its place.
+KEPT_BACK = {
+    "bipedal_walker": Task("BipedalWalker-v3", -100, 300, discrete=False),
+    "pusher": Task("Pusher-v5", -150, -22, discrete=False),
+    "blurred_pendulum": Task(_BLURRED_PENDULUM, -1230, -160, discrete=False),
+    "continuous_car": Task("MountainCarContinuous-v0", -33, 95, discrete=False),
+    "cliff": Task(_CLIFF, -200, -65, discrete=True),  # from standing still, which beats random
+    "odd_cartpole": Task(_ODD_CARTPOLE, 220_000, 5_000_000, discrete=True),
 }
 TASKS = SEARCHED | KEPT_BACK

@@ -41,6 +41,11 @@ def test_an_algorithms_own_defaults_yield_to_the_users_choices(algo):
         assert (config["policy"]["init_std"], config["baseline"]["activation"]) == (2, "elu")
 
 
+def test_a_policy_of_another_kind_keeps_its_own_spread():
+    assert composed("algo=trpo", "env=point", "policy=gru")["policy"]["init_std"] == "auto"
+    assert composed("algo=trpo", "env=mass_spring")["policy"]["init_std"] == 0.5
+
+
 def test_the_same_values_are_refused_if_they_were_typed():
     assert "contradicts" in refused(*QUICK, "algo.entropy_method=none", "algo.entropy_coeff=0.005")
     assert "must lie between" in refused(*QUICK, "policy.min_std=0.5", "policy.init_std=0.4")

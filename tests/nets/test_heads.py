@@ -39,6 +39,22 @@ def test_the_spread_starts_at_init_std_and_keeps_its_limits(source, form):
     assert sorted(spread(policy, batch)[0, 0].tolist()) == pytest.approx([0.2, 0.5])
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["env=pendulum"], 1),
+        (["env=hopper"], (2 / 3) ** 0.5),
+        (["env=gym", "env.id=Humanoid-v5"], 0.5),
+        (["env=pendulum", "policy.max_std=0.4"], 0.4),
+        (["env=hopper", "policy.min_std=0.9"], 0.9),
+    ],
+)
+def test_an_automatic_spread_is_less_for_more_values_and_within_its_limits(words, expected):
+    with assembled("algo=trpo", "~tuned", *words) as (algorithm, _, _):
+        std = algorithm.policy.head.raw_std.detach().exp()
+    assert_close(std, torch.full_like(std, expected))
+
+
 @pytest.mark.parametrize(("limit", "sign"), [("max_std", 1), ("min_std", -1)])
 def test_a_spread_that_was_pushed_against_a_limit_can_leave_it(limit, sign):
     with assembled(*BOX, f"policy.{limit}=1", "policy.init_std=1") as (algorithm, sampler, _):
@@ -87,6 +103,7 @@ def test_every_source_trains_and_resumes(algo, source):
     ("words", "fix"),
     [
         (["policy.max_std=0.4"], "policy.init_std must lie between"),
+        (["policy.init_std=auto", "policy.min_std=2", "policy.max_std=1"], "must not be above"),
         (["policy.learn_std=false", "policy.std_source=shared"], "policy.std_source=vector"),
     ],
 )
