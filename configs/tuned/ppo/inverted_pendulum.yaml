@@ -1,8 +1,2 @@
 # @package _global_
-defaults:
-  - ppo/plain
-  - _self_
-
 total_steps: 150_000
-algo:
-  lr_schedule: linear

@@ -1,6 +1,2 @@
 # @package _global_
-defaults:
-  - trpo/plain
-  - _self_
-
 total_steps: 300_000

@@ -77,19 +77,20 @@ def test_ml1_resumes_exactly_and_evaluates_before_and_after_adapting():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "has_test_tasks"),
+    ("recipe", "n_tested", "has_test_tasks"),
     [
-        ("experiment=mtppo_mt50", False),
-        ("experiment=maml_trpo_ml10", True),
-        ("experiment=maml_trpo_ml45", True),
-        ("experiment=rl2_ppo_ml10", True),
+        ("experiment=ppo_mt10", 10, False),
+        ("experiment=mtppo_mt50", 50, False),
+        ("experiment=maml_trpo_ml10", 5, True),
+        ("experiment=maml_trpo_ml45", 5, True),
+        ("experiment=rl2_ppo_ml10", 5, True),
     ],
 )
-def test_a_recipe_trains_and_evaluates(recipe, has_test_tasks):
+def test_a_recipe_trains_and_evaluates(recipe, n_tested, has_test_tasks):
     words = ["n_epochs=1", "batch_episodes=1", "sampler.n_envs=1", "eval.every=1"]
     [row] = table(train(recipe, *BRIEF, *words, "eval.episodes=1"))
     [trained], tested = tasks_in(row), tasks_in(row, "eval/task/")
-    assert len(tested) == (5 if has_test_tasks else 50)  # an evaluation plays each of them
+    assert len(tested) == n_tested  # an evaluation plays each of them
     assert (trained not in tested) == has_test_tasks
 
 
