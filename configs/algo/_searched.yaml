@@ -2,9 +2,10 @@
 # What the search of scripts/defaults gave both PPO and TRPO.
 batch_size: 2048
 policy:
-  init_std: 0.5  # at 1, a third of all actions are at a bound
+  init_std: auto
 algo:
   gae_lambda: 0.92
+  entropy_coeff: 0.005  # or steps as large as theirs soon leave no exploration
 # The baseline keeps tanh. ReLU learns to walk sooner, but where every step costs, it values unseen
 # states lowest, and half the seeds of Acrobot never explore.
 baseline:

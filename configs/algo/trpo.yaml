@@ -6,10 +6,7 @@ defaults:
   - _searched
   - _self_
 
-policy:
-  init_std: auto
 algo:
-  entropy_coeff: 0.005  # or steps this large soon leave no exploration
   max_kl_step: 0.05
   max_kl_step_schedule: auto
   cg_damping: 1.0  # with less, steps follow the noise of a small batch; with more, they stall

@@ -16,6 +16,7 @@ env:
   id: MT10
   max_episode_length: 500
 policy:
+  init_std: 0.5
   hidden_sizes: [128, 128]
 baseline:
   hidden_sizes: [128, 128]
@@ -23,5 +24,4 @@ baseline:
   minibatch_size: 500
 algo:
   discount: 0.98
-  entropy_coeff: 0.005
   minibatch_size: 500

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -20,10 +21,10 @@ from rich.table import Table
 
 from benchmarks.measure import PEER_PYTHON, PEERS, RLRUN, execute, final_return, progress
 
-SEEDS = (0, 1, 2)  # tune on others
+SEEDS = (21, 22, 23, 24, 25)  # tune on others
 MUJOCO = ("swimmer", "hopper", "half_cheetah", "walker2d", "ant")
 PUBLISHED = {"trpo": (359, 3372, 4471, 4502, 3554), "ppo": (282, 2609, 5819, 3589, 3258)}
-SHARE = 0.9  # of a published score, at least
+WORST_SHARE = 0.7  # of a published score, that every seed must reach
 # Gymnasium's reward thresholds. It has none for Pendulum.
 SOLVED = {"cartpole": 475, "acrobot": -100, "mountain_car": -110, "pendulum": -200}
 OFF_POLICY_STEPS = 50_000
@@ -38,8 +39,8 @@ class Row(NamedTuple):
     task: str
     learner: str
     scores: list[Score]  # one for each seed
-    reference: float | None = None
-    share: float = 1  # of the reference, that the mean must reach
+    reference: float | None = None  # for the mean to reach
+    least: float = -inf  # for each seed
 
     @property
     def mean(self) -> float:
@@ -47,7 +48,8 @@ class Row(NamedTuple):
 
     @property
     def missed(self) -> bool:
-        return self.reference is not None and self.mean < self.share * self.reference
+        worst = min(score.value for score in self.scores)
+        return self.reference is not None and (self.mean < self.reference or worst < self.least)
 
     def cells(self) -> list[str]:
         reference = "" if self.reference is None else f"{self.reference:,.0f}"
@@ -63,7 +65,7 @@ def mujoco(folder: Path) -> Iterator[Row]:
     sweep(folder, list(PUBLISHED), MUJOCO)
     for algo, references in PUBLISHED.items():
         for env, reference in zip(MUJOCO, references, strict=True):
-            yield Row(env, algo, ours(folder, f"{algo}_{env}"), reference, SHARE)
+            yield Row(env, algo, ours(folder, f"{algo}_{env}"), reference, WORST_SHARE * reference)
 
 
 def classic(folder: Path) -> Iterator[Row]:

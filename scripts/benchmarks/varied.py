@@ -107,7 +107,6 @@ SEARCHED = {
     "frozen_lake": Task("FrozenLake8x8-v1", 0, 0.9, discrete=True),
     "odd_acrobot": Task(_ODD_ACROBOT, -0.499, -0.075, discrete=True),
 }
-# A task that has decided a default moves to the others, and a new one takes its place.
 KEPT_BACK = {
     "bipedal_walker": Task("BipedalWalker-v3", -100, 300, discrete=False),
     "pusher": Task("Pusher-v5", -150, -22, discrete=False),

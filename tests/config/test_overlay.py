@@ -25,12 +25,12 @@ def test_a_tuned_value_stays_until_it_is_overridden_or_turned_off():
     assert "policy.init_std" in refused(*QUICK, "policy.min_std=0.5")
     config = saved(train(*QUICK, "algo.entropy_method=none", "algo.entropy_coeff=0"))
     assert (config["algo"]["gae_lambda"], config["policy"]["init_std"]) == (0.9, 0.4)
-    assert saved(train(*QUICK, "policy.min_std=0.5", "~tuned"))["policy"]["init_std"] == 0.5
+    assert saved(train(*QUICK, "policy.min_std=0.5", "~tuned"))["policy"]["init_std"] == "auto"
 
 
 @pytest.mark.parametrize("algo", ["algo=ppo", "algo=trpo"])
 def test_an_algorithms_own_defaults_yield_to_the_users_choices(algo):
-    assert composed("algo=trpo", "env=point")["algo"]["entropy_coeff"] > 0
+    assert composed(algo, "env=point")["algo"]["entropy_coeff"] > 0
     assert composed(algo, "env=point", "algo.entropy_method=none")["algo"]["entropy_coeff"] == 0
     for group, line in {"policy": "init_std: 2.0", "baseline": "activation: elu"}.items():
         Path("conf", group).mkdir(parents=True)
@@ -71,5 +71,5 @@ def test_init_from_keeps_a_learned_standard_deviation_unless_one_is_typed(there,
 def test_init_from_names_a_tuned_value_that_is_part_of_the_network():
     words = [*QUICK, "policy.std_source=shared"]
     words.append(f"init_from={train(*words, '~tuned')}")
-    assert "Add: policy.init_std=0.5" in refused(*words)
-    assert cli(*words, "policy.init_std=0.5").status == 0
+    assert "Add: policy.init_std=auto" in refused(*words)
+    assert cli(*words, "policy.init_std=auto").status == 0

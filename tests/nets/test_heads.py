@@ -102,8 +102,8 @@ def test_every_source_trains_and_resumes(algo, source):
 @pytest.mark.parametrize(
     ("words", "fix"),
     [
-        (["policy.max_std=0.4"], "policy.init_std must lie between"),
-        (["policy.init_std=auto", "policy.min_std=2", "policy.max_std=1"], "must not be above"),
+        (["policy.init_std=0.5", "policy.max_std=0.4"], "policy.init_std must lie between"),
+        (["policy.min_std=2", "policy.max_std=1"], "must not be above"),
         (["policy.learn_std=false", "policy.std_source=shared"], "policy.std_source=vector"),
     ],
 )

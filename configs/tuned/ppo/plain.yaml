@@ -1,9 +1,10 @@
 # @package _global_
-# For any environment: small, constant steps, with no guard on the KL.
+# For any environment: small, constant steps, with no entropy bonus and no guard on the KL.
 policy:
   init_std: 1.0
 algo:
   gae_lambda: 0.95
+  entropy_coeff: 0.0
   lr: 3.0e-4
   lr_schedule: constant
   minibatch_size: 128

@@ -1,15 +1,13 @@
 # @package _global_
-defaults:
-  - ppo/plain
-  - _self_
-
+batch_size: 4096
 sampler:
   n_envs: 16
 policy:
-  init_std: 0.6
+  init_std: 0.5
 baseline:
   activation: relu
-  lr_schedule: linear
-  update_epochs: 10
 algo:
-  lr_schedule: linear
+  discount: 0.995  # at 0.99, some seeds settle on a fast gait that ends in a fall
+  gae_lambda: 0.95
+  entropy_coeff: 0.003
+  lr: 7.0e-4

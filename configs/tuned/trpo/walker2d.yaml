@@ -1,19 +1,9 @@
 # @package _global_
-defaults:
-  - trpo/plain
-  - _self_
-
 batch_size: 4096
 sampler:
   n_envs: 16
-policy:
-  init_std: 0.7
 baseline:
   activation: relu
-  update_epochs: 10
 algo:
   gae_lambda: 0.95
-  max_kl_step: 0.05
-  max_kl_step_schedule: linear
-  cg_iterations: 20
-  fisher_fraction: 1.0
+  cg_damping: 0.3
