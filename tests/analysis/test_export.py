@@ -69,7 +69,7 @@ def assert_acts_alike(session, policy):
         ("Noise", "policy=mlp policy.activation=gelu env.action_scale=null"),
         ("Noise", "policy=lstm policy.previous_action=true"),
         ("Pixels", "policy=cnn"),
-        ("Pixels", "policy=impala policy.memory=lnlstm env.normalize_obs=false"),
+        ("PixelsToBox", "policy=impala policy.memory=lnlstm env.normalize_obs=false"),
         ("Everything", f"policy=gru policy.cnn=nature policy.previous_action=true {KEYS}"),
     ],
     ids=["mlp", "lstm", "cnn", "impala", "nested spaces"],

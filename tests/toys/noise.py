@@ -66,6 +66,10 @@ class Pixels(Noise):
     action_space = spaces.Discrete(5, start=-2)
 
 
+class PixelsToBox(Noise):
+    observation_space = Pixels.observation_space
+
+
 class Everything(Noise):
     observation_space = spaces.Dict(
         {
