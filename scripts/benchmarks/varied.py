@@ -74,6 +74,26 @@ class Chase(gym.Env):
         return picture
 
 
+class Shop(gym.Env):
+    """Order stock, which takes two days to come. Each order and each item held has a cost."""
+
+    ROOM, DEMAND, MARGIN, ORDER_COST, HOLDING_COST = 60, 5, 4.0, 25.0, 0.5
+    observation_space = gym.spaces.Box(0, ROOM, (3,))
+    action_space = gym.spaces.Discrete(7)  # boxes of five
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.stock, self.coming = 10, [0, 0]
+        return np.float32([self.stock, *self.coming]), {}
+
+    def step(self, action):
+        arrived, *self.coming = *self.coming, 5 * int(action)
+        self.stock = min(self.stock + arrived, self.ROOM)
+        self.stock -= (sold := min(self.stock, self.np_random.poisson(self.DEMAND)))
+        cost = self.ORDER_COST * bool(action) + self.HOLDING_COST * self.stock
+        return np.float32([self.stock, *self.coming]), self.MARGIN * sold - cost, False, False, {}
+
+
 def _own(name: str, make, limit: int, **kwargs) -> str:
     gym.register(f"{name}-v0", make, max_episode_steps=limit, kwargs=kwargs)
     return f"{__name__}:{name}-v0"
@@ -106,13 +126,15 @@ SEARCHED = {
     "continuous_lander": Task("LunarLanderContinuous-v3", -210, 280, discrete=False),
     "frozen_lake": Task("FrozenLake8x8-v1", 0, 0.9, discrete=True),
     "odd_acrobot": Task(_ODD_ACROBOT, -0.499, -0.075, discrete=True),
+    "continuous_car": Task("MountainCarContinuous-v0", -33, 95, discrete=False),
+    "cliff": Task(_CLIFF, -200, -65, discrete=True),  # from standing still, which beats random
 }
 KEPT_BACK = {
     "bipedal_walker": Task("BipedalWalker-v3", -100, 300, discrete=False),
     "pusher": Task("Pusher-v5", -150, -22, discrete=False),
     "blurred_pendulum": Task(_BLURRED_PENDULUM, -1230, -160, discrete=False),
-    "continuous_car": Task("MountainCarContinuous-v0", -33, 95, discrete=False),
-    "cliff": Task(_CLIFF, -200, -65, discrete=True),  # from standing still, which beats random
+    "swimmer": Task("Swimmer-v5", 0, 360, discrete=False),
+    "shop": Task(_own("Shop", Shop, 100), 37, 850, discrete=True),  # from ordering nothing
     "odd_cartpole": Task(_ODD_CARTPOLE, 220_000, 5_000_000, discrete=True),
 }
 TASKS = SEARCHED | KEPT_BACK
