@@ -1,7 +1,6 @@
 """Composing a config: Hydra's way, with rlrun's rules on top and its errors in plain words.
 
-Later files win, and the command line wins over all. A built-in file gives a part nothing that the
-part has no use for. Sweepers and launchers compose each job through the same `Loader`.
+Sweepers and launchers compose each job through the same `Loader`.
 """
 
 import os
@@ -13,7 +12,6 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra.core.default_element import GroupDefault
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
@@ -26,7 +24,7 @@ from rlrun.config import keys, plugins
 from rlrun.config.hydra_internals import HookedLoader
 from rlrun.config.keys import ALL_GROUPS, GROUPS, OPTIONAL_GROUPS, Choices, Config
 from rlrun.config.overrides import parse, turns_off
-from rlrun.config.scaling import scaled_defaults
+from rlrun.config.precedence import Precedence
 from rlrun.config.sources import BUILT_IN
 from rlrun.errors import InputError, suggest
 from rlrun.secrets import holds_a_secret, remember
@@ -34,9 +32,6 @@ from rlrun.secrets import holds_a_secret, remember
 _BEGIN_WITH_DEFAULTS = (
     "A file given to --config-name should begin with `defaults: [config, _self_]`."
 )
-_NO_NETWORK = {"policy": "random", "baseline": "zero"}
-# An algorithm's file comes after the user's file for a network, and must not undo these of it.
-_YIELDING = ("policy.init_std", "baseline.")
 
 
 class Composed(NamedTuple):
@@ -71,7 +66,7 @@ class Loader(HookedLoader):
                 self.validate_sweep_overrides_legal(parsed, run_mode, from_shell)
             firsts = [*map(_first_choice, parsed)]
             config = self._compose(config_name, firsts, run_mode)
-            if unused := self._unused_networks(config.hydra.runtime.choices):
+            if unused := self.precedence.unused_networks(config.hydra.runtime.choices):
                 config = self._compose(config_name, firsts + parse(unused), run_mode)
         config.hydra.overrides.task = [_for_hydra(o) for o in parsed if not o.is_hydra_override()]
         return config
@@ -101,7 +96,7 @@ class Loader(HookedLoader):
 
         def own_keys() -> set[str]:  # a launcher may have composed other jobs since this one
             self.load_configuration(hydra.job.config_name, list(hydra.overrides.task))
-            return self._own
+            return self.precedence.own
 
         return Composed(plain, choices, folders, own_keys)
 
@@ -125,12 +120,7 @@ class Loader(HookedLoader):
         return resolved(self.load_configuration(f"{group}/{choice}", []))[group]
 
     def _compose(self, name: str | None, overrides: list[Override], mode: RunMode) -> DictConfig:
-        self._seen: Config = {}  # every key of the files merged so far
-        self._defaults: Config = {}  # and of the built-in ones among them
-        self._own = {o.key_or_group for o in overrides}  # the user's: typed, or in their files
-        self._made_by: dict[str, str] = {}  # the built-in file that gave each default
-        self._algos_choices: dict[str, str | None] = {}
-        self.skipped: list[str] = []  # the tests find misspelt built-in keys here
+        self.precedence = Precedence(own={o.key_or_group for o in overrides})
         try:
             words = [*map(_for_hydra, overrides)]
             config = super().load_configuration(name, words, mode, validate_sweep_overrides=False)
@@ -138,18 +128,8 @@ class Loader(HookedLoader):
             if "'${algo}/${env}'" in str(error):  # a sweep with no env, unless its sweeper has one
                 return self._compose(name, overrides + parse(["~tuned"]), mode)
             raise self._explain(error, overrides) from error.__cause__
-        given = {o.key_or_group: o.value() for o in overrides if not o.is_sweep_override()}
-        for key in keys.outdated_by(given, self._seen, "The command line"):
-            OmegaConf.update(config, key, None)
-        if self._is_algorithms("algo.entropy_coeff") and _has_no_entropy(config):
-            config.algo.entropy_coeff = 0.0
-        if "sampler.n_envs" in self._own and mode == RunMode.RUN:
-            n_envs, budget = (
-                OmegaConf.select(config, key, throw_on_resolution_failure=False)
-                for key in ("sampler.n_envs", "total_steps")
-            )
-            for key, value in scaled_defaults(self._defaults, n_envs, budget, self._own).items():
-                OmegaConf.update(config, key, value)
+        typed = {o.key_or_group: o.value() for o in overrides if not o.is_sweep_override()}
+        self.precedence.settle(config, typed, one_job=mode == RunMode.RUN)
         return config
 
     def rewrite(self, name: str, package: str, file: ConfigResult) -> ConfigResult:
@@ -157,7 +137,9 @@ class Loader(HookedLoader):
             for key, value in plugins.DEFAULTS.get(name, {}).items():
                 OmegaConf.update(file.config, f"{package}.{key}", value)
             return file
-        self._note_choices(name, file)
+        if (built_in := file.path == BUILT_IN) and name != "config":
+            self._refuse_namesake(name)
+        self.precedence.note_choices(name, file.defaults_list or (), built_in=built_in)
         content: Any = OmegaConf.to_container(file.config)
         section = content
         for part in filter(None, package.split(".")):
@@ -167,59 +149,8 @@ class Loader(HookedLoader):
             if content[key] is None:  # all its keys are commented out
                 del content[key]
         for_hydra = {"hydra": content.pop("hydra")} if "hydra" in content else {}  # has dotted keys
-        given = keys.flatten(content)
-        if file.path == BUILT_IN:
-            if name != "config":
-                self._refuse_namesake(name)
-            given = {key: value for key, value in given.items() if self._applies(key, name)}
-            content = keys.nest(given)
-        else:
-            self._own |= given.keys()
-        for key in (outdated := keys.outdated_by(given, self._seen, f"{name}.yaml")):
-            keys.assign(content, key, None)
-        if file.path == BUILT_IN:
-            self._defaults |= given | dict.fromkeys(outdated)
-            self._made_by |= dict.fromkeys(given, name)
-        self._seen |= given
+        content = self.precedence.admit(name, content, built_in=built_in)
         return replace(file, config=OmegaConf.create(content | for_hydra))
-
-    def _applies(self, key: str, source: str) -> bool:
-        """A tuned `baseline.lr` must not break `baseline=zero`, which has no such key."""
-        group, _, name = key.partition(".")
-        general = source.startswith("algo/") or source.endswith("/plain")
-        if general and key.startswith(_YIELDING) and key in self._seen and self._is_chosen(key):
-            return False
-        foreign = group in GROUPS and source != "config" and not source.startswith(f"{group}/")
-        known = any(keys.is_under(other, f"{group}.{name.split('.')[0]}") for other in self._seen)
-        if foreign and not known:
-            self.skipped.append(f"{source}: {key}")
-        return known or not foreign
-
-    def _is_chosen(self, key: str) -> bool:
-        """By the user, or by a policy that is no variant of the MLP."""
-        source = self._made_by.get(key, "")
-        return key in self._own or (source.startswith("policy/") and source != "policy/mlp")
-
-    def _is_algorithms(self, key: str) -> bool:
-        """Whether it has the default of a built-in algorithm."""
-        return key not in self._own and self._made_by.get(key, "").startswith("algo/")
-
-    def _note_choices(self, name: str, file: ConfigResult) -> None:
-        for entry in file.defaults_list or ():
-            if isinstance(entry, GroupDefault) and entry.override:
-                group = str(entry.group).lstrip("/")
-                if name.startswith("algo/"):
-                    self._algos_choices[group] = entry.get_name()
-                elif file.path != BUILT_IN and not name.startswith("env/"):
-                    self._own.add(group)
-
-    def _unused_networks(self, chosen: Choices) -> list[str]:
-        """Likewise, the networks that `env=atari` chooses must not break `algo=nop`."""
-        return [
-            f"{group}={none}"
-            for group, none in _NO_NETWORK.items()
-            if self._algos_choices.get(group) == none != chosen[group] and group not in self._own
-        ]
 
     def _check_primary(self, name: str) -> None:
         self._refuse_namesake(name)
@@ -263,7 +194,7 @@ class Loader(HookedLoader):
         return suggest(choice, self._choices(group), f"{group}=")
 
     def _unknown_key(self, key: str) -> InputError:
-        error = keys.unknown_key(key, [*self._seen, *ALL_GROUPS])
+        error = keys.unknown_key(key, [*self.precedence.seen, *ALL_GROUPS])
         group, _, name = key.partition(".")
         for choice in self._choices(group) if group in ("baseline", "sampler") else ():
             if name in self.defaults_of(group, choice):
@@ -293,11 +224,6 @@ def is_env_id(name: str) -> bool:
 def is_sweep(config: DictConfig) -> bool:
     """Whether a file says so, in place of `-m`."""
     return bool(config.hydra.mode == RunMode.MULTIRUN)
-
-
-def _has_no_entropy(config: DictConfig) -> bool:
-    method = OmegaConf.select(config, "algo.entropy_method", throw_on_resolution_failure=False)
-    return bool(method == "none")
 
 
 def _first_choice(override: Override) -> Override:

@@ -60,7 +60,7 @@ def test_every_built_in_file_composes_and_none_of_its_keys_is_dropped(command):
     # Settings for an algorithm's own baseline rightly go when another is chosen.
     own = command.startswith("env=swimmer ~tuned algo=") or command.endswith("/plain")
     general = re.compile(r"algo/|tuned/\w+/plain: baseline\.")
-    skipped = [key for key in loader.skipped if own or not general.match(key)]
+    skipped = [key for key in loader.precedence.skipped if own or not general.match(key)]
     on_policy_fetch = "fetch" in command and "algo=sac" not in command
     assert skipped == ["env/fetch: algo.replay"] * on_policy_fetch
     for group in GROUPS:
@@ -100,7 +100,7 @@ def test_a_recipes_keys_do_not_break_another_choice():
     loader = Loader()
     words = ["experiment=ppo2_mujoco", "algo=trpo", "baseline=zero"]
     config = loader.load_configuration("config", words, RunMode.RUN)
-    assert loader.skipped
+    assert loader.precedence.skipped
     assert list(config.baseline) == ["_target_"]
     assert "lr" not in config.algo
 
