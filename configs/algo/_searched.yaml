@@ -9,4 +9,5 @@ algo:
 # The baseline keeps tanh. ReLU learns to walk sooner, but where every step costs, it values unseen
 # states lowest, and half the seeds of Acrobot never explore.
 baseline:
+  layer_norm: true
   update_epochs: 10

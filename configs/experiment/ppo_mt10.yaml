@@ -20,6 +20,7 @@ policy:
   hidden_sizes: [128, 128]
 baseline:
   hidden_sizes: [128, 128]
+  layer_norm: false
   update_epochs: 5
   minibatch_size: 500
 algo:

@@ -43,10 +43,10 @@ class StdConfig(Settings):
 
     def initial(self, size: int) -> float:
         """For an action of `size` values. A few can each range widely, but the noise of many adds
-        up to a cost or a fall. So `auto` gives from 2 to 8 values the same variance in all."""
+        up to a cost or a fall. So `auto` shares a spread of 2.5 among them, within limits."""
         if self.init_std != "auto":
             return self.init_std
-        std = math.sqrt(2 / min(max(size, 2), 8))
+        std = max(2.5 / max(size, 2.5), 0.35)
         return min(max(std, self.min_std), self.max_std or math.inf)
 
     def raw(self, std: float) -> float:

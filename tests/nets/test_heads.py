@@ -43,8 +43,8 @@ def test_the_spread_starts_at_init_std_and_keeps_its_limits(source, form):
     ("words", "expected"),
     [
         (["env=pendulum"], 1),
-        (["env=hopper"], (2 / 3) ** 0.5),
-        (["env=gym", "env.id=Humanoid-v5"], 0.5),
+        (["env=hopper"], 2.5 / 3),
+        (["env=gym", "env.id=Humanoid-v5"], 0.35),
         (["env=pendulum", "policy.max_std=0.4"], 0.4),
         (["env=hopper", "policy.min_std=0.9"], 0.9),
     ],

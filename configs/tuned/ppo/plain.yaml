@@ -10,5 +10,6 @@ algo:
   minibatch_size: 128
   target_kl: null
 baseline:
+  layer_norm: false
   lr_schedule: constant
   update_epochs: 5

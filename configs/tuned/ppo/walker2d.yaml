@@ -6,6 +6,7 @@ policy:
   init_std: 0.5
 baseline:
   activation: relu
+  layer_norm: false
 algo:
   discount: 0.995  # at 0.99, some seeds settle on a fast gait that ends in a fall
   gae_lambda: 0.95

@@ -11,5 +11,6 @@ algo:
   cg_damping: 0.1
   fisher_fraction: 0.2
 baseline:
+  layer_norm: false
   lr_schedule: constant
   update_epochs: 5

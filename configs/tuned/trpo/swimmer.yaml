@@ -3,6 +3,8 @@ batch_size: 4000
 policy:
   hidden_sizes: [32, 32]
   init_std: 1.0
+baseline:
+  layer_norm: false
 algo:
   discount: 0.9999  # a good stroke pays off hundreds of steps later; 0.99 stalls near 40
   # Folding up pays at once, and its cost comes later. With a shorter view, some seeds learn to stay

@@ -2,8 +2,11 @@
 batch_size: 4096
 sampler:
   n_envs: 16
+policy:
+  init_std: 0.58
 baseline:
   activation: relu
+  layer_norm: false
 algo:
   gae_lambda: 0.95
   cg_damping: 0.3
