@@ -9,3 +9,4 @@ update_epochs: 1  # passes over each batch
 minibatch_size: null  # steps per minibatch; clears n_minibatches
 n_minibatches: 1  # minibatches per pass; clears minibatch_size
 target_kl: null  # end the epoch's update at the first minibatch whose KL exceeds this
+kl_backoff: false  # with target_kl: shorten an update that overshoots, and lower a rate that is too high

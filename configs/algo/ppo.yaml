@@ -10,5 +10,6 @@ algo:
   lr_schedule: auto
   minibatch_size: 256
   target_kl: 0.04
+  kl_backoff: true
 baseline:
   lr_schedule: ${algo.lr_schedule}

@@ -216,8 +216,11 @@ class PolicyGradient(Algorithm):
         explained = explained_variance(value, target)
         metrics = {"entropy": entropy, "explained_variance": explained} | metrics
         before = flatten(self.policy.trainable())
+        # A narrow start only serves where noise has a cost. It would hide a sparse reward.
+        uneventful = not np.ptp(batch.reward[fresh]) and not batch.terminated[fresh].any()
+        widened = uneventful and self.policy.widen_spread()
         # With no gradient to follow, momentum alone would still move the weights.
-        if (
+        if not widened and (
             samples.advantage.any()
             or self.entropy.entropy_coeff
             or self.baseline.trained_with_policy

@@ -13,6 +13,7 @@ from torch import Tensor
 from rlrun.algos.algorithm import mean_metrics
 from rlrun.algos.on_policy import AdaptiveFactor, Entropy, Samples
 from rlrun.compile import Scalar, Scalars, compiled
+from rlrun.maths.optimization import assign, flatten
 from rlrun.nets.baselines import Baseline, squared_error
 from rlrun.nets.distributions import Distribution
 from rlrun.nets.normalizers import CHUNK
@@ -27,6 +28,9 @@ Gradient = Callable[[Samples], tuple[Tensor, Scalars]]  # of a minibatch's loss,
 
 KL_TOLERANCE = 1.5  # how far from `adaptive_lr_kl`, as a factor, before the learning rate changes
 LR_FACTOR_LIMIT = 32.0  # and how far it may then stray from `lr`, either way
+OVERSHOOT = 2.0  # times `target_kl`, past which `kl_backoff` shortens an update
+EARLY = 0.25  # share of the planned steps; an update that ends before it lowers the learning rate
+RECOVERY = 1.25  # and a whole one raises it by this factor, up to `lr`
 
 
 @dataclass(kw_only=True)
@@ -37,6 +41,7 @@ class PolicyUpdater(Settings):
     entropy: Entropy
     optimizer: MinibatchOptimizer
     target_kl: PositiveFloat | None
+    kl_backoff: bool
     adaptive_lr_kl: PositiveFloat | None
 
     def __post_init__(self) -> None:
@@ -49,9 +54,11 @@ class PolicyUpdater(Settings):
 
     def maximise(self, objective: Objective, samples: Samples, progress: float) -> Metrics:
         """Take a step on each minibatch of each pass, until the KL is past `target_kl`."""
-        lr_factor = self._lr_factor.value if self.adaptive_lr_kl else 1.0
+        backoff_kl = self.target_kl if self.kl_backoff else None
+        lr_factor = self._lr_factor.value if self.adaptive_lr_kl or backoff_kl else 1.0
         lr, step = self.optimizer.schedule(progress, lr_factor), compiled(self.gradient_step)
-        minibatches = self.optimizer.minibatches(len(samples), len(samples.reset), self.rng)
+        shape, start = (len(samples), len(samples.reset)), flatten(self.optimizer.parameters)
+        minibatches = self.optimizer.minibatches(*shape, self.rng)
         rows: list[Metrics] = []
         if self.target_kl:  # the first is always taken
             rows += step.over(samples, islice(minibatches, 1), objective, progress, math.inf)
@@ -60,9 +67,25 @@ class PolicyUpdater(Settings):
         if self.adaptive_lr_kl:
             kl = samples.measure_kl(self.policy)
             self._lr_factor.adapt(kl, self.adaptive_lr_kl, tolerance=KL_TOLERANCE, factor=0.5)
+        elif backoff_kl:
+            overshoot = samples.measure_kl(self.policy) / backoff_kl
+            self._back_off(start, overshoot, len(rows) / self.optimizer.planned(*shape))
         metrics = mean_metrics(rows) | {"lr": lr, "updates": len(rows)}
         metrics.pop("taken", None)
         return metrics
+
+    def _back_off(self, start: Tensor, overshoot: float, share_taken: float) -> None:
+        """The guard sees a step only once it is taken, and leaves a rate that is too high to stop
+        every update at once. Both happen to a wide network, and to a policy with little spread."""
+        factor, weights = self._lr_factor, self.optimizer.parameters
+        if overshoot > OVERSHOOT:
+            scale = overshoot**-0.5  # the KL is about quadratic in the step
+            assign(weights, start.lerp(flatten(weights), scale))
+            factor.scale(min(scale, 0.5))
+        elif share_taken < EARLY:
+            factor.scale(0.5)
+        elif share_taken == 1:
+            factor.value = min(factor.value * RECOVERY, 1.0)
 
     def gradient_step(
         self, minibatch: Samples, objective: Objective, progress: Scalar, kl_limit: Scalar | None

@@ -1,7 +1,7 @@
 """What a schedule of `auto` means.
 
 A run needs its steps to shrink if it is to settle. A short trial cannot settle anyway, and with
-constant steps it can be extended as if it had always been that long.
+constant steps it can be extended to another short budget as if it had always been that long.
 """
 
 from collections.abc import Iterator

@@ -148,6 +148,7 @@ def _ppo(t: Translation) -> None:
     for part in ("algo", "baseline"):
         t.keys |= {f"{part}.update_epochs": passes, f"{part}.minibatch_size": size}
     t.keys["algo.target_kl"] = (kl := t.number("target_kl", None)) and 1.5 * kl
+    t.keys["algo.kl_backoff"] = False
 
 
 def _a2c(t: Translation) -> None:

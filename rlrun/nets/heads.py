@@ -92,6 +92,14 @@ class Head(nn.Module):
         else:
             self.register_buffer("raw_std", raw_std)
 
+    def widen_spread(self) -> bool:
+        """If it is `auto` and has yet to be trained, give it the spread of a single value."""
+        config, raw = self.std_config, self.std_layer.bias if self.std_layer else self.raw_std
+        first, wide = (config.raw(config.initial(size)) for size in (len(raw), 1))
+        if widens := first < wide and config.learn_std and bool((raw == first).all()):
+            raw.data.fill_(wide)
+        return widens
+
     def forward(self, features: Tensor, std_features: Tensor) -> tuple[Tensor, Tensor]:
         """The means and then the logits [..., n_features], and the log standard deviations."""
         raw = self.raw_std if self.std_layer is None else self.std_layer(std_features)

@@ -179,11 +179,13 @@ class MinibatchOptimizer(Optimizer):
 
     def one_pass(self, count: int, length: int, rng: np.random.Generator) -> Sequence[Tensor]:
         order = torch.from_numpy(rng.permutation(count)).to(self.parameters[0].device)
-        return order.tensor_split(min(count, self._parts(count * length)))
+        return order.tensor_split(self.planned(count, length) // self.update_epochs)
+
+    def planned(self, count: int, length: int) -> int:
+        """How many `minibatches` there are."""
+        return min(self.update_epochs * count, self.steps_on(count * length))
 
     def steps_on(self, size: int) -> int:
         """How many it takes on a batch of `size` steps."""
-        return self.update_epochs * self._parts(size)
-
-    def _parts(self, size: int) -> int:
-        return self.n_minibatches or math.ceil(size / (self.minibatch_size or size))
+        parts = self.n_minibatches or math.ceil(size / (self.minibatch_size or size))
+        return self.update_epochs * parts

@@ -83,6 +83,10 @@ class Policy(nn.Module):
         """Whatever of its own the policy wants in each row of the log."""
         return {}
 
+    def widen_spread(self) -> bool:
+        """Called when a batch gives nothing to learn from. Returns whether it explores more now."""
+        return False
+
     def trainable(self) -> list[nn.Parameter]:
         """Without the empty ones, such as a `log_std` when no action is continuous."""
         return [p for p in self.parameters() if p.requires_grad and p.numel()]
@@ -208,6 +212,9 @@ class NetworkPolicy(Policy):
             init=init,
             output_gain=output_gain,
         )
+
+    def widen_spread(self) -> bool:
+        return self.head.widen_spread()
 
     def forward(
         self, observation: Tensor, state: Tensor, reset: Tensor

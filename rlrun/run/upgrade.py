@@ -62,6 +62,7 @@ ADDED = [
     Added("stop.below", None),
     Added("callbacks", []),
     Added("algo.random_repeat", 1.0),
+    Added("algo.kl_backoff", False),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [

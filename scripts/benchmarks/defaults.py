@@ -4,7 +4,7 @@
     scripts/defaults ppo --report        # the tasks kept back, on fresh seeds
     scripts/defaults ppo --report --sb3  # Stable-Baselines3's defaults, with VecNormalize
 
-Finished runs are remembered by their whole config, so the same command goes on where it stopped.
+Finished runs are remembered by their code and config, so the same command goes on where it stopped.
 """
 
 import argparse
@@ -23,7 +23,8 @@ from typing import NamedTuple
 import numpy as np
 
 import rlrun
-from benchmarks.measure import PEER_PYTHON, execute
+from benchmarks import varied
+from benchmarks.measure import PEER_PYTHON, PEERS, execute
 from benchmarks.varied import KEPT_BACK, SEARCHED, TASKS
 from rlrun.analysis.report.aggregate import iqm_and_interval
 from rlrun.cli.main import main as command
@@ -51,7 +52,10 @@ class Trial(NamedTuple):
     def result(self, folder: Path) -> dict[str, float]:
         """The final policy's mean return, and the seconds that it took."""
         peer = self.overrides is None
-        identity = self if peer else Loader().compose_job(self.words).config
+        config = self if peer else Loader().compose_job(self.words).config
+        ours = sorted(Path(rlrun.__file__).parent.rglob("*.py"))
+        code = [Path(varied.__file__), *([PEERS / "learn_normalised.py"] if peer else ours)]
+        identity = config, [path.read_text("utf-8") for path in code]
         name = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
         if not (path := folder / f"{name}.json").exists():
             start, value = time.perf_counter(), self._theirs() if peer else self._ours()

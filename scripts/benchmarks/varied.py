@@ -94,6 +94,24 @@ class Shop(gym.Env):
         return np.float32([self.stock, *self.coming]), self.MARGIN * sold - cost, False, False, {}
 
 
+class Thrusters(gym.Env):
+    """Eight thrusters in a ring move a puck. The only reward is for reaching a far spot."""
+
+    DIRECTIONS = np.exp(2j * np.pi * np.arange(8) / 8)
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,))
+    action_space = gym.spaces.Box(-1, 1, (8,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 0j
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        self.place += 0.05 * self.DIRECTIONS @ action
+        there = bool(abs(self.place - 2) < 0.5)
+        return np.float32([self.place.real, self.place.imag]), float(there), there, False, {}
+
+
 def _own(name: str, make, limit: int, **kwargs) -> str:
     gym.register(f"{name}-v0", make, max_episode_steps=limit, kwargs=kwargs)
     return f"{__name__}:{name}-v0"
@@ -127,6 +145,7 @@ SEARCHED = {
     "frozen_lake": Task("FrozenLake8x8-v1", 0, 0.9, discrete=True),
     "odd_acrobot": Task(_ODD_ACROBOT, -0.499, -0.075, discrete=True),
     "continuous_car": Task("MountainCarContinuous-v0", -33, 95, discrete=False),
+    "thrusters": Task(_own("Thrusters", Thrusters, 100), 0, 1, discrete=False),
     "cliff": Task(_CLIFF, -200, -65, discrete=True),  # from standing still, which beats random
 }
 KEPT_BACK = {

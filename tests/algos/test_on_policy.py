@@ -199,6 +199,56 @@ def test_a_setting_shows_in_the_log(words, name, expected):
     assert column(run, name) == pytest.approx(expected)
 
 
+def test_an_update_that_overshoots_is_shortened_and_the_next_is_slower():
+    def update(backoff):
+        words = "algo=ppo", "policy.init_std=0.005", f"algo.kl_backoff={backoff}"
+        with sampled(*words) as (algorithm, samples):
+            algorithm.improve(samples, 0.0)
+            return samples.measure_kl(algorithm.policy), algorithm.improve(samples, 0.0)["lr"]
+
+    kl, lr = update(backoff=False)
+    assert kl > 0.4
+    assert lr == 1e-3
+    assert update(backoff=True) == pytest.approx((0.04, lr * math.sqrt(0.04 / kl)), rel=0.05)
+
+
+def test_the_rate_falls_while_updates_end_early_and_returns_once_they_are_whole():
+    def lr_after(updates):
+        updater._back_off(flatten(updater.optimizer.parameters), 1.0, updates / 10)
+        return updater._lr_factor.value
+
+    with sampled("algo=ppo") as (algorithm, _):
+        updater = algorithm.updater
+        factors = [lr_after(updates) for updates in (2, 2, 3, 9, *[10] * 7)]
+    assert factors == pytest.approx([0.5, 0.25, 0.25, *(0.25 * 1.25**i for i in range(7)), 1])
+
+
+@pytest.mark.parametrize(
+    ("words", "change", "widens"),
+    [
+        ("algo=trpo", {}, True),
+        ("algo=ppo policy.std_source=shared", {}, True),
+        ("algo=ppo policy.init_std=0.4", {}, False),
+        ("algo=ppo policy.learn_std=false", {}, False),
+        ("algo=ppo", {"reward": 1}, False),
+        ("algo=ppo", {"terminated": True}, False),
+        ("algo=ppo", None, False),  # it has been trained
+    ],
+)
+def test_a_narrow_start_widens_if_nothing_happens(words, change, widens):
+    with assembled("env=half_cheetah", "~tuned", *TINY, *words.split()) as (algorithm, sampler, _):
+        if change is None:
+            algorithm.epoch(sampler, 0.0)
+        batch = sampler.collect(algorithm.policy.actor(), algorithm.batch_size)
+        batch.reward[:] = 0
+        for name, value in (change or {}).items():
+            getattr(batch, name)[-1, 0] = value
+        algorithm.learn(batch, 0.0)
+        entropy = algorithm.learn(batch, 0.0)["entropy"]
+    std = math.exp(entropy / 6) / math.sqrt(2 * math.pi * math.e)
+    assert std == pytest.approx(1 if widens else 2.5 / 6, rel=0.2)
+
+
 def test_gradient_clipping_bounds_the_step():
     words = ["algo=vpg", "algo.optimizer=sgd", "algo.lr=0.5", "algo.max_grad_norm=0.001"]
     with sampled(*words) as (algorithm, samples):

@@ -9,6 +9,7 @@ algo:
   lr_schedule: constant
   minibatch_size: 128
   target_kl: null
+  kl_backoff: false
 baseline:
   layer_norm: false
   lr_schedule: constant

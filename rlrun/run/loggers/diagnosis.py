@@ -37,7 +37,8 @@ def _causes(rows: Sequence[Metrics], returns: list[float]) -> Iterator[str]:
     if returns.count(statistics.mode(returns)) > 0.9 * len(returns):
         yield (
             "Nearly every episode has the same return, so there is nothing to learn from. Shape "
-            "the reward, or explore more: algo.entropy_coeff, algo.replay=her or algo=go_explore."
+            "the reward, or explore more: policy.init_std, algo.entropy_coeff, algo.replay=her or "
+            "algo=go_explore."
         )
         return
     if (kl := typical("kl")) > 0.1:
