@@ -12,6 +12,7 @@ optimizer: adam  # adam, or another torch optimiser such as adamw, rmsprop or sg
 optimizer_kwargs: {}  # arguments of the optimiser, such as eps or weight_decay
 lr: 1.0e-3  # learning rate
 lr_schedule: constant  # constant; linear or cosine decay to zero over the budget; or auto
+warmup_epochs: 0  # epochs over which the learning rate rises to its full value
 max_grad_norm: null  # clip the gradient to this norm; null for no clipping
 update_epochs: 5  # passes over each batch
 minibatch_size: 256  # steps per minibatch; clears n_minibatches

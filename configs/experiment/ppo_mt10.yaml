@@ -21,6 +21,7 @@ policy:
 baseline:
   hidden_sizes: [128, 128]
   layer_norm: false
+  warmup_epochs: 0
   update_epochs: 5
   minibatch_size: 500
 algo:

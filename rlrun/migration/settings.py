@@ -122,6 +122,7 @@ def _on_policy(t: Translation, n_steps: int, gae_lambda: float, *, center: bool)
         "policy.init": init,
         "policy.output_gain": 0.01 if init == "orthogonal" else 1.0,
         "baseline.init": init,
+        "baseline.warmup_epochs": 0,
     }
 
 

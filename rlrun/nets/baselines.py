@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
 from rlrun.compile import Scalars, compiled
@@ -263,8 +263,10 @@ class MlpBaseline(Baseline):
         init: Init,
         clip_range: Annotated[PositiveFloat | None, Key.ADJUSTABLE],
         optimizer: MinibatchOptimizer,
+        warmup_epochs: Annotated[NonNegativeInt, Key.ADJUSTABLE],
     ) -> None:
         self._inputs, self._rng = policy.inputs.critic, rng
+        self._warmup_epochs, self._fits = warmup_epochs, 0
         self.clip_range, self._optimizer = clip_range, optimizer
         if cnn == "auto":
             own_images = self._inputs.image_shapes and not policy.inputs.image_shapes
@@ -291,7 +293,8 @@ class MlpBaseline(Baseline):
         return self._forward(points)
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
-        self._optimizer.schedule(progress)
+        self._fits += 1
+        self._optimizer.schedule(progress, self._fits / max(self._fits, self._warmup_epochs))
         targets = Targets(points, target, value, torch.ones_like(target))
         minibatches = self._optimizer.minibatches(len(target), 1, self._rng)
         rows = compiled(self.gradient_step).over(targets, minibatches)
@@ -315,10 +318,12 @@ class MlpBaseline(Baseline):
         return squared_error(output, target, old, self.clip_range)
 
     def state_dict(self) -> State:
-        return self._optimizer.state_dict()
+        warming = {"fits": self._fits} if self._fits < self._warmup_epochs else {}
+        return self._optimizer.state_dict() | warming
 
     def load_state_dict(self, state: State) -> None:
         self._optimizer.load_state_dict(state)
+        self._fits = state.get("fits", self._warmup_epochs)
 
 
 class GaussianMlpBaseline(MlpBaseline):

@@ -63,6 +63,7 @@ ADDED = [
     Added("callbacks", []),
     Added("algo.random_repeat", 1.0),
     Added("algo.kl_backoff", False),
+    Added("baseline.warmup_epochs", 0),
 ]
 # And so does each new key of a checkpoint, under the name of its file.
 ADDED_STATE = [

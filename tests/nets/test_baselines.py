@@ -143,6 +143,19 @@ def test_the_gaussian_baseline_fits_returns_of_any_scale(scale):
         assert error(baseline, points, target) < 0.2 * scale
 
 
+def test_the_rate_warms_up_and_goes_on_from_a_saved_state():
+    words, points = ("baseline.warmup_epochs=4", "baseline.lr=0.004"), points_at(torch.arange(8))
+    rates, state = [], None
+    for _ in range(3):
+        with made("mlp", *words) as baseline:
+            baseline.load_state_dict(state or baseline.state_dict())
+            for _ in range(2):
+                fit(baseline, points, torch.ones(8))
+                rates.append(float(baseline._optimizer.rule.lr))
+            state = baseline.state_dict()
+    assert rates == pytest.approx([0.001, 0.002, 0.003, 0.004, 0.004, 0.004])
+
+
 def test_standardising_anew_moves_predictions_only_by_their_mean_error():
     points = points_at(torch.zeros(64, dtype=torch.int64))
     with made("gaussian_mlp", "baseline.lr_schedule=linear") as baseline:

@@ -7,6 +7,7 @@ policy:
 baseline:
   activation: relu
   layer_norm: false
+  warmup_epochs: 0
 algo:
   discount: 0.995  # at 0.99, some seeds settle on a fast gait that ends in a fall
   gae_lambda: 0.95

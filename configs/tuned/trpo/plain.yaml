@@ -12,5 +12,6 @@ algo:
   fisher_fraction: 0.2
 baseline:
   layer_norm: false
+  warmup_epochs: 0
   lr_schedule: constant
   update_epochs: 5

@@ -5,6 +5,7 @@ policy:
   init_std: 1.0
 baseline:
   layer_norm: false
+  warmup_epochs: 0
 algo:
   discount: 0.9999  # a good stroke pays off hundreds of steps later; 0.99 stalls near 40
   # Folding up pays at once, and its cost comes later. With a shorter view, some seeds learn to stay

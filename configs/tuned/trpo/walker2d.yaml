@@ -7,6 +7,7 @@ policy:
 baseline:
   activation: relu
   layer_norm: false
+  warmup_epochs: 0
 algo:
   gae_lambda: 0.95
   cg_damping: 0.3
