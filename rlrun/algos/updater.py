@@ -29,6 +29,7 @@ Gradient = Callable[[Samples], tuple[Tensor, Scalars]]  # of a minibatch's loss,
 KL_TOLERANCE = 1.5  # how far from `adaptive_lr_kl`, as a factor, before the learning rate changes
 LR_FACTOR_LIMIT = 32.0  # and how far it may then stray from `lr`, either way
 OVERSHOOT = 2.0  # times `target_kl`, past which `kl_backoff` shortens an update
+SHORTENINGS = 3  # at most
 EARLY = 0.25  # share of the planned steps; an update that ends before it lowers the learning rate
 RECOVERY = 1.25  # and a whole one raises it by this factor, up to `lr`
 
@@ -68,24 +69,31 @@ class PolicyUpdater(Settings):
             kl = samples.measure_kl(self.policy)
             self._lr_factor.adapt(kl, self.adaptive_lr_kl, tolerance=KL_TOLERANCE, factor=0.5)
         elif backoff_kl:
-            overshoot = samples.measure_kl(self.policy) / backoff_kl
-            self._back_off(start, overshoot, len(rows) / self.optimizer.planned(*shape))
+            share_kept = self._shorten(samples, start, backoff_kl)
+            self._back_off(share_kept, len(rows) / self.optimizer.planned(*shape))
         metrics = mean_metrics(rows) | {"lr": lr, "updates": len(rows)}
         metrics.pop("taken", None)
         return metrics
 
-    def _back_off(self, start: Tensor, overshoot: float, share_taken: float) -> None:
-        """The guard sees a step only once it is taken, and leaves a rate that is too high to stop
-        every update at once. Both happen to a wide network, and to a policy with little spread."""
-        factor, weights = self._lr_factor, self.optimizer.parameters
-        if overshoot > OVERSHOOT:
-            scale = overshoot**-0.5  # the KL is about quadratic in the step
-            assign(weights, start.lerp(flatten(weights), scale))
-            factor.scale(min(scale, 0.5))
-        elif share_taken < EARLY:
-            factor.scale(0.5)
+    def _shorten(self, samples: Samples, start: Tensor, target_kl: float) -> float:
+        """The guard sees a step only once it is taken. Returns the share of the update kept."""
+        weights, limit = self.optimizer.parameters, OVERSHOOT * target_kl
+        end, scale, kl = flatten(weights), 1.0, samples.measure_kl(self.policy)
+        for _ in range(SHORTENINGS):
+            if kl > limit:
+                scale *= math.sqrt(target_kl / kl)  # a small KL is quadratic in the step
+                assign(weights, start.lerp(end, scale))
+                kl = samples.measure_kl(self.policy)
+        if scale < 1 and not kl <= limit:  # it has diverged, which the run reports
+            assign(weights, end)
+        return scale
+
+    def _back_off(self, share_kept: float, share_taken: float) -> None:
+        """Or a rate that is too high for a wide network would end every update at once."""
+        if share_kept < 1 or share_taken < EARLY:
+            self._lr_factor.scale(min(share_kept, 0.5))
         elif share_taken == 1:
-            factor.value = min(factor.value * RECOVERY, 1.0)
+            self._lr_factor.value = min(self._lr_factor.value * RECOVERY, 1.0)
 
     def gradient_step(
         self, minibatch: Samples, objective: Objective, progress: Scalar, kl_limit: Scalar | None

@@ -19,7 +19,8 @@ def test_a_new_standard_deviation_replaces_the_trained_one():
 
 def test_reward_statistics_are_primed_when_only_those_of_observations_came_along():
     words = [*toy("Constant", reward=1000), *TINY]
-    run = train("algo=ppo", *words, f"init_from={train('algo=trpo', *words)}")
+    source = train("algo=trpo", "baseline=linear_feature", "env.normalize_reward=false", *words)
+    run = train("algo=ppo", *words, f"init_from={source}")
     fresh = train("algo=ppo", *words)
     assert column(run, "value_loss")[0] == pytest.approx(column(fresh, "value_loss")[0], rel=0.1)
 

@@ -214,7 +214,7 @@ def test_an_update_that_overshoots_is_shortened_and_the_next_is_slower():
 
 def test_the_rate_falls_while_updates_end_early_and_returns_once_they_are_whole():
     def lr_after(updates):
-        updater._back_off(flatten(updater.optimizer.parameters), 1.0, updates / 10)
+        updater._back_off(1.0, updates / 10)
         return updater._lr_factor.value
 
     with sampled("algo=ppo") as (algorithm, _):
