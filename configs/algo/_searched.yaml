@@ -12,5 +12,5 @@ baseline:
   layer_norm: true
   update_epochs: 10
   # Fitted at once, it leaves half the seeds of MountainCarContinuous standing still. While it lags,
-  # its errors push the policy in a steady direction, which explores further than noise does.
+  # its errors probably push the policy in a steady direction, which explores further than noise.
   warmup_epochs: 15

@@ -179,13 +179,15 @@ class MinibatchOptimizer(Optimizer):
 
     def one_pass(self, count: int, length: int, rng: np.random.Generator) -> Sequence[Tensor]:
         order = torch.from_numpy(rng.permutation(count)).to(self.parameters[0].device)
-        return order.tensor_split(self.planned(count, length) // self.update_epochs)
+        return order.tensor_split(min(count, self._parts(count * length)))
 
     def planned(self, count: int, length: int) -> int:
         """How many `minibatches` there are."""
-        return min(self.update_epochs * count, self.steps_on(count * length))
+        return self.update_epochs * min(count, self._parts(count * length))
 
     def steps_on(self, size: int) -> int:
         """How many it takes on a batch of `size` steps."""
-        parts = self.n_minibatches or math.ceil(size / (self.minibatch_size or size))
-        return self.update_epochs * parts
+        return self.update_epochs * self._parts(size)
+
+    def _parts(self, size: int) -> int:
+        return self.n_minibatches or math.ceil(size / (self.minibatch_size or size))
