@@ -32,6 +32,7 @@ MOST_FEATURES = 10_000
 EARLIER_WEIGHT = 0.1  # of all the earlier samples together, beside the batch
 MOST_RETAINED = 2**20  # values from earlier batches, shared equally among an episode's steps
 _HEAD_RIDGE = 0.01  # any more would shrink away the faint features of a new recurrent layer
+_WARM_BY = 0.2  # of the budget
 
 
 class Points(NamedTuple):
@@ -294,11 +295,18 @@ class MlpBaseline(Baseline):
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
         self._fits += 1
-        self._optimizer.schedule(progress, self._fits / max(self._fits, self._warmup_epochs))
+        self._optimizer.schedule(progress, self._warmed(progress))
         targets = Targets(points, target, value, torch.ones_like(target))
         minibatches = self._optimizer.minibatches(len(target), 1, self._rng)
         rows = compiled(self.gradient_step).over(targets, minibatches)
         return {"value_loss": fmean(row["value_loss"] for row in rows)}
+
+    def _warmed(self, progress: float) -> float:
+        """From 0 to 1. A rate that falls must be warm early, or a short run never has much of it."""
+        share = self._fits / max(self._warmup_epochs, 1)
+        if self._optimizer.lr_schedule != "constant":
+            share = max(share, progress / _WARM_BY)
+        return min(share, 1)
 
     def gradient_step(self, minibatch: Targets) -> Scalars:
         points, target, old, weight = minibatch

@@ -156,6 +156,18 @@ def test_the_rate_warms_up_and_goes_on_from_a_saved_state():
     assert rates == pytest.approx([0.001, 0.002, 0.003, 0.004, 0.004, 0.004])
 
 
+@pytest.mark.parametrize(
+    ("schedule", "shares"),
+    [("constant", [0.1, 0.2, 0.3, 0.4]), ("linear", [0.1, 0.5 * 0.9, 0.8, 0.7])],
+)
+def test_a_falling_rate_is_warm_by_a_fifth_of_a_short_run(schedule, shares):
+    words = "baseline.warmup_epochs=10", "baseline.lr=1", f"baseline.lr_schedule={schedule}"
+    with made("mlp", *words) as baseline:
+        for epoch, share in enumerate(shares):
+            baseline.fit(points_at(torch.arange(8)), torch.ones(8), torch.ones(8), epoch / 10)
+            assert float(baseline._optimizer.rule.lr) == pytest.approx(share)
+
+
 def test_standardising_anew_moves_predictions_only_by_their_mean_error():
     points = points_at(torch.zeros(64, dtype=torch.int64))
     with made("gaussian_mlp", "baseline.lr_schedule=linear") as baseline:
