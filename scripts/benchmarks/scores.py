@@ -21,7 +21,7 @@ from rich.table import Table
 
 from benchmarks.measure import PEER_PYTHON, PEERS, RLRUN, execute, final_return, progress
 
-SEEDS = (21, 22, 23, 24, 25)  # tune on others
+SEEDS = (31, 32, 33, 34, 35)  # tune on others
 MUJOCO = ("swimmer", "hopper", "half_cheetah", "walker2d", "ant")
 PUBLISHED = {"trpo": (359, 3372, 4471, 4502, 3554), "ppo": (282, 2609, 5819, 3589, 3258)}
 WORST_SHARE = 0.7  # of a published score, that every seed must reach

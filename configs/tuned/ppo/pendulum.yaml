@@ -1,2 +1,2 @@
 # @package _global_
-total_steps: 300_000
+total_steps: 299_008  # the whole batches in 300,000

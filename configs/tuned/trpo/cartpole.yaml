@@ -1,2 +1,2 @@
 # @package _global_
-total_steps: 200_000
+total_steps: 198_656  # the whole batches in 200,000
