@@ -219,8 +219,11 @@ class PolicyGradient(Algorithm):
         # A narrow start only serves where noise has a cost. It would hide a sparse reward.
         uneventful = not np.ptp(batch.reward[fresh]) and not batch.terminated[fresh].any()
         widened = uneventful and self.policy.widen_spread()
+        # With no reward, the advantages are the baseline's errors, which may lead away from a goal
+        # that noise would soon find. So noise is tried first, and then they lead further afield.
+        waits = not batch.reward[fresh].any() and self.baseline.warmth(progress) < 1
         # With no gradient to follow, momentum alone would still move the weights.
-        if not widened and (
+        if not (widened or waits) and (
             samples.advantage.any()
             or self.entropy.entropy_coeff
             or self.baseline.trained_with_policy

@@ -89,6 +89,10 @@ class Baseline:
         """Move the predictions, which were `value` [N], towards `target` [N]."""
         return {}
 
+    def warmth(self, progress: float) -> float:
+        """The share of its learning rate that the next fit has. It is 1 after any warm-up."""
+        return 1.0
+
     def steps_on(self, size: int) -> int:
         """How many compiled gradient steps it takes to fit `size` points."""
         return 0
@@ -294,17 +298,16 @@ class MlpBaseline(Baseline):
         return self._forward(points)
 
     def fit(self, points: Points, target: Tensor, value: Tensor, progress: float) -> Metrics:
+        self._optimizer.schedule(progress, self.warmth(progress))
         self._fits += 1
-        self._optimizer.schedule(progress, self._warmed(progress))
         targets = Targets(points, target, value, torch.ones_like(target))
         minibatches = self._optimizer.minibatches(len(target), 1, self._rng)
         rows = compiled(self.gradient_step).over(targets, minibatches)
         return {"value_loss": fmean(row["value_loss"] for row in rows)}
 
-    def _warmed(self, progress: float) -> float:
-        """From 0 to 1. A rate that falls must be warm early, or a short run never has much of it."""
-        share = self._fits / max(self._warmup_epochs, 1)
-        if self._optimizer.lr_schedule != "constant":
+    def warmth(self, progress: float) -> float:
+        share = (self._fits + 1) / max(self._warmup_epochs, 1)
+        if self._optimizer.lr_schedule != "constant":  # or a short run never has much of its rate
             share = max(share, progress / _WARM_BY)
         return min(share, 1)
 

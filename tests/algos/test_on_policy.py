@@ -249,6 +249,16 @@ def test_a_narrow_start_widens_if_nothing_happens(words, change, widens):
     assert std == pytest.approx(1 if widens else 2.5 / 6, rel=0.2)
 
 
+@pytest.mark.parametrize("algo", ["ppo", "trpo"])
+@pytest.mark.parametrize(
+    ("warmup", "reward", "changed"), [(3, 0, [0, 0, 1]), (3, -1, [1, 1, 1]), (0, 0, [1, 1, 1])]
+)
+def test_without_a_reward_the_policy_waits_for_the_baseline(algo, warmup, reward, changed):
+    words = f"algo={algo}", f"baseline.warmup_epochs={warmup}", *TINY, "n_epochs=3"
+    run = train(*toy("Constant", reward=reward), *words)
+    assert column(run, "policy_changed") == changed
+
+
 def test_gradient_clipping_bounds_the_step():
     words = ["algo=vpg", "algo.optimizer=sgd", "algo.lr=0.5", "algo.max_grad_norm=0.001"]
     with sampled(*words) as (algorithm, samples):
