@@ -84,7 +84,7 @@ class PolicyUpdater(Settings):
                 scale *= math.sqrt(target_kl / kl)  # a small KL is quadratic in the step
                 assign(weights, start.lerp(end, scale))
                 kl = samples.measure_kl(self.policy)
-        if scale < 1 and not kl <= limit:  # it has diverged, which the run reports
+        if scale < 1 and not kl <= limit:  # discarding it would hide a divergence from the user
             assign(weights, end)
         return scale
 
